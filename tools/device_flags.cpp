@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 #include <numeric>
 #include <optional>
 
@@ -21,7 +22,7 @@ DEFINE_string(
     memory_limit, "",
     "The most memory that the process takes, on its card if it has one; by default what is free");
 DEFINE_string(precision, "float32",
-              "`bf16` lets a CPU round the factors of large products to bfloat16");
+              "`bf16` keeps activations in it and multiplies in it, where the device can");
 DEFINE_bool(tf32, true, "Let a GPU's tensor cores round products to TF32");
 DEFINE_bool(deterministic, false, "On a GPU, use only convolutions that repeat bit for bit");
 DEFINE_bool(cudnn, true, "False computes a GPU's convolutions with im2col and cuBLAS");
@@ -99,10 +100,11 @@ void require_one_kind_of_device(Team& team, bool has_card) {
 }
 
 std::unique_ptr<Backend> warn_if_without_bf16(std::unique_ptr<Backend> device) {
-  if (!device->options().bf16 || device->multiplies_in_bf16()) return device;
-  const char* reason = device->is_gpu()             ? "Lungo has no bf16 for a GPU"
-                       : device->options().optimize ? "AVX-512 with bf16 is not available"
-                                                    : "the plain path has no bf16";
+  if (FLAGS_precision != "bf16" || !device->options().bf16 || device->multiplies_in_bf16())
+    return device;
+  const char* reason = !device->options().optimize ? "the plain path has no bf16"
+                       : device->is_gpu() ? "bf16 needs cuDNN, and a card of sm_80 or later"
+                                          : "AVX-512 with bf16 is not available";
   log_warning(
       {fmt::format("using float32, because {}", reason), {}, {}, "leave out `--precision`"});
   return device;
@@ -163,6 +165,7 @@ DeviceOptions device_options() {
   DeviceOptions options{.optimize = FLAGS_optimize,
                         .threads = FLAGS_threads,
                         .bf16 = FLAGS_precision == "bf16",
+                        .emulate_bf16 = std::getenv("LUNGO_EMULATE_BF16") != nullptr,
                         .tf32 = FLAGS_tf32,
                         .deterministic = FLAGS_deterministic,
                         .cudnn = FLAGS_cudnn,

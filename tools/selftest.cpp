@@ -65,15 +65,20 @@ void run_checks(std::vector<verify::SelfCheck> checks, Backend& device,
 }
 
 void run(const Arguments& /*arguments*/) {
-  DeviceOptions exact = device_options();
-  exact.tf32 = false;
-  const std::unique_ptr<Backend> device = open_device(exact);
+  const auto open_with = [](bool tf32, bool bf16) {
+    DeviceOptions options = device_options();
+    options.tf32 = tf32;
+    options.bf16 = bf16;
+    return open_device(options);
+  };
+  const std::unique_ptr<Backend> device = open_with(false, false);
   std::vector<Summary> summaries;
   std::vector<Diagnostic> mismatches;
   run_checks(verify::self_checks(), *device, summaries, mismatches);
-  if (device->is_gpu() && device_options().tf32) {
-    run_checks(verify::tf32_checks(), *open_device(device_options()), summaries, mismatches);
-  }
+  if (device->is_gpu() && device_options().tf32)
+    run_checks(verify::tf32_checks(), *open_with(true, false), summaries, mismatches);
+  if (const auto rounding = open_with(false, true); rounding->multiplies_in_bf16())
+    run_checks(verify::bf16_checks(), *rounding, summaries, mismatches);
   if (summaries.empty()) throw UsageError(fmt::format("no check has `{}` in its name", FLAGS_only));
 
   print_results(summaries, device->description());

@@ -1,19 +1,21 @@
 #include "device/elementwise.hpp"
+#include "graph/bf16_layer.hpp"
 #include "graph/fusion.hpp"
 
 namespace lungo {
 namespace {
 
-LUNGO_KERNEL void relu(Index i, const float* x, float slope, float* y) {
+template <typename T>
+LUNGO_KERNEL void relu(Index i, const T* x, float slope, T* y) {
   y[i] = rectify(x[i], slope);
 }
 
-LUNGO_KERNEL void relu_backward(Index i, const float* value, const float* dy, float slope,
-                                float* dx) {
+template <typename T>
+LUNGO_KERNEL void relu_backward(Index i, const T* value, const T* dy, float slope, T* dx) {
   dx[i] = rectify_gradient(dy[i], value[i], slope);
 }
 
-class Relu : public Layer, public Follower {
+class Relu : public Layer, public Follower, public AllAlike<Relu> {
  public:
   explicit Relu(const LayerSpec& spec)
       : slope_(spec.params.child("relu_param").get<float>("negative_slope")) {}
@@ -35,13 +37,19 @@ class Relu : public Layer, public Follower {
   }
 
   void forward(const Context& c) const override {
-    parallel_for<relu>(c.device, c.inputs[0].count(), c.inputs[0].data, slope_, c.outputs[0].data);
+    in_precision(precision(), [&]<typename T>(As<T> as) {
+      parallel_for<relu<T>>(c.device, c.inputs[0].count(), as(c.inputs[0].data), slope_,
+                            as(c.outputs[0].data));
+    });
   }
 
   void backward(const Context& c) const override {
     const Tensor& value = output_shows_sign() ? c.outputs[0] : c.inputs[0];
-    parallel_for<relu_backward>(c.device, value.count(), value.data, c.output_gradients[0].data,
-                                slope_, c.input_gradients[0].data);
+    in_precision(precision(), [&]<typename T>(As<T> as) {
+      parallel_for<relu_backward<T>>(c.device, value.count(), as(value.data),
+                                     as(c.output_gradients[0].data), slope_,
+                                     as(c.input_gradients[0].data));
+    });
   }
 
  private:

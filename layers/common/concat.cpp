@@ -1,11 +1,12 @@
 #include <fmt/core.h>
 
+#include "graph/bf16_layer.hpp"
 #include "layers/common/sections.hpp"
 
 namespace lungo {
 namespace {
 
-class Concat : public Layer {
+class Concat : public Layer, public AllAlike<Concat> {
  public:
   explicit Concat(const LayerSpec& spec)
       : axis_(axis_or(spec.params.child("concat_param"), "concat_dim")) {}
@@ -30,12 +31,13 @@ class Concat : public Layer {
   void reserve(Reservation& r) const override { r.backward_reads({}); }
 
   void forward(const Context& c) const override {
-    join_sections(c.device, c.layout, axis_.of(c.outputs[0].shape), c.inputs, c.outputs[0]);
+    join_sections(c.device, c.layout, axis_.of(c.outputs[0].shape), c.inputs, c.outputs[0],
+                  precision());
   }
 
   void backward(const Context& c) const override {
     split_sections(c.device, c.layout, axis_.of(c.outputs[0].shape), c.output_gradients[0],
-                   c.input_gradients);
+                   c.input_gradients, precision());
   }
 
  private:

@@ -1,6 +1,9 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "device/elementwise.hpp"
+#include "graph/bf16_layer.hpp"
 #include "graph/fusion.hpp"
 
 namespace lungo {
@@ -24,7 +27,7 @@ LUNGO_KERNEL void pass_to_winner(Index i, const float* dy, const float* winner, 
   dx[i] = winner[i] == bottom ? dy[i] : 0;
 }
 
-class Eltwise : public Layer, public Follower {
+class Eltwise : public Layer, public Follower, public AllAlike<Eltwise> {
  public:
   explicit Eltwise(const LayerSpec& spec) {
     const Params params = spec.params.child("eltwise_param");
@@ -73,7 +76,8 @@ class Eltwise : public Layer, public Follower {
       const float* so_far = i == 1 ? c.inputs[0].data : y;
       const float* x = c.inputs[i].data;
       if (operation_ == Operation::kSum) {
-        combine(c.device, count, i == 1 ? coefficients_[0] : 1, so_far, coefficients_[i], x, y);
+        combine(c.device, count, i == 1 ? coefficients_[0] : 1, so_far, coefficients_[i], x, y,
+                precision());
       } else if (operation_ == Operation::kProduct) {
         parallel_for<multiply>(c.device, count, so_far, x, y);
       } else {
@@ -93,6 +97,11 @@ class Eltwise : public Layer, public Follower {
  private:
   enum class Operation { kSum, kProduct, kMax };
 
+  bool takes_bf16() const override {
+    return operation_ == Operation::kSum &&
+           std::ranges::all_of(coefficients_, [](float coefficient) { return coefficient == 1; });
+  }
+
   void backward_to(const Context& c, std::size_t bottom) const {
     const Index count = c.output_gradients[0].count();
     const float* dy = c.output_gradients[0].data;
@@ -110,7 +119,7 @@ class Eltwise : public Layer, public Follower {
         dy = dx;
       }
     } else if (coefficients_[bottom] == 1) {
-      c.device.copy(dy, dx, count);
+      c.device.copy(dy, dx, floats_for(count, precision()));
     } else {
       rescale(c.device, count, dy, coefficients_[bottom], 0, dx);
     }

@@ -7,7 +7,8 @@
 namespace lungo {
 namespace {
 
-LUNGO_KERNEL void copy_cell(Index row, Index column, const float* from, Index from_width, float* to,
+template <typename T>
+LUNGO_KERNEL void copy_cell(Index row, Index column, const T* from, Index from_width, T* to,
                             Index to_width) {
   to[row * to_width + column] = from[row * from_width + column];
 }
@@ -30,24 +31,30 @@ Axis axis_or(const Params& params, const char* older_field) {
 }
 
 void join_sections(Device& device, Layout layout, int axis, std::span<const Tensor> parts,
-                   const Tensor& whole) {
+                   const Tensor& whole, Precision precision) {
   const Index width = matrix_of(whole.shape, layout, axis).columns;
   Index column = 0;
   for (const Tensor& part : parts) {
     const Grid grid = matrix_of(part.shape, layout, axis);
-    parallel_for<copy_cell>(device, grid, part.data, grid.columns, whole.data + column, width);
+    in_precision(precision, [&]<typename T>(As<T> as) {
+      parallel_for<copy_cell<T>>(device, grid, as(part.data), grid.columns, as(whole.data) + column,
+                                 width);
+    });
     column += grid.columns;
   }
 }
 
 void split_sections(Device& device, Layout layout, int axis, const Tensor& whole,
-                    std::span<const Tensor> parts) {
+                    std::span<const Tensor> parts, Precision precision) {
   const Index width = matrix_of(whole.shape, layout, axis).columns;
   Index column = 0;
   for (const Tensor& part : parts) {
     const Grid grid = matrix_of(part.shape, layout, axis);
-    if (part)
-      parallel_for<copy_cell>(device, grid, whole.data + column, width, part.data, grid.columns);
+    in_precision(precision, [&]<typename T>(As<T> as) {
+      if (part)
+        parallel_for<copy_cell<T>>(device, grid, as(whole.data) + column, width, as(part.data),
+                                   grid.columns);
+    });
     column += grid.columns;
   }
 }

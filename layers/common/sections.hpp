@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "device/precision.hpp"
 #include "lungo/layer.hpp"
 
 namespace lungo {
@@ -12,9 +13,9 @@ Axis axis_or(const Params& params, const char* older_field);
 
 /// Copies the parts into the whole.
 void join_sections(Device& device, Layout layout, int axis, std::span<const Tensor> parts,
-                   const Tensor& whole);
+                   const Tensor& whole, Precision precision = Precision::kFloat32);
 /// Copies the whole into those parts that are true.
 void split_sections(Device& device, Layout layout, int axis, const Tensor& whole,
-                    std::span<const Tensor> parts);
+                    std::span<const Tensor> parts, Precision precision = Precision::kFloat32);
 
 }  // namespace lungo

@@ -1,15 +1,20 @@
 // Caffe's BatchNorm, and the forks' layers that differ from it only in which blobs they keep.
 #include <algorithm>
 
+#include "device/backend.hpp"
 #include "device/elementwise.hpp"
 #include "device/normalization.hpp"
+#include "graph/bf16_layer.hpp"
 #include "graph/fusion.hpp"
 #include "graph/normalizer.hpp"
 
 namespace lungo {
 namespace {
 
-class NormalizingLayer : public Layer, public Head, public Normalizer {
+class NormalizingLayer : public Layer,
+                         public Head,
+                         public Normalizer,
+                         public AllAlike<NormalizingLayer> {
  public:
   Tail empty_tail() const override {
     return {.normalized = true, .scales = has(Role::kGamma), .shifts = has(Role::kBeta)};
@@ -47,7 +52,11 @@ class NormalizingLayer : public Layer, public Head, public Normalizer {
   }
 
   void forward(const Context& c) const override {
-    const Normalization norm = normalization(c);
+    Normalization norm = normalization(c);
+    if (reads_sums_) {
+      norm.measured =
+          ChannelSums::in(c.saved.back().data, backend(c.device).threads(), norm.view.channels);
+    }
     normalize(c.device, norm, c.inputs[0].data, addend(c), c.outputs[0].data,
               {c.saved[0].data, norm.view.channels}, c.scratch[0]);
   }
@@ -56,10 +65,18 @@ class NormalizingLayer : public Layer, public Head, public Normalizer {
     const ChannelView view = ChannelView::of(c.inputs[0].shape, c.layout);
     const NormalizationFactors factors(c.saved[0].data, view.channels);
     apply_affine(c.device, view, c.inputs[0].data,
-                 {factors.scale, factors.shift, addend(c), tail_.slope}, c.outputs[0].data);
+                 {factors.scale, factors.shift, addend(c), tail_.slope, precision()},
+                 c.outputs[0].data);
   }
 
   void synchronize(int workers) override { workers_ = workers; }
+
+  std::unique_ptr<Layer> reading_sums() const override {
+    if (settings_.frozen) return nullptr;
+    auto copy = std::make_unique<NormalizingLayer>(*this);
+    copy->reads_sums_ = true;
+    return copy;
+  }
 
   void backward(const Context& c) const override {
     const Normalization norm = normalization(c);
@@ -122,13 +139,15 @@ class NormalizingLayer : public Layer, public Head, public Normalizer {
             .variance_sum = find(Role::kVariance, c.weights),
             .weight = find(Role::kWeight, c.weights),
             .gamma = find(Role::kGamma, c.weights),
-            .beta = find(Role::kBeta, c.weights)};
+            .beta = find(Role::kBeta, c.weights),
+            .precision = precision()};
   }
 
   Settings settings_;
   std::vector<Blob> blobs_;
   Tail tail_;
   int workers_ = 1;
+  bool reads_sums_ = false;
 };
 
 class BatchNorm : public NormalizingLayer, public Follower {

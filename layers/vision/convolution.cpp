@@ -2,6 +2,7 @@
 #include "device/elementwise.hpp"
 #include "device/fusing_convolver.hpp"
 #include "device/normalization.hpp"
+#include "graph/bf16_layer.hpp"
 #include "graph/convolving.hpp"
 #include "graph/fusion.hpp"
 #include "layers/vision/window_options.hpp"
@@ -10,6 +11,7 @@ namespace lungo {
 namespace {
 
 // Takes the gradient back through a fused tail, and sums it for the bias on the way.
+template <typename T>
 struct ThroughTail {
   LUNGO_KERNEL Pair operator()(Index i, Index c) const {
     float gradient = rectify_gradient(dy[i], y[i], slope);
@@ -19,18 +21,22 @@ struct ThroughTail {
     return {gradient, 0};
   }
 
-  const float* dy;
-  const float* y;
+  const T* dy;
+  const T* y;
   float slope;
   const float* scale;
-  float* addend_gradient;
-  float* result;
+  T* addend_gradient;
+  T* result;
 };
 
 // Each bottom gives one top, by the same filters. With a tail there is one of each, and perhaps an
 // addend; a frozen BatchNorm and its Scale are then folded into the bias, and into the filters
 // unless the convolver can scale as it writes.
-class ConvolutionLayer : public Layer, public Head, public Convolving, public GradientAdder {
+class ConvolutionLayer : public Layer,
+                         public Head,
+                         public Convolving,
+                         public GradientAdder,
+                         public Bf16Layer {
  public:
   using Filters = ConvolutionOptions::Filters;
 
@@ -64,6 +70,8 @@ class ConvolutionLayer : public Layer, public Head, public Convolving, public Gr
       r.forward_scratch.push_back(fusing(r.device, problem) ? 0 : problem.weight_floats());
       r.forward_scratch.push_back(problem.out_channels);
     }
+    if (measures_)
+      r.saved.push_back(ChannelSums::floats_for(backend(r.device).threads(), problem.out_channels));
     if (problem.has_addend && !r.device.is_gpu()) r.in_place = {.input = 1};
 
     const auto inputs = r.wants_input_gradient.begin();
@@ -73,7 +81,7 @@ class ConvolutionLayer : public Layer, public Head, public Convolving, public Gr
     r.backward_scratch = {std::max(wants_data ? workspace(Direction::kBackwardData) : 0,
                                    wants_filters ? workspace(Direction::kBackwardWeights) : 0),
                           sum_scratch_floats(r.device, output_view(problem)),
-                          tail_ ? problem.output_floats() : 0};
+                          tail_ ? floats_for(problem.output_floats(), output_precision_) : 0};
     r.backward_reads({}, problem.slope != 1 ? std::vector{0} : std::vector<int>{});
     for (int i = 0; wants_filters && i < options_.pairs(); ++i) r.backward_inputs->push_back(i);
   }
@@ -84,20 +92,23 @@ class ConvolutionLayer : public Layer, public Head, public Convolving, public Gr
     const float* filters = c.weights[0].data;
     Addends addends{options_.has_bias() ? c.weights[1].data : nullptr,
                     problem.has_addend ? c.inputs[1].data : nullptr};
-    if (folds()) {
-      const float* scale = fold_bias(c, problem);
-      addends.bias = c.scratch[2].data;
-      if (FusingConvolver* scaling = fusing(c.device, problem)) {
-        return scaling->forward_scaled(problem, c.inputs[0].data, filters, scale, addends,
-                                       c.outputs[0].data, c.scratch[0]);
-      }
+    const float* scale = folds() ? fold_bias(c, problem) : nullptr;
+    if (folds()) addends.bias = c.scratch[2].data;
+    FusingConvolver* own = fusing(c.device, problem);
+    if (own == nullptr && folds()) {
       apply_affine(c.device, {1, problem.out_channels, problem.filter_size()}, filters, {scale},
                    c.scratch[1].data);
       filters = c.scratch[1].data;
     }
     for (int i = 0; i < options_.pairs(); ++i) {
-      backend(c.device).convolver(problem).forward(problem, c.inputs[i].data, filters, addends,
-                                                   c.outputs[i].data, c.scratch[0]);
+      const float* x = c.inputs[i].data;
+      float* y = c.outputs[i].data;
+      if (own != nullptr) {
+        own->forward_with(problem, x, filters, {scale, zeroed_sums(c, problem)}, addends, y,
+                          c.scratch[0]);
+      } else {
+        backend(c.device).convolver(problem).forward(problem, x, filters, addends, y, c.scratch[0]);
+      }
     }
   }
 
@@ -118,6 +129,28 @@ class ConvolutionLayer : public Layer, public Head, public Convolving, public Gr
     auto reader = std::make_unique<ConvolutionLayer>(*this);
     reader->packed_filters_ = true;
     return reader;
+  }
+
+  std::unique_ptr<Layer> measuring(Device& device, const Shape& input,
+                                   Layout layout) const override {
+    if (options_.pairs() > 1 || fusing(device, problem_for(input, layout)) == nullptr)
+      return nullptr;
+    auto copy = std::make_unique<ConvolutionLayer>(*this);
+    copy->measures_ = true;
+    return copy;
+  }
+
+  Use bf16_use(Device& device, const Shape& input, Layout layout) const override {
+    const bool can =
+        options_.pairs() == 1 && backend(device).convolves_bf16(problem_for(input, layout));
+    return can ? Use::kFirstInputApart : Use::kNever;
+  }
+
+  std::unique_ptr<Layer> in_precisions(Precision first_input, Precision others) const override {
+    auto copy = std::make_unique<ConvolutionLayer>(*this);
+    copy->input_precision_ = first_input;
+    copy->output_precision_ = others;
+    return copy;
   }
 
  private:
@@ -143,12 +176,21 @@ class ConvolutionLayer : public Layer, public Head, public Convolving, public Gr
     }
   }
 
+  ChannelSums zeroed_sums(const Context& c, const Convolution& problem) const {
+    if (!measures_) return {};
+    const Tensor& room = c.saved.back();
+    c.device.zero(room.data, room.count());
+    return ChannelSums::in(room.data, backend(c.device).threads(), problem.out_channels);
+  }
+
   bool folds() const { return tail_ && tail_->frozen_epsilon; }
 
   Convolution problem_for(const Shape& input, Layout layout) const {
     Convolution problem = options_.convolution_of(input);
     problem.layout = layout;
     problem.packed_filters = packed_filters_;
+    problem.input_precision = input_precision_;
+    problem.output_precision = output_precision_;
     if (tail_) {
       problem.has_bias |= folds();
       problem.has_addend = tail_->adds;
@@ -191,24 +233,30 @@ class ConvolutionLayer : public Layer, public Head, public Convolving, public Gr
     float* bias_gradient = options_.has_bias() ? c.weight_gradients[1].data : nullptr;
     if (!tail_) {
       if (bias_gradient != nullptr) {
-        add_channel_sums(c.device, output_view(problem), dy, 1, bias_gradient, c.scratch[1]);
+        add_channel_sums(c.device, output_view(problem), {dy, output_precision_}, 1, bias_gradient,
+                         c.scratch[1]);
       }
       return dy;
     }
-    const ThroughTail through{
-        dy,
-        tail_->rectifies() ? c.outputs[0].data : dy,
-        tail_->slope,
-        folds() ? NormalizationFactors(c.saved[0].data, problem.out_channels).scale : nullptr,
-        tail_->adds ? c.input_gradients[1].data : nullptr,
-        c.scratch[2].data};
-    sum_channels(c.device, output_view(problem), through, AddSumsTo{bias_gradient}, c.scratch[1]);
-    return through.result;
+    in_precision(output_precision_, [&]<typename T>(As<T> as) {
+      const ThroughTail<T> through{
+          as(dy),
+          as(tail_->rectifies() ? c.outputs[0].data : dy),
+          tail_->slope,
+          folds() ? NormalizationFactors(c.saved[0].data, problem.out_channels).scale : nullptr,
+          tail_->adds ? as(c.input_gradients[1].data) : nullptr,
+          as(c.scratch[2].data)};
+      sum_channels(c.device, output_view(problem), through, AddSumsTo{bias_gradient}, c.scratch[1]);
+    });
+    return c.scratch[2].data;
   }
 
   ConvolutionOptions options_;
   std::optional<Tail> tail_;
   bool packed_filters_ = false;
+  bool measures_ = false;
+  Precision input_precision_ = Precision::kFloat32;
+  Precision output_precision_ = Precision::kFloat32;
 };
 
 class Depthwise : public ConvolutionLayer {

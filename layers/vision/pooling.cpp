@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "graph/bf16_layer.hpp"
 #include "layers/vision/pooling_method.hpp"
 #include "layers/vision/window_options.hpp"
 #include "lungo/parallel.hpp"
@@ -21,7 +22,7 @@ bool rounds_up(const Params& params) {
   return by_mode && by_flag;
 }
 
-class PoolingLayer : public Layer {
+class PoolingLayer : public Layer, public AllAlike<PoolingLayer> {
  public:
   explicit PoolingLayer(const LayerSpec& spec)
       : params_(spec.params.child("pooling_param")),
@@ -79,8 +80,10 @@ class PoolingLayer : public Layer {
   }
 
  private:
+  bool takes_bf16() const override { return !gives_mask_ && !method_.is_stochastic(); }
+
   Pooling pooling_for(const Shape& input, Layout layout) const {
-    return {input[0], input[1], windows(input, 0), windows(input, 1), layout};
+    return {input[0], input[1], windows(input, 0), windows(input, 1), layout, precision()};
   }
 
   Pooling::Windows windows(const Shape& input, int axis) const {

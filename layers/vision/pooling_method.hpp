@@ -23,6 +23,7 @@ class PoolingMethod {
   }
 
   bool is_max() const { return kind_ == Kind::kMax; }
+  bool is_stochastic() const { return kind_ == Kind::kSample || kind_ == Kind::kExpectation; }
   /// What to save for this many outputs: a Choice for each, or nothing.
   Index saved_floats(Index outputs) const { return chooses() ? outputs : 0; }
   std::vector<int> inputs_of_backward() const {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "device/pooling.hpp"
+#include "graph/bf16_layer.hpp"
 #include "layers/vision/pictures.hpp"
 
 namespace lungo {
@@ -12,6 +13,7 @@ struct Sides {
   Pictures out;
 };
 
+template <typename T>
 struct Repeat {
   LUNGO_KERNEL void operator()(Index i, const Place& at) const {
     y[i] = x[in.index(at, at.row / down, at.column / across)];
@@ -20,10 +22,11 @@ struct Repeat {
   Pictures in;
   Index down;
   Index across;
-  const float* x;
-  float* y;
+  const T* x;
+  T* y;
 };
 
+template <typename T>
 struct SumRepeats {
   LUNGO_KERNEL void operator()(Index i, const Place& at) const {
     float sum = 0;
@@ -38,8 +41,8 @@ struct SumRepeats {
   Pictures out;
   Index down;
   Index across;
-  const float* dy;
-  float* dx;
+  const T* dy;
+  T* dx;
 };
 
 // The pixel that a value of the mask names, or -1.
@@ -85,7 +88,7 @@ struct UnpoolBackward {
   float* dx;
 };
 
-class Upsample : public Layer {
+class Upsample : public Layer, public AllAlike<Upsample> {
  public:
   explicit Upsample(const LayerSpec& spec)
       : params_(spec.params.child("upsample_param")), has_mask_(spec.inputs == 2) {
@@ -131,7 +134,10 @@ class Upsample : public Layer {
     const float* x = c.inputs[0].data;
     float* y = c.outputs[0].data;
     if (!has_mask_) {
-      return for_each_place(c.device, sides.out, Repeat{sides.in, scale_[0], scale_[1], x, y});
+      return in_precision(precision(), [&]<typename T>(As<T> as) {
+        for_each_place(c.device, sides.out,
+                       Repeat<T>{sides.in, scale_[0], scale_[1], as(x), as(y)});
+      });
     }
     parallel_for<invert_mask>(c.device, Tasks{sides.in.images * sides.in.channels}, sides,
                               c.inputs[1].data, sources(c));
@@ -143,13 +149,17 @@ class Upsample : public Layer {
     const float* dy = c.output_gradients[0].data;
     float* dx = c.input_gradients[0].data;
     if (!has_mask_) {
-      return for_each_place(c.device, sides.in,
-                            SumRepeats{sides.out, scale_[0], scale_[1], dy, dx});
+      return in_precision(precision(), [&]<typename T>(As<T> as) {
+        for_each_place(c.device, sides.in,
+                       SumRepeats<T>{sides.out, scale_[0], scale_[1], as(dy), as(dx)});
+      });
     }
     for_each_place(c.device, sides.in, UnpoolBackward{sides, c.inputs[1].data, sources(c), dy, dx});
   }
 
  private:
+  bool takes_bf16() const override { return !has_mask_; }
+
   std::optional<Shape> pair_of(const std::string& prefix) const {
     const std::string height = prefix + "_h";
     const std::string width = prefix + "_w";

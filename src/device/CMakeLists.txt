@@ -14,7 +14,8 @@ find_package(hwy REQUIRED)
 
 file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
 lungo_folder(device
-  SOURCES ${cpu_sources} backend.cpp gpu.cpp host_access.cpp imagined_gpu.cpp
+  SOURCES ${cpu_sources} backend.cpp converting_convolver.cpp gpu.cpp host_access.cpp
+          imagined_gpu.cpp
   KERNELS elementwise.cpp filler.cpp im2col_convolution.cpp normalization.cpp pooling.cpp
   USES base team
   LIBRARIES OpenMP::OpenMP_CXX hwy::hwy ${DNNL_LIBRARY} ${OPENBLAS_LIBRARY})

@@ -47,9 +47,17 @@ std::vector<float> Backend::to_host(const float* data, Index count) {
   return values;
 }
 
+void apply_tail(Device& device, const Convolution& p, Addends addends, float* y) {
+  if (!p.has_bias && !p.has_addend && p.slope == 1) return;
+  apply_affine(device, ChannelView::of({p.batch, p.out_channels, p.output.count()}, p.layout), y,
+               {nullptr, addends.bias, addends.addend, p.slope, p.output_precision}, y);
+}
+
 std::vector<Index> Convolution::key(Direction direction) const {
   std::vector<Index> numbers = {static_cast<Index>(direction),
                                 static_cast<Index>(layout),
+                                static_cast<Index>(input_precision),
+                                static_cast<Index>(output_precision),
                                 batch,
                                 in_channels,
                                 out_channels,

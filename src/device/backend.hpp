@@ -48,7 +48,8 @@ struct DeviceOptions {
   bool optimize = true;
   int threads = 0;  ///< 0 means one for each core, shared out among the machine's workers.
   std::shared_ptr<Team> team = std::make_shared<Team>();
-  bool bf16 = false;  ///< Allows the factors of a convolution's products to be rounded to it.
+  bool bf16 = false;  ///< Allows activations, and the factors of products, to be rounded to it.
+  bool emulate_bf16 = false;  ///< Slowly, on a CPU that has no instructions for it.
 
   // For a GPU.
   bool tf32 = true;
@@ -108,6 +109,8 @@ class Backend : public Device {
 
   /// The best way that this device has for the problem.
   virtual Convolver& convolver(const Convolution& problem) = 0;
+  /// Whether that convolver takes activations in bf16, at any input size.
+  virtual bool convolves_bf16(const Convolution& /*problem*/) const { return false; }
   /// Whether its convolver would read the filters faster in an order of its own, at any input size.
   virtual bool can_pack_filters(const Convolution& /*problem*/) const { return false; }
   /// Puts such filters into that order, where they lie.

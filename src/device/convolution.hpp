@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "device/precision.hpp"
 #include "lungo/device.hpp"
 
 namespace lungo {
@@ -29,8 +30,12 @@ struct Convolution {
   bool has_addend = false;
   float slope = 1;  ///< For negative values, so 1 changes nothing.
 
-  bool packed_filters =
-      false;  ///< By Backend::pack_filters. Only the forward direction reads them.
+  /// By Backend::pack_filters. Only the forward direction reads them.
+  bool packed_filters = false;
+
+  // Of x and dx, and of y, dy and the addend. Filters, biases and their gradients are float32.
+  Precision input_precision = Precision::kFloat32;
+  Precision output_precision = Precision::kFloat32;
 
   constexpr Index input_floats() const { return batch * in_channels * input.count(); }
   constexpr Index output_floats() const { return batch * out_channels * output.count(); }
@@ -47,6 +52,10 @@ struct Addends {
   const float* bias = nullptr;
   const float* addend = nullptr;
 };
+
+/// For a convolver that cannot do it as it writes: the bias, the addend and the rectifier, in
+/// place.
+void apply_tail(Device& device, const Convolution& problem, Addends addends, float* y);
 
 /// One way to compute convolutions. No tensor is empty, and `workspace` is at least as large as
 /// workspace_floats asked for.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/alignment.hpp"
+#include "device/precision.hpp"
 #include "lungo/channels.hpp"
 
 namespace lungo {
@@ -22,13 +23,16 @@ void rescale(Device& device, Index count, const float* x, float factor, float of
 
 /// y = a * x + b * z
 void combine(Device& device, Index count, float a, const float* x, float b, const float* z,
-             float* y);
+             float* y, Precision precision = Precision::kFloat32);
+
+/// Into the other precision. Not in place.
+void convert_precision(Device& device, Index count, ConstValues x, float* y);
 
 /// Changes `view.outer` matrices of channels x inner into ones of inner x channels. Not in place.
-void transpose(Device& device, const ChannelView& view, const float* x, float* y);
+void transpose(Device& device, const ChannelView& view, const float* x, MutableValues y);
 
 /// The other way, from `x` onto `y`.
-void add_transposed(Device& device, const ChannelView& view, const float* x, float* y);
+void add_transposed(Device& device, const ChannelView& view, ConstValues x, float* y);
 
 /// Whether a tensor of this shape lies differently in the two layouts.
 constexpr bool layouts_differ(const Shape& shape) {
@@ -44,6 +48,7 @@ struct Affine {
   const float* shift = nullptr;
   const float* addend = nullptr;
   float slope = 1;
+  Precision precision = Precision::kFloat32;  ///< Of x, the addend and y.
 };
 
 /// y = rectify(scale[channel] * x + shift[channel] + addend)
@@ -51,7 +56,7 @@ void apply_affine(Device& device, const ChannelView& view, const float* x, const
                   float* y);
 
 /// totals[channel] += factor * (the channel's sum of x). The scratch is that of sum_channels.
-void add_channel_sums(Device& device, const ChannelView& view, const float* x, float factor,
+void add_channel_sums(Device& device, const ChannelView& view, ConstValues x, float factor,
                       float* totals, const Tensor& scratch);
 
 /// For each channel, sums += the sum of x, and products += the sum of x * z. Either may be null.

@@ -4,6 +4,7 @@
 
 #include "base/units.hpp"
 #include "device/alignment.hpp"
+#include "device/converting_convolver.hpp"
 #include "device/gpu.hpp"
 #include "device/im2col_convolution.hpp"
 
@@ -32,7 +33,15 @@ class ImaginedGpu : public Backend {
     Backend::limit_workspace(bytes);
     im2col_.prefer(bytes / kFloatBytes);
   }
-  Convolver& convolver(const Convolution& /*problem*/) override { return im2col_; }
+  Convolver& convolver(const Convolution& /*problem*/) override {
+    return multiplies_in_bf16() ? static_cast<Convolver&>(in_bf16_) : im2col_;
+  }
+  bool multiplies_in_bf16() const override {
+    return options().bf16 && options().optimize && options().cudnn;
+  }
+  bool convolves_bf16(const Convolution& problem) const override {
+    return multiplies_in_bf16() && problem.layout == Layout::kChannelsLast;
+  }
 
   Memory allocate(Index /*count*/, const std::string& /*purpose*/) override { cannot_run(); }
   std::unique_ptr<Staging> make_staging(int /*slots*/, Index /*floats*/) override { cannot_run(); }
@@ -52,6 +61,7 @@ class ImaginedGpu : public Backend {
  private:
   Index total_bytes_;
   Im2colConvolver im2col_;
+  ConvertingConvolver in_bf16_{*this, im2col_, Precision::kBf16};
 };
 
 }  // namespace

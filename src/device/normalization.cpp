@@ -27,17 +27,19 @@ LUNGO_KERNEL void freeze_channel(Index c, const Normalization& norm,
 }
 
 // Measuring from the channel's first value keeps one pass accurate when the mean dwarfs the spread.
+template <typename T>
 struct Deviations {
   LUNGO_KERNEL Pair operator()(Index i, Index c) const {
     const float deviation = x[i] - origin[c];
     return {deviation, deviation * deviation};
   }
 
-  const float* x;
+  const T* x;
   const float* origin;
 };
 
-LUNGO_KERNEL void take_first(Index c, Index inner, const float* x, float* origin) {
+template <typename T>
+LUNGO_KERNEL void take_first(Index c, Index inner, const T* x, float* origin) {
   origin[c] = x[c * inner];
 }
 
@@ -47,18 +49,35 @@ struct Moments {
   double variance = 0;
 };
 
+// From the sums of the deviations from `origin`, and of their squares.
+constexpr Moments moments_of(double count, double origin, double sum, double squares) {
+  const double offset = sum / count;
+  const double spread = squares / count - offset * offset;
+  return {count, origin + offset, spread < 0 ? 0 : spread};
+}
+
 template <typename Next>
 struct FindMoments {
   LUNGO_KERNEL void operator()(Index c, double sum, double squares) const {
-    const double offset = sum / count;
-    const double spread = squares / count - offset * offset;
-    next(c, Moments{count, origin[c] + offset, spread < 0 ? 0 : spread});
+    next(c, moments_of(count, origin[c], sum, squares));
   }
 
   double count;
   const float* origin;
   Next next;
 };
+
+template <typename Next>
+LUNGO_KERNEL void total_measured(Index c, const ChannelSums& measured, double count,
+                                 const Next& next) {
+  double sum = 0;
+  double squares = 0;
+  for (Index thread = 0; thread < measured.threads; ++thread) {
+    sum += measured.values(thread)[c];
+    squares += measured.squares(thread)[c];
+  }
+  next(c, moments_of(count, 0, sum, squares));
+}
 
 struct FinishStatistics {
   LUNGO_KERNEL void operator()(Index c, const Moments& moments) const {
@@ -119,21 +138,21 @@ LUNGO_KERNEL void pool_moments(Index c, float* reports, const FinishStatistics& 
 }
 
 // The gradient before the rectifier.
-template <bool FromOutput>
+template <typename T, bool FromOutput>
 struct Gate {
   LUNGO_KERNEL float operator()(Index i, Index c) const {
     return rectify_gradient(dy[i], FromOutput ? y[i] : factors.scale[c] * x[i] + factors.shift[c],
                             slope);
   }
 
-  const float* x;
-  const float* y;
-  const float* dy;
+  const T* x;
+  const T* y;
+  const T* dy;
   NormalizationFactors factors;
   float slope;
 };
 
-template <bool FromOutput, bool Stores>
+template <typename T, bool FromOutput, bool Stores>
 struct GradientTerms {
   LUNGO_KERNEL Pair operator()(Index i, Index c) const {
     const float gated = gate(i, c);
@@ -142,8 +161,8 @@ struct GradientTerms {
     return {gated, gated * centred};
   }
 
-  Gate<FromOutput> gate;
-  float* store;
+  Gate<T, FromOutput> gate;
+  T* store;
 };
 
 // How the batch's statistics move with x: dx = scale * gated + tilt * (x - mean) + lift.
@@ -186,15 +205,16 @@ LUNGO_KERNEL void correct_from_report(Index c, Report total, const SetCorrection
   correct(c, total.first(c), total.second(c), total.count());
 }
 
+template <typename T>
 struct InputGradient {
   LUNGO_KERNEL void operator()(Index i, Index c) const {
     dx[i] = gate.factors.scale[c] * gate(i, c) +
             corrections.tilt[c] * (gate.x[i] - gate.factors.mean[c]) + corrections.lift[c];
   }
 
-  Gate<false> gate;
+  Gate<T, false> gate;
   Corrections corrections;
-  float* dx;
+  T* dx;
 };
 
 // The scratch holds two values for each channel, the workers' reports, and the partial sums.
@@ -214,17 +234,19 @@ struct Scratch {
 };
 
 template <typename Next>
-void measure(Device& device, const ChannelView& view, const float* x, const Scratch& scratch,
+void measure(Device& device, const Normalization& norm, const float* x, const Scratch& scratch,
              const Next& next) {
-  if (view.positions() == 0) return;
-  const float* origin = x;
-  if (view.inner != 1) {
-    parallel_for<take_first>(device, view.channels, view.inner, x, scratch.per_channel);
-    origin = scratch.per_channel;
-  }
-  sum_channels(device, view, Deviations{x, origin},
-               FindMoments<Next>{static_cast<double>(view.positions()), origin, next},
-               scratch.sums);
+  const ChannelView& view = norm.view;
+  const auto count = static_cast<double>(view.positions());
+  if (count == 0) return;
+  if (norm.measured)
+    return parallel_for<total_measured<Next>>(device, view.channels, norm.measured, count, next);
+  in_precision(norm.precision, [&]<typename T>(As<T> as) {
+    float* origin = scratch.per_channel;
+    parallel_for<take_first<T>>(device, view.channels, view.inner, as(x), origin);
+    sum_channels(device, view, Deviations<T>{as(x), origin}, FindMoments<Next>{count, origin, next},
+                 scratch.sums);
+  });
 }
 
 // A worker without a sample takes part too, or the others would wait for it.
@@ -233,10 +255,56 @@ void measure_with_team(Device& device, const float* x, const Scratch& scratch,
   const Normalization& norm = finish.norm;
   const Index each = Report::floats_for(norm.view.channels);
   device.zero(scratch.reports, norm.workers * each);
-  measure(device, norm.view, x, scratch,
+  measure(device, norm, x, scratch,
           Report{scratch.reports + backend(device).team().seat().worker * each});
   backend(device).sum_over_team(scratch.reports, norm.workers * each);
   parallel_for<pool_moments>(device, norm.view.channels, scratch.reports, finish);
+}
+
+template <typename T>
+void find_gradients(Device& device, const Normalization& norm, const T* x, const T* y, const T* dy,
+                    const NormalizationFactors& factors, const NormalizationGradients& gradients,
+                    const Tensor& scratch) {
+  const As<T> as;
+  const ChannelView& view = norm.view;
+  const Scratch parts(scratch, norm);
+  const bool shares = norm.workers > 1 && !norm.frozen && gradients.x != nullptr;
+  const Index reported = Report::floats_for(view.channels);
+  if (view.positions() == 0) {
+    if (!shares) return;
+    device.zero(parts.reports, reported);
+    return backend(device).sum_over_team(parts.reports, reported);
+  }
+  const Corrections corrections{parts.per_channel, parts.per_channel + view.channels};
+  const FinishGradients finish{gradients,
+                               {factors, corrections, norm.frozen},
+                               {shares ? parts.reports : nullptr},
+                               static_cast<double>(view.positions())};
+  const Tensor& sums = parts.sums;
+  const Gate<T, true> by_output{x, y, dy, factors, norm.slope};
+  Gate<T, false> by_input{x, y, dy, factors, norm.slope};
+
+  if (y == nullptr) {
+    sum_channels(device, view, GradientTerms<T, false, false>{by_input}, finish, sums);
+    if (gradients.addend != nullptr) {
+      device.copy(reinterpret_cast<const float*>(dy), gradients.addend,
+                  floats_for(view.positions() * view.channels, norm.precision));
+    }
+  } else if (T* gated = as(gradients.addend != nullptr ? gradients.addend : gradients.x)) {
+    // The second pass then reads the gated gradient, and not the output too.
+    sum_channels(device, view, GradientTerms<T, true, true>{by_output, gated}, finish, sums);
+    by_input.dy = gated;
+    by_input.slope = 1;
+  } else {
+    sum_channels(device, view, GradientTerms<T, true, false>{by_output}, finish, sums);
+  }
+  if (shares) {
+    backend(device).sum_over_team(parts.reports, reported);
+    parallel_for<correct_from_report>(device, view.channels, finish.report, finish.correct);
+  }
+  if (gradients.x != nullptr) {
+    for_each_value(device, view, InputGradient<T>{by_input, corrections, as(gradients.x)});
+  }
 }
 
 }  // namespace
@@ -256,52 +324,18 @@ void normalize(Device& device, const Normalization& norm, const float* x, const 
   } else if (norm.workers > 1) {
     measure_with_team(device, x, {scratch, norm}, {norm, factors});
   } else {
-    measure(device, norm.view, x, {scratch, norm}, FinishStatistics{norm, factors});
+    measure(device, norm, x, {scratch, norm}, FinishStatistics{norm, factors});
   }
-  apply_affine(device, norm.view, x, {factors.scale, factors.shift, addend, norm.slope}, y);
+  apply_affine(device, norm.view, x,
+               {factors.scale, factors.shift, addend, norm.slope, norm.precision}, y);
 }
 
 void normalize_backward(Device& device, const Normalization& norm, const float* x, const float* y,
                         const float* dy, const NormalizationFactors& factors,
                         const NormalizationGradients& gradients, const Tensor& scratch) {
-  const ChannelView& view = norm.view;
-  const Scratch parts(scratch, norm);
-  const bool shares = norm.workers > 1 && !norm.frozen && gradients.x != nullptr;
-  const Index reported = Report::floats_for(view.channels);
-  if (view.positions() == 0) {
-    if (!shares) return;
-    device.zero(parts.reports, reported);
-    return backend(device).sum_over_team(parts.reports, reported);
-  }
-  const Corrections corrections{parts.per_channel, parts.per_channel + view.channels};
-  const FinishGradients finish{gradients,
-                               {factors, corrections, norm.frozen},
-                               {shares ? parts.reports : nullptr},
-                               static_cast<double>(view.positions())};
-  const Tensor& sums = parts.sums;
-  const Gate<true> by_output{x, y, dy, factors, norm.slope};
-  Gate<false> by_input{x, y, dy, factors, norm.slope};
-
-  if (y == nullptr) {
-    sum_channels(device, view, GradientTerms<false, false>{by_input}, finish, sums);
-    if (gradients.addend != nullptr) {
-      device.copy(dy, gradients.addend, view.positions() * view.channels);
-    }
-  } else if (float* gated = gradients.addend != nullptr ? gradients.addend : gradients.x) {
-    // The second pass then reads the gated gradient, and not the output too.
-    sum_channels(device, view, GradientTerms<true, true>{by_output, gated}, finish, sums);
-    by_input.dy = gated;
-    by_input.slope = 1;
-  } else {
-    sum_channels(device, view, GradientTerms<true, false>{by_output}, finish, sums);
-  }
-  if (shares) {
-    backend(device).sum_over_team(parts.reports, reported);
-    parallel_for<correct_from_report>(device, view.channels, finish.report, finish.correct);
-  }
-  if (gradients.x != nullptr) {
-    for_each_value(device, view, InputGradient{by_input, corrections, gradients.x});
-  }
+  in_precision(norm.precision, [&](auto as) {
+    find_gradients(device, norm, as(x), as(y), as(dy), factors, gradients, scratch);
+  });
 }
 
 }  // namespace lungo

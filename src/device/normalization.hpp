@@ -2,6 +2,8 @@
 #pragma once
 
 #include "device/alignment.hpp"
+#include "device/channel_sums.hpp"
+#include "device/precision.hpp"
 #include "lungo/channels.hpp"
 
 namespace lungo {
@@ -23,6 +25,9 @@ struct Normalization {
   // Either may be null.
   const float* gamma = nullptr;
   const float* beta = nullptr;
+
+  Precision precision = Precision::kFloat32;  ///< Of x, the addend, y and their gradients.
+  ChannelSums measured;                       ///< Of x. Without them, it takes a pass of its own.
 };
 
 /// The normalisation as `scale * x + shift`, and what its gradient needs, for each channel.

@@ -89,6 +89,7 @@ struct Geometry {
   Planes out;
 };
 
+template <typename T>
 struct Max {
   template <int Most>
   LUNGO_KERNEL void run(Index position, Index first, Index count) const {
@@ -103,7 +104,7 @@ struct Max {
     const Span across = inputs_of(geometry.columns, at.column);
     for (Index row = down.begin; row < down.end; ++row) {
       for (Index column = across.begin; column < across.end; ++column) {
-        const float* values = x + geometry.in.index(at.image, row, column, first);
+        const T* values = x + geometry.in.index(at.image, row, column, first);
         const Choice here = geometry.choice(row, column);
         LUNGO_INDEPENDENT
         for (Index c = 0; c < count; ++c) {
@@ -126,11 +127,12 @@ struct Max {
   }
 
   Geometry geometry;
-  const float* x;
-  float* y;
+  const T* x;
+  T* y;
   Choice* choices;
 };
 
+template <typename T>
 struct Average {
   template <int Most>
   LUNGO_KERNEL void run(Index position, Index first, Index count) const {
@@ -141,18 +143,18 @@ struct Average {
     const Span across = inputs_of(geometry.columns, at.column);
     for (Index row = down.begin; row < down.end; ++row) {
       for (Index column = across.begin; column < across.end; ++column) {
-        const float* values = x + geometry.in.index(at.image, row, column, first);
+        const T* values = x + geometry.in.index(at.image, row, column, first);
         for (Index c = 0; c < count; ++c) sums[c] += values[c];
       }
     }
     const float share = geometry.share(at.row, at.column);
-    float* to = y + geometry.out.index(at, first);
+    T* to = y + geometry.out.index(at, first);
     for (Index c = 0; c < count; ++c) to[c] = share * sums[c];
   }
 
   Geometry geometry;
-  const float* x;
-  float* y;
+  const T* x;
+  T* y;
 };
 
 struct Sample {
@@ -205,7 +207,7 @@ struct Expectation {
 };
 
 // Each input gathers from the windows that hold it, so that no two items write to one place.
-template <typename Share>
+template <typename T, typename Share>
 struct Gather {
   template <int Most>
   LUNGO_KERNEL void run(Index position, Index first, Index count) const {
@@ -223,33 +225,36 @@ struct Gather {
         }
       }
     }
-    float* to = dx + geometry.in.index(at, first);
+    T* to = dx + geometry.in.index(at, first);
     for (Index c = 0; c < count; ++c) to[c] = sums[c];
   }
 
   Geometry geometry;
   Share share;
-  const float* dy;
-  float* dx;
+  const T* dy;
+  T* dx;
 };
 
 // The same sums in the same order, for a whole picture with channels last. Rows are zeroed just
 // before their first use, so that they are then in the cache.
-LUNGO_KERNEL void scatter_to_chosen(Index image, const Geometry& geometry, const float* dy,
-                                    const Choice* choices, float* dx) {
+template <typename T>
+LUNGO_KERNEL void scatter_to_chosen(Index image, const Geometry& geometry, const T* dy,
+                                    const Choice* choices, T* dx) {
   const Planes& in = geometry.in;
   const Planes& out = geometry.out;
-  float* picture = dx + in.index(image, 0, 0, 0);
+  T* picture = dx + in.index(image, 0, 0, 0);
   Index zeroed = 0;
   for (Index row = 0; row < out.height; ++row) {
     const Index rows = row + 1 < out.height ? inputs_of(geometry.rows, row).end : in.height;
     for (const Index end = rows * in.width * in.channels; zeroed < end; ++zeroed)
-      picture[zeroed] = 0;
+      picture[zeroed] = 0.0F;
     for (Index column = 0; column < out.width; ++column) {
       const Index from = out.index(image, row, column, 0);
       for (Index c = 0; c < in.channels; ++c) {
         const Index chosen = choices[from + c];
-        if (chosen >= 0) picture[chosen * in.channels + c] += dy[from + c];
+        if (chosen < 0) continue;
+        T& sum = picture[chosen * in.channels + c];
+        sum = sum + dy[from + c];
       }
     }
   }
@@ -292,14 +297,18 @@ template <typename Share>
 void gather(Device& device, const Pooling& pooling, const Share& share, const float* dy,
             float* dx) {
   const Shape shape{pooling.batch, pooling.channels, pooling.rows.input, pooling.columns.input};
-  for_each_channel_run(device, ChannelView::of(shape, pooling.layout), pooling.layout,
-                       Gather<Share>{Geometry(pooling), share, dy, dx});
+  in_precision(pooling.precision, [&]<typename T>(As<T> as) {
+    for_each_channel_run(device, ChannelView::of(shape, pooling.layout), pooling.layout,
+                         Gather<T, Share>{Geometry(pooling), share, as(dy), as(dx)});
+  });
 }
 
 }  // namespace
 
 void pool_max(Device& device, const Pooling& pooling, const float* x, float* y, Choice* choices) {
-  for_each_output(device, pooling, Max{Geometry(pooling), x, y, choices});
+  in_precision(pooling.precision, [&]<typename T>(As<T> as) {
+    for_each_output(device, pooling, Max<T>{Geometry(pooling), as(x), as(y), choices});
+  });
 }
 
 void pool_sample(Device& device, const Pooling& pooling, const float* x, Random random, float* y,
@@ -311,8 +320,10 @@ void pool_choice_backward(Device& device, const Pooling& pooling, const float* d
                           const Choice* choices, float* dx) {
   if (!device.is_gpu() && pooling.layout == Layout::kChannelsLast &&
       pooling.batch >= backend(device).threads()) {
-    return parallel_for<scatter_to_chosen>(device, Tasks{pooling.batch}, Geometry(pooling), dy,
-                                           choices, dx);
+    return in_precision(pooling.precision, [&]<typename T>(As<T> as) {
+      parallel_for<scatter_to_chosen<T>>(device, Tasks{pooling.batch}, Geometry(pooling), as(dy),
+                                         choices, as(dx));
+    });
   }
   gather(device, pooling, ShareIfChosen{choices}, dy, dx);
 }
@@ -327,7 +338,9 @@ void pool_expectation_backward(Device& device, const Pooling& pooling, const flo
 }
 
 void pool_average(Device& device, const Pooling& pooling, const float* x, float* y) {
-  for_each_output(device, pooling, Average{Geometry(pooling), x, y});
+  in_precision(pooling.precision, [&]<typename T>(As<T> as) {
+    for_each_output(device, pooling, Average<T>{Geometry(pooling), as(x), as(y)});
+  });
 }
 
 void pool_average_backward(Device& device, const Pooling& pooling, const float* dy, float* dx) {

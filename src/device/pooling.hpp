@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "device/precision.hpp"
 #include "lungo/device.hpp"
 #include "lungo/random.hpp"
 
@@ -23,6 +24,7 @@ struct Pooling {
   Windows rows;
   Windows columns;
   Layout layout = Layout::kPlanar;
+  Precision precision = Precision::kFloat32;  ///< Sampling, and its expectation, take no other.
 };
 
 /// For each output, which input of its plane was taken, or -1 if its window holds none.

@@ -16,6 +16,11 @@ class Convolving {
                                                         Layout /*layout*/) const {
     return nullptr;
   }
+  /// The layer that saves, last, the ChannelSums of its output, or null if the device cannot.
+  virtual std::unique_ptr<Layer> measuring(Device& /*device*/, const Shape& /*input*/,
+                                           Layout /*layout*/) const {
+    return nullptr;
+  }
 };
 
 /// It saves a buffer and a pass over memory where a blob fans out.

@@ -93,12 +93,16 @@ void Executor::queue(const Step& step, const Pass& pass) {
     case Step::Kind::kRepeat:
       return dynamic_cast<const Normalizer&>(*graph_.nodes[step.node].layer)
           .repeat(lend(step, pass, {}));
-    case Step::Kind::kSeed:
-      return fill(device_, shapes_[step.value].count(), graph_.values[step.value].loss_weight,
-                  address(step.outputs[0]));
+    case Step::Kind::kSeed: {
+      // Only a weight of 0 meets bf16, and it has the same bits there.
+      const Value& value = graph_.values[step.value];
+      return fill(device_, floats_for(shapes_[step.value].count(), value.precision),
+                  value.loss_weight, address(step.outputs[0]));
+    }
     case Step::Kind::kAccumulate:
       return combine(device_, shapes_[step.value].count(), 1, address(step.inputs[0]), 1,
-                     address(step.outputs[0]), address(step.outputs[0]));
+                     address(step.outputs[0]), address(step.outputs[0]),
+                     graph_.values[step.value].precision);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "device/precision.hpp"
 #include "graph/net_state.hpp"
 #include "lungo/layer.hpp"
 
@@ -20,6 +21,9 @@ struct Value {
   float loss_weight = 0;
   bool kept = false;  ///< Can be read after a pass, so it is neither fused away nor reused.
   Layout layout = Layout::kPlanar;
+  Precision precision = Precision::kFloat32;  ///< Of its gradient too.
+
+  Index floats() const { return floats_for(shape.count(), precision); }
 };
 
 struct Node {
@@ -39,6 +43,8 @@ struct Node {
   std::vector<bool> wants_input_gradient;
   std::vector<bool> wants_weight_gradient;
   bool runs_backward = false;
+  /// It is also lent the last buffer that the maker of its input 0 has saved.
+  bool borrows_saved = false;
 };
 
 /// A layer as weights files know it, whatever the passes have made of it.

@@ -33,13 +33,15 @@ Record read_record(Backend& device, const float* address) {
   return record;
 }
 
-Graph compile(const Params& params, const NetOptions& options, Device& device, Weights& weights) {
+Graph compile(const Params& params, const NetOptions& options, Backend& device, Weights& weights) {
   LUNGO_CHECK(!options.seals_weights || (!options.backward && weights.size() == 0));
   Graph graph = build_graph(params, options, weights);
   if (options.backward) find_gradients(graph, weights);
   if (options.optimize) {
     fuse_chains(graph);
     choose_layouts(graph);
+    if (device.multiplies_in_bf16()) choose_precisions(graph, device);
+    measure_in_convolutions(graph, device);
     if (options.seals_weights) pack_filters(graph, weights, device);
   }
   return graph;

@@ -13,6 +13,8 @@ class Normalizer {
   virtual void repeat(const Context& context) const = 0;
   /// From now on, a batch is that of all these workers together.
   virtual void synchronize(int workers) = 0;
+  /// The layer that borrows the ChannelSums of its input, or null if it measures no batch.
+  virtual std::unique_ptr<Layer> reading_sums() const = 0;
 };
 
 inline bool is_normalizer(const Node& node) {

@@ -79,7 +79,7 @@ class Scheduler {
   }
 
   BufferId new_buffer_like(ValueId id) {
-    return new_buffer(graph_.values[id].shape.count(), graph_.values[id].kept);
+    return new_buffer(graph_.values[id].floats(), graph_.values[id].kept);
   }
 
   int next_step() const { return static_cast<int>(plan_.steps.size()); }
@@ -110,7 +110,9 @@ class Scheduler {
     for (const Declaration::Output& output : node.declaration.outputs) {
       step.counts.push_back(output.counted ? new_buffer(output.shape.count(), true) : kNoBuffer);
     }
-    step.saved = saved_[index] = new_buffers(reservation.saved);
+    saved_[index] = new_buffers(reservation.saved);
+    if (node.borrows_saved) saved_[index].push_back(saved_[maker_[node.inputs[0]]].back());
+    step.saved = saved_[index];
     step.scratch = new_buffers(reservation.forward_scratch);
     if (node.declaration.terms) {
       step.terms = new_buffer(terms_floats(reservation.device, *node.declaration.terms));
@@ -201,7 +203,7 @@ class Scheduler {
         step.input_gradients.push_back(total);
         step.adds = true;
       } else {
-        step.input_gradients.push_back(new_buffer(graph_.values[input].shape.count()));
+        step.input_gradients.push_back(new_buffer(graph_.values[input].floats()));
         sums.push_back({.kind = Step::Kind::kAccumulate,
                         .node = index,
                         .value = input,

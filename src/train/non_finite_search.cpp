@@ -15,17 +15,22 @@ constexpr float kLargestFloat = std::numeric_limits<float>::max();
 // The guard adds up the gradients' squares, which overflow soon above this.
 constexpr float kLargestGradient = 1e16F;
 
-std::optional<Index> first_beyond(float largest, Backend& device, const Tensor& tensor) {
+std::optional<Index> first_beyond(float largest, Backend& device, const Tensor& tensor,
+                                  Precision precision = Precision::kFloat32) {
   std::optional<Index> found;
   Index passed = 0;
   const auto fetch = [&](Index first, std::span<float> to) {
     device.read(tensor.data + first, to);
   };
-  fetch_in_chunks(tensor ? tensor.count() : 0, fetch, [&](std::span<const float> chunk) {
-    const auto bad =
-        std::ranges::find_if(chunk, [&](float x) { return !(std::abs(x) <= largest); });
-    if (!found && bad != chunk.end()) found = passed + (bad - chunk.begin());
-    passed += std::ssize(chunk);
+  const Index floats = tensor ? floats_for(tensor.count(), precision) : 0;
+  fetch_in_chunks(floats, fetch, [&](std::span<const float> chunk) {
+    in_precision(precision, [&](auto as) {
+      const std::span values(as(chunk.data()), as(chunk.data() + chunk.size()));
+      const auto bad =
+          std::ranges::find_if(values, [&](float x) { return !(std::abs(x) <= largest); });
+      if (!found && bad != values.end()) found = passed + (bad - values.begin());
+      passed += std::ssize(values);
+    });
   });
   return found;
 }
@@ -64,7 +69,8 @@ class Search {
  private:
   std::string fault_in_blobs(const Step& step) {
     for (const auto& [id, tensor] : net_.written_by(step)) {
-      const std::optional<Index> at = first_beyond(kLargestFloat, model_.device(), tensor);
+      const std::optional<Index> at =
+          first_beyond(kLargestFloat, model_.device(), tensor, net_.graph().values[id].precision);
       if (!at) continue;
       if (tensor.shape.rank() > 0 && tensor.shape[0] == net_.rows().count)
         sample_ = *at / tensor.shape.count(1);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "solvers/update_rule.hpp"
+#include "verify/bf16_cases.hpp"
 #include "verify/short_training.hpp"
 
 namespace lungo::verify {
@@ -63,6 +64,12 @@ SelfCheck check_of(const std::string& name, const LayerCase& layer) {
           }};
 }
 
+SelfCheck check_of(const std::string& name, const Specimen& specimen) {
+  return {name, [specimen](Backend& device) {
+            return Trial(specimen, device, device.options().optimize, kSeed).run();
+          }};
+}
+
 }  // namespace
 
 std::vector<SelfCheck> self_checks() {
@@ -70,11 +77,8 @@ std::vector<SelfCheck> self_checks() {
   for (const LayerCase& layer : layer_cases()) checks.push_back(check_of(layer.name, layer));
   for (const LayerCase& layer : large_cases())
     checks.push_back(check_of("Large tensors/" + layer.name, layer));
-  for (const auto& chain : fused_chains()) {
-    checks.push_back({"Fusion/" + chain.first, [specimen = chain.second](Backend& device) {
-                        return Trial(specimen, device, device.options().optimize, kSeed).run();
-                      }});
-  }
+  for (const auto& [name, chain] : fused_chains())
+    checks.push_back(check_of("Fusion/" + name, chain));
   for (const auto& rule : update_rules()) {
     checks.push_back(
         {rule.first + " solver, from a Data layer",
@@ -96,8 +100,16 @@ std::vector<SelfCheck> tf32_checks() {
   return checks;
 }
 
+std::vector<SelfCheck> bf16_checks() {
+  std::vector<SelfCheck> checks;
+  for (const auto& [name, net] : bf16_cases())
+    checks.push_back(check_of("Activations in bf16/" + name, net));
+  return checks;
+}
+
 double tolerance_for(const Backend& device) {
-  // TF32 keeps 10 bits. cuDNN's Winograd and FFT engines lose a few of float32's.
+  // bf16 keeps 7 bits, and TF32 10. cuDNN's Winograd and FFT engines lose a few of float32's.
+  if (device.multiplies_in_bf16()) return 6e-2;
   if (!device.is_gpu()) return 1e-4;
   return device.options().tf32 ? 3e-2 : 1e-3;
 }

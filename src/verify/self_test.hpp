@@ -21,6 +21,9 @@ std::vector<SelfCheck> self_checks();
 /// For a GPU with TF32 on, which `self_checks` is not.
 std::vector<SelfCheck> tf32_checks();
 
+/// For a device that multiplies in bf16.
+std::vector<SelfCheck> bf16_checks();
+
 /// The largest relative error that rounding explains on this device.
 double tolerance_for(const Backend& device);
 

@@ -22,16 +22,6 @@ Random fork_by_name(Random random, const std::string& name) {
   return random;
 }
 
-// It changes no value, but an optimised net leaves its top with the channels last.
-std::string identity_convolution(const std::string& bottom, const std::string& top,
-                                 Index channels) {
-  return fmt::format(
-      "layer {{ name: '{1}' type: 'Convolution' bottom: '{0}' top: '{1}' param {{ lr_mult: 0 }}\n"
-      "  convolution_param {{ num_output: {2} group: {2} kernel_size: 1 bias_term: false }}\n"
-      "  blobs {{ data: [{3}] }} }}\n",
-      bottom, top, channels, fmt::join(std::vector<int>(channels, 1), ", "));
-}
-
 // Of a size that keeps a deep net's values near 1.
 std::vector<float> weight_values(const Weight& weight, Random random) {
   const Shape& shape = weight.shape();
@@ -56,6 +46,15 @@ std::string Specimen::prototxt() const {
     text += "} } }\n";
   }
   return text + layers;
+}
+
+std::string identity_convolution(const std::string& bottom, const std::string& top,
+                                 Index channels) {
+  return fmt::format(
+      "layer {{ name: '{1}' type: 'Convolution' bottom: '{0}' top: '{1}' param {{ lr_mult: 0 }}\n"
+      "  convolution_param {{ num_output: {2} group: {2} kernel_size: 1 bias_term: false }}\n"
+      "  blobs {{ data: [{3}] }} }}\n",
+      bottom, top, channels, fmt::join(std::vector<int>(channels, 1), ", "));
 }
 
 Specimen specimen_of(const LayerCase& layer, bool channels_last) {

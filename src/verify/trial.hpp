@@ -24,6 +24,9 @@ struct Specimen {
   std::string prototxt() const;
 };
 
+/// A layer that changes no value, but whose top an optimised net leaves with the channels last.
+std::string identity_convolution(const std::string& bottom, const std::string& top, Index channels);
+
 /// The layer alone, named "layer", with the tops y0, y1 and so on. With `channels_last`, an
 /// optimised net hands it inputs in that layout if it takes them.
 Specimen specimen_of(const LayerCase& layer, bool channels_last = false);

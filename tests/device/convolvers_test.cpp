@@ -114,8 +114,8 @@ Computed compute(Convolver& convolver, const Convolution& p, const Operands& giv
 Computed compute_fused(FusingConvolver& convolver, const Convolution& p, const Operands& given) {
   Computed out{given.y, given.x};
   with_workspace(convolver, p, Direction::kForward, [&](const Tensor& workspace) {
-    convolver.forward_scaled(p, given.x.data(), given.w.data(), given.scale.data(),
-                             {given.bias.data(), out.y.data()}, out.y.data(), workspace);
+    convolver.forward_with(p, given.x.data(), given.w.data(), {given.scale.data()},
+                           {given.bias.data(), out.y.data()}, out.y.data(), workspace);
   });
   with_workspace(convolver, p, Direction::kBackwardData, [&](const Tensor& workspace) {
     convolver.backward_data_plus(p, given.y.data(), given.w.data(), out.dx.data(), out.dx.data(),
@@ -222,8 +222,6 @@ TEST(Convolvers, DepthwiseMatchesThePlainPath) {
 
 // Factors that bf16 holds exactly leave nothing to round, so the same tolerance holds.
 TEST(Convolvers, InBf16RoundTheirFactorsToTheNearestAndNothingElse) {
-  const cpu::Kernels& kernels = *cpu::runnable_kernels().front();
-  if (kernels.pairs() == nullptr) GTEST_SKIP() << "this CPU has no bf16";
   const auto device = open_cpu({.optimize = false});
   const Family few{cpu::make_direct, kFewChannels, {1, 1, 1, 2, 3, 5}, {1, 1, 2, 3}, {1, 2, 7, 16}};
   const Family many{cpu::make_direct, {350, 361}, {3}, {1, 2}, {3, 5}};
@@ -238,11 +236,96 @@ TEST(Convolvers, InBf16RoundTheirFactorsToTheNearestAndNothingElse) {
     Computed plain = compute(device->convolver(p), p, rounded);
     for (Index i = 0; i < p.weight_floats(); ++i) plain.dw[i] += given.w[i] - rounded.w[i];
 
-    const Computed own =
-        compute(*cpu::make_direct({kernels, 1 + seed % 3, kernels.pairs()}), p, given);
-    EXPECT_TRUE(agree(plain.y, own.y));
-    EXPECT_TRUE(agree(plain.dx, own.dx));
-    EXPECT_TRUE(agree(plain.dw, own.dw));
+    for (const cpu::Kernels* kernels : cpu::runnable_kernels()) {
+      const cpu::Crew crew{*kernels, 1 + seed % 3, kernels->pairs()};
+      if (crew.pairs == nullptr || cpu::Scatter::pays(crew, p)) continue;
+      const Computed own = compute(*cpu::make_direct(crew), p, given);
+      EXPECT_TRUE(agree(plain.y, own.y));
+      EXPECT_TRUE(agree(plain.dx, own.dx));
+      EXPECT_TRUE(agree(plain.dw, own.dw));
+    }
+  }
+}
+
+// As many floats as hold them, and no more.
+Values stored_in(Precision precision, const Values& values) {
+  Values memory(floats_for(std::ssize(values), precision));
+  in_precision(precision, [&](auto as) { std::ranges::copy(values, as(memory.data())); });
+  return memory;
+}
+
+void expect_stored_as_rounded(Convolver& convolver, const Convolution& exact, int seed) {
+  Convolution p = exact;
+  p.input_precision = seed % 3 == 0 ? Precision::kFloat32 : Precision::kBf16;
+  p.output_precision = seed % 3 == 1 ? Precision::kFloat32 : Precision::kBf16;
+  Operands given(p, Random(seed));
+  for (Values* values : {&given.x, &given.y})
+    std::ranges::transform(*values, values->begin(), nearest_bf16);
+  const Computed expected = compute(convolver, exact, given);
+
+  given.x = stored_in(p.input_precision, given.x);
+  given.y = stored_in(p.output_precision, given.y);
+  const Computed found = compute(convolver, p, given);
+  const auto agree_when_stored = [](Precision precision, const Values& wide, const Values& stored) {
+    return in_precision(precision, [&](auto as) {
+      const Values widened(as(stored.data()), as(stored.data()) + wide.size());
+      const Shape shape{std::ssize(wide)};
+      EXPECT_TRUE(within(compare({{"values", {shape, wide}}}, {{"values", {shape, widened}}}),
+                         precision == Precision::kBf16 ? 1.01 / 256 : 1e-5));
+    });
+  };
+  agree_when_stored(p.output_precision, expected.y, found.y);
+  agree_when_stored(p.input_precision, expected.dx, found.dx);
+  EXPECT_TRUE(agree(expected.dw, found.dw));
+}
+
+TEST(Convolvers, ReadAndWriteActivationsInEitherPrecision) {
+  const Choices even = {2, 8, 16, 24, 34, 64, 72};
+  for (const Family& family :
+       {Family{cpu::make_winograd, even, {3}, {1}, {1, 4, 5, 13}},
+        Family{cpu::make_direct, even, {1, 1, 2, 3}, {1, 1, 2}, {1, 7, 16}},
+        Family{cpu::make_depthwise, even, {1, 3, 5}, {1, 2}, {1, 7, 20}, true}}) {
+    for (int seed = 0; seed < 24; ++seed) {
+      const Convolution p = random_problem(family, seed);
+      for (const cpu::Kernels* kernels : cpu::runnable_kernels()) {
+        if (family.make == cpu::make_direct && kernels->pairs() == nullptr) continue;
+        SCOPED_TRACE(describe(p) + ", with " + kernels->instruction_set);
+        expect_stored_as_rounded(*family.make({*kernels, 1 + seed % 2, kernels->pairs()}), p, seed);
+      }
+    }
+  }
+}
+
+TEST(Convolvers, MeasureEachValueThatTheyWriteOnce) {
+  constexpr Index kThreads = 3;
+  for (const Family& family :
+       {Family{cpu::make_winograd, kFewChannels, {3}, {1}, {1, 5, 22}},
+        Family{cpu::make_direct, kFewChannels, {1, 3}, {1, 2}, {1, 7, 16}},
+        Family{cpu::make_depthwise, kFewChannels, {3}, {1, 2}, {1, 7, 20}, true}}) {
+    for (int seed = 0; seed < 12; ++seed) {
+      const Convolution p = random_problem(family, seed);
+      const Operands given(p, Random(seed));
+      for (const cpu::Kernels* kernels : cpu::runnable_kernels()) {
+        SCOPED_TRACE(describe(p) + ", with " + kernels->instruction_set);
+        const auto convolver = family.make({*kernels, kThreads});
+        std::vector<double> sums(2 * kThreads * p.out_channels);
+        Values y(given.y.size());
+        with_workspace(*convolver, p, Direction::kForward, [&](const Tensor& workspace) {
+          convolver->forward_with(p, given.x.data(), given.w.data(),
+                                  {.measured = {sums.data(), kThreads, p.out_channels}},
+                                  {given.bias.data(), given.y.data()}, y.data(), workspace);
+        });
+        Values expected(2 * p.out_channels);
+        Values found(2 * p.out_channels);
+        for (Index i = 0; i < std::ssize(y); ++i) {
+          expected[i % p.out_channels] += y[i];
+          expected[p.out_channels + i % p.out_channels] += y[i] * y[i];
+        }
+        for (std::size_t i = 0; i < sums.size(); ++i)
+          found[i % found.size()] += static_cast<float>(sums[i]);
+        EXPECT_TRUE(agree(expected, found));
+      }
+    }
   }
 }
 

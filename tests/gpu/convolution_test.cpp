@@ -4,6 +4,7 @@
 #include "device/gpu.hpp"
 #include "format/prototxt.hpp"
 #include "support/stand_in.hpp"
+#include "verify/bf16_cases.hpp"
 
 namespace lungo::test {
 namespace {
@@ -51,10 +52,11 @@ void run_once(const Specimen& specimen, Backend& device) {
   device.wait();
 }
 
-testing::AssertionResult matches_cpu(const Specimen& specimen, Backend& device) {
+testing::AssertionResult matches_cpu(const Specimen& specimen, Backend& device,
+                                     double tolerance = 1e-4) {
   return within(compare(Trial(specimen, *open_cpu({.optimize = false}), false, 1).run(),
                         Trial(specimen, device, true, 1).run()),
-                1e-4);
+                tolerance);
 }
 
 const Specimen kOddWorkspace =
@@ -89,6 +91,16 @@ TEST_P(EachCard, KeepsToTheStrictestRules) {
   EXPECT_EQ(counts().tensor_core_convolutions, 0);
   EXPECT_EQ(counts().nondeterministic_convolutions, 0);
   EXPECT_LE(counts().largest_workspace, 1 << 20);
+}
+
+TEST_P(EachCard, ConvolvesInBf16FromSm80) {
+  settings() = {.architecture = GetParam(), .computes = 0};
+  const auto device = open_gpu(0, {.bf16 = true, .tf32 = false});
+  for (int shape = 0; shape < 60; ++shape) run_once(random_convolution(Random(shape)), *device);
+  EXPECT_EQ(counts().convolutions, 180);
+  EXPECT_EQ(counts().bf16_convolutions, GetParam() >= 80 ? 180 : 0);
+  EXPECT_EQ(counts().tensor_core_convolutions > 0, GetParam() >= 80);
+  EXPECT_EQ(counts().loosely_aligned, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Gpu, EachCard, testing::Values(75, 90, 120),
@@ -153,6 +165,18 @@ TEST_F(GpuConvolution, EndsAtIm2colWhenNothingHasAPlan) {
   EXPECT_TRUE(matches_cpu(kSmall, *open_gpu(0, {.workspace_bytes = 8000})));
   EXPECT_EQ(counts().convolutions, 0);
   EXPECT_GT(counts().products, 6);
+}
+
+TEST_F(GpuConvolution, HasTheSameWaysOutInBf16) {
+  settings().largest_planned_batch = 8;
+  EXPECT_TRUE(matches_cpu(kSmall, *open_gpu(0, {.bf16 = true}), 6e-2));
+  EXPECT_EQ(counts().bf16_convolutions, 6 * 2);  // 8 and 3 images.
+
+  settings().preferred_engines = settings().fallback_engines = 0;
+  counts() = {};
+  for (const auto& [name, net] : bf16_cases())
+    EXPECT_TRUE(matches_cpu(net, *open_gpu(0, {.bf16 = true}), 6e-2)) << name;
+  EXPECT_EQ(counts().convolutions, 0);
 }
 
 TEST_F(GpuConvolution, GoesOnWhenAPlannedEngineDeclinesToRun) {

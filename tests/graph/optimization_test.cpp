@@ -76,21 +76,21 @@ TEST(Optimization, MakesABatchNormsOutputAgainForAHeavyConvolution) {
   }
 }
 
-TEST(Optimization, RoundsAnInnerProductToBf16OnlyWithManyRows) {
-  const auto device = open_cpu({.bf16 = true});
-  if (!device->multiplies_in_bf16()) GTEST_SKIP() << "this CPU has no bf16";
-  for (const Index rows : {5, 131}) {
-    for (const std::string options : {"", "bias_term: false", "transpose: true"}) {
-      SCOPED_TRACE(std::to_string(rows) + " rows, " + options);
-      const Specimen net{{normal({rows, 7, 5})},
-                         "layer { name: 'ip' type: 'InnerProduct' bottom: 'x0' top: 'y' "
-                         "inner_product_param { num_output: 19 " +
-                             options + " } }"};
-      const Difference difference =
-          compare(Trial(net, *open_cpu({}), true, 1).run(), Trial(net, *device, true, 1).run());
-      EXPECT_TRUE(within(difference, 2e-2));
-      EXPECT_EQ(difference.error > 1e-4, rows == 131 && options != "transpose: true");
-    }
+TEST(Optimization, HasAConvolutionMeasureForItsBatchNormAccuratelyFarFromZero) {
+  for (const std::string options :
+       {"kernel_size: 3 pad: 1", "kernel_size: 1", "kernel_size: 3 group: 70"}) {
+    const Specimen net{{normal({3, 70, 14, 13})},
+                       "layer { name: 'conv' type: 'Convolution' bottom: 'x0' top: 'y' "
+                       "convolution_param { num_output: 70 " +
+                           options +
+                           " } }"
+                           "layer { name: 'norm' type: 'BatchNorm' bottom: 'y' top: 'y' }"};
+    const auto device = open_cpu({});
+    Trial tuned(net, *device, true, 1);
+    EXPECT_TRUE(tuned.net().graph().nodes.back().borrows_saved);
+    const Arrays expected = tuned.forward();
+    tuned.set("conv[1]", std::vector<float>(70, 1000));
+    EXPECT_TRUE(within(compare(expected, tuned.forward()), 1e-3)) << options;
   }
 }
 

@@ -29,6 +29,7 @@ struct Counts {
   std::int64_t kernels = 0;
   std::int64_t convolutions = 0;
   std::int64_t fused_convolutions = 0;  ///< Those with a bias and a ReLU.
+  std::int64_t bf16_convolutions = 0;
   std::int64_t products = 0;
   std::int64_t fills = 0;
   std::int64_t uploads = 0;

@@ -100,7 +100,7 @@ cudnnStatus_t check_memory(Card& card, const PlannedWork& work, const Pointers& 
     if (tensor.is_virtual) continue;
     const auto* first =
         reinterpret_cast<const char*>(pointers.contains(id) ? pointers.at(id) : nullptr);
-    const Index bytes = tensor.count() * Index{sizeof(float)};
+    const Index bytes = tensor.bytes();
     card.controls.counts.loosely_aligned += is_aligned(first) ? 0 : 1;
     if (!card.expect(reinterpret_cast<std::uintptr_t>(first) % tensor.alignment == 0,
                      "a tensor must be aligned as it was declared")) {
@@ -134,6 +134,7 @@ cudnnStatus_t execute(cudaStream_t stream, Descriptor plan, const Notes& pack) {
 
   ++counts.convolutions;
   counts.fused_convolutions += work->is_fused() ? 1 : 0;
+  counts.bf16_convolutions += work->is_bf16() ? 1 : 0;
   counts.odd_workspaces += bytes % 16 != 0 ? 1 : 0;
   counts.largest_workspace = std::max(counts.largest_workspace, bytes);
   counts.last_engine = work->engine();

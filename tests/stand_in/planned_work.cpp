@@ -1,6 +1,9 @@
 #include "stand_in/planned_work.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 namespace stand_in {
@@ -16,12 +19,32 @@ void require(bool holds, const nlohmann::json& node) {
 
 }  // namespace
 
+std::vector<float> PlannedTensor::read(const void* memory) const {
+  std::vector<float> values(count());
+  if (!is_bf16) std::memcpy(values.data(), memory, bytes());
+  for (Index i = 0; is_bf16 && i < count(); ++i)
+    values[i] =
+        std::bit_cast<float>(std::uint32_t{static_cast<const std::uint16_t*>(memory)[i]} << 16);
+  return values;
+}
+
+void PlannedTensor::write(const std::vector<float>& values, void* memory) const {
+  if (!is_bf16) std::memcpy(memory, values.data(), bytes());
+  for (Index i = 0; is_bf16 && i < count(); ++i) {
+    int exponent = 0;
+    const float fraction = std::frexp(values[i], &exponent);
+    const float nearest = std::ldexp(std::nearbyint(fraction * 256) / 256, exponent);
+    static_cast<std::uint16_t*>(memory)[i] = std::bit_cast<std::uint32_t>(nearest) >> 16;
+  }
+}
+
 PlannedWork::PlannedWork(const std::string& json) {
   const nlohmann::json plan = nlohmann::json::parse(json);
   engine_ = plan.at("engine").at("engineId");
   for (const auto& tensor : plan.at("operationGraph").at("tensors")) {
     tensors_[id_in(tensor, "name")] = {tensor.at("dim"), tensor.at("stride"),
-                                       tensor.at("isVirtual"), tensor.at("ptrAlignment")};
+                                       tensor.at("isVirtual"), tensor.at("ptrAlignment"),
+                                       tensor.at("dataType") == "CUDNN_DATA_BFLOAT16"};
   }
   for (const auto& node : plan.at("operationGraph").at("nodes")) {
     const std::string mode = node.at(node.contains("mode") ? "mode" : "pointwiseMode");
@@ -74,9 +97,9 @@ void PlannedWork::for_each_tap(const Visit& visit) const {
 void PlannedWork::compute(const Pointers& pointers) const {
   const Index result = result_ == Result::kOutput ? y_ : (result_ == Result::kInput ? x_ : w_);
   std::vector<double> sums(tensors_.at(result).count());
-  const float* x = pointers.at(x_);
-  const float* w = pointers.at(w_);
-  const float* y = pointers.at(y_);
+  const std::vector<float> x = tensors_.at(x_).read(pointers.at(x_));
+  const std::vector<float> w = tensors_.at(w_).read(pointers.at(w_));
+  const std::vector<float> y = tensors_.at(y_).read(pointers.at(y_));
   const Index channels = tensors_.at(w_).dims[1];
   const Index x_step = tensors_.at(x_).strides[1];
   const Index w_step = tensors_.at(w_).strides[1];
@@ -90,11 +113,12 @@ void PlannedWork::compute(const Pointers& pointers) const {
 
   const PlannedTensor& out = tensors_.at(result);
   const float* bias = is_fused() ? pointers.at(bias_) : nullptr;
-  float* values = pointers.at(result);
+  std::vector<float> values(out.count());
   for (Index i = 0; i < out.count(); ++i) {
     const double value = sums[i] + (bias != nullptr ? bias[i / out.strides[1] % out.dims[1]] : 0);
     values[i] = static_cast<float>(rectifies_ ? std::max(value, 0.0) : value);
   }
+  out.write(values, pointers.at(result));
 }
 
 }  // namespace stand_in

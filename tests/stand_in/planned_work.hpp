@@ -16,7 +16,11 @@ struct PlannedTensor {
   std::array<Index, 4> strides{};
   bool is_virtual = false;
   std::uintptr_t alignment = 0;
+  bool is_bf16 = false;
 
+  std::vector<float> read(const void* memory) const;
+  void write(const std::vector<float>& values, void* memory) const;
+  Index bytes() const { return count() * (is_bf16 ? 2 : 4); }
   Index count() const { return dims[0] * dims[1] * dims[2] * dims[3]; }
   Index offset(Index n, Index c, Index h, Index w) const {
     return n * strides[0] + c * strides[1] + h * strides[2] + w * strides[3];
@@ -34,6 +38,7 @@ class PlannedWork {
   const std::map<Index, PlannedTensor>& tensors() const { return tensors_; }
   Index batch() const { return tensors_.at(x_).dims[0]; }
   Index engine() const { return engine_; }
+  bool is_bf16() const { return tensors_.at(x_).is_bf16; }
   bool is_fused() const { return bias_ >= 0; }
 
   /// By the definition of a convolution, sharing no code with Lungo.

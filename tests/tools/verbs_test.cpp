@@ -327,6 +327,10 @@ TEST_F(Verbs, Bf16RoundsALittleOrSaysWhyItDoesNot) {
   EXPECT_NEAR(loss_of(allowed), exact, 0.02 * exact);
   EXPECT_EQ(loss_of(allowed) == exact, static_cast<bool>(mentions(allowed.err, {"using float32"})));
 
+  const Outcome emulated = train("LUNGO_EMULATE_BF16=1 ", "--precision=bf16");
+  EXPECT_NEAR(loss_of(emulated), exact, 0.02 * exact);
+  EXPECT_NE(loss_of(emulated), exact);
+
   const Outcome older = train("ONEDNN_MAX_CPU_ISA=AVX2 ", "--precision=bf16");
   EXPECT_TRUE(mentions(older.err, {"using float32, because AVX-512 with bf16"}));
   EXPECT_NEAR(loss_of(older), exact, 1e-4 * exact);

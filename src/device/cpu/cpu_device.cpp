@@ -78,9 +78,8 @@ class CpuDevice : public Backend {
  public:
   explicit CpuDevice(const DeviceOptions& options)
       : Backend(options), onednn_(options.optimize ? make_onednn_convolver(*this) : nullptr) {
-    const cpu::Kernels* kernels = options.optimize ? cpu::widest_kernels(onednn_lanes()) : nullptr;
-    if (kernels != nullptr)
-      own_.emplace(cpu::Crew{*kernels, threads(), options.bf16 ? kernels->pairs() : nullptr});
+    if (!options.optimize) return;
+    if (const auto crew = cpu::crew_for(*this, onednn_lanes())) own_.emplace(*crew);
   }
 
   bool is_gpu() const override { return false; }
@@ -144,6 +143,10 @@ class CpuDevice : public Backend {
     if (Convolver* own = own_ ? own_->convolver_for(problem) : nullptr) return *own;
     if (onednn_ && onednn_can_compute(problem)) return *onednn_;
     return im2col_;
+  }
+
+  bool convolves_bf16(const Convolution& problem) const override {
+    return multiplies_in_bf16() && own_->convolver_for(problem) != nullptr;
   }
 
   bool can_pack_filters(const Convolution& problem) const override {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "device/converting_convolver.hpp"
 #include "device/cuda/cudnn_convolver.hpp"
 #include "device/cuda/nccl_sums.hpp"
 #include "device/cuda/pinned_staging.hpp"
@@ -13,6 +14,8 @@ namespace {
 
 using Cublas = Owned<cublasHandle_t, cublasDestroy>;
 using Cudnn = Owned<cudnnHandle_t, cudnnDestroy>;
+
+constexpr int kFirstArchitectureWithBf16 = 80;
 
 Cudnn start_cudnn(cudaStream_t stream) {
   cudnnHandle_t handle = nullptr;
@@ -51,7 +54,11 @@ class CudaDevice : public Backend {
   bool is_gpu() const override { return true; }
 
   std::string description() const override {
-    return fmt::format("GPU {} ({})", index_, card_.name);
+    return fmt::format("GPU {} ({}{})", index_, card_.name, multiplies_in_bf16() ? ", bf16" : "");
+  }
+
+  bool multiplies_in_bf16() const override {
+    return options().bf16 && cudnn_ && card_.architecture >= kFirstArchitectureWithBf16;
   }
 
   bool is_idle() const override { return cudaStreamQuery(stream_.get()) == cudaSuccess; }
@@ -67,8 +74,9 @@ class CudaDevice : public Backend {
     Backend::limit_workspace(bytes);
     im2col_.prefer(bytes / kFloatBytes);
     if (!cudnn_) return;
-    convolver_ =
-        std::make_unique<CudnnConvolver>(*this, cudnn_.get(), rules_for(card_, options()), im2col_);
+    convolver_.emplace(*this, cudnn_.get(), rules_for(card_, options()), fallback_);
+    converting_.emplace(*this, *convolver_,
+                        multiplies_in_bf16() ? Precision::kBf16 : Precision::kFloat32);
   }
 
   Memory allocate(Index count, const std::string& purpose) override {
@@ -112,8 +120,12 @@ class CudaDevice : public Backend {
   }
 
   Convolver& convolver(const Convolution& problem) override {
-    if (convolver_ && problem.layout == Layout::kChannelsLast) return *convolver_;
+    if (convolver_ && problem.layout == Layout::kChannelsLast) return *converting_;
     return im2col_;
+  }
+
+  bool convolves_bf16(const Convolution& problem) const override {
+    return multiplies_in_bf16() && problem.layout == Layout::kChannelsLast;
   }
 
   Index fallbacks() const override { return convolver_ ? convolver_->fallbacks() : 0; }
@@ -164,7 +176,9 @@ class CudaDevice : public Backend {
   Cublas cublas_;
   Cudnn cudnn_;
   Im2colConvolver im2col_;
-  std::unique_ptr<CudnnConvolver> convolver_;
+  ConvertingConvolver fallback_{*this, im2col_, Precision::kFloat32};
+  std::optional<CudnnConvolver> convolver_;
+  std::optional<ConvertingConvolver> converting_;
   std::optional<NcclSums> sums_;
 };
 

@@ -14,6 +14,10 @@ namespace {
 constexpr Index kMostFloats = (Index{1} << 31) - 1;
 constexpr Index kFloatsInPart = Index{1} << 28;
 
+bool is_bf16(const Convolution& problem) {
+  return problem.input_precision == Precision::kBf16;
+}
+
 Convolution with_batch(Convolution problem, Index images) {
   problem.batch = images;
   return problem;
@@ -26,8 +30,8 @@ Index largest_tensor(const Convolution& problem) {
 // Parts of a multiple of this many images all start on an aligned boundary.
 Index aligned_images(const Convolution& problem) {
   const Convolution one = with_batch(problem, 1);
-  constexpr Index kFloats = kPartAlignmentBytes / kFloatBytes;
-  return kFloats / std::gcd(kFloats, std::gcd(one.input_floats(), one.output_floats()));
+  const Index values = kPartAlignmentBytes / kFloatBytes * (is_bf16(problem) ? 2 : 1);
+  return values / std::gcd(values, std::gcd(one.input_floats(), one.output_floats()));
 }
 
 // Caffe's filters, as matrices whose transposes have channels last.
@@ -37,7 +41,8 @@ ChannelView filter_view(const Convolution& p) {
 
 bool stages_filters(const Convolution& problem, Direction direction) {
   const ChannelView filters = filter_view(problem);
-  return direction == Direction::kBackwardWeights || (filters.channels > 1 && filters.inner > 1);
+  return direction == Direction::kBackwardWeights || is_bf16(problem) ||
+         (filters.channels > 1 && filters.inner > 1);
 }
 
 float* written(const float* operand) {
@@ -49,12 +54,13 @@ float* written(const float* operand) {
 std::optional<CudnnPlan> CudnnConvolver::plan_for(const Convolution& problem, Direction direction) {
   if (largest_tensor(problem) > kMostFloats) return std::nullopt;
   EngineRules rules = rules_;
+  rules.tensor_cores |= is_bf16(problem);
   const std::set<Index>& failed = failed_engines_[problem.key(direction)];
   rules.denied.insert(failed.begin(), failed.end());
 
-  // cuDNN has no precompiled kernel for a leaky ReLU.
+  // cuDNN has no precompiled kernel for a leaky ReLU, and one for bf16 would round the bias.
   if (direction == Direction::kForward && problem.has_bias && problem.slope == 0 &&
-      !problem.has_addend) {
+      !problem.has_addend && !is_bf16(problem)) {
     if (auto fused = CudnnPlan::find(cudnn_, problem, direction, true, rules)) return fused;
   }
   return CudnnPlan::find(cudnn_, problem, direction, false, rules);
@@ -93,7 +99,9 @@ Index CudnnConvolver::workspace_floats(const Convolution& problem, Direction dir
   const Route& route = route_for(problem, direction);
   if (route.plan) {
     return route.plan->workspace_floats() +
-           (stages_filters(problem, direction) ? problem.weight_floats() : 0);
+           (stages_filters(problem, direction)
+                ? floats_for(problem.weight_floats(), problem.input_precision)
+                : 0);
   }
   const Index images = route.images_in_part;
   if (images == 0) return fallback_.workspace_floats(problem, direction);
@@ -144,18 +152,18 @@ bool CudnnConvolver::run_plan(const CudnnPlan& plan, const Call& call, const Ten
   const bool makes_filters = call.direction == Direction::kBackwardWeights;
   float* staged = workspace.data + plan.workspace_floats();
   const float* filters = stages_filters(problem, call.direction) ? staged : call.w;
-  if (filters == staged && !makes_filters) transpose(device_, filter_view(problem), call.w, staged);
+  if (filters == staged && !makes_filters)
+    transpose(device_, filter_view(problem), call.w, {staged, problem.input_precision});
 
   const float* bias = plan.has_bias_and_relu() ? call.addends.bias : nullptr;
   if (!plan.run(cudnn_, {call.x, filters, call.y, bias, workspace.data})) return false;
 
   // cuDNN could add by itself, but PyTorch never asks it to, so that path is little used.
-  if (makes_filters) add_transposed(device_, filter_view(problem), staged, written(call.w));
-  const bool has_tail = problem.has_bias || problem.has_addend || problem.slope != 1;
-  if (call.direction == Direction::kForward && has_tail && !plan.has_bias_and_relu()) {
-    apply_affine(device_, {problem.batch * problem.output.count(), problem.out_channels, 1}, call.y,
-                 {nullptr, call.addends.bias, call.addends.addend, problem.slope}, written(call.y));
-  }
+  if (makes_filters)
+    add_transposed(device_, filter_view(problem), {staged, problem.input_precision},
+                   written(call.w));
+  if (call.direction == Direction::kForward && !plan.has_bias_and_relu())
+    apply_tail(device_, problem, call.addends, written(call.y));
   return true;
 }
 
@@ -164,9 +172,10 @@ void CudnnConvolver::run_in_parts(const Call& call, Index images, const Tensor& 
     const Convolution before = with_batch(call.problem, first);
     Call part = call;
     part.problem.batch = std::min(images, call.problem.batch - first);
-    part.x += before.input_floats();
-    part.y += before.output_floats();
-    if (part.addends.addend != nullptr) part.addends.addend += before.output_floats();
+    const Index outputs_before = floats_for(before.output_floats(), before.output_precision);
+    part.x += floats_for(before.input_floats(), before.input_precision);
+    part.y += outputs_before;
+    if (part.addends.addend != nullptr) part.addends.addend += outputs_before;
     run(part, workspace);
   }
 }

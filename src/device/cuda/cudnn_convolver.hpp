@@ -8,7 +8,8 @@
 
 namespace lungo::cuda {
 
-/// It tries the whole batch, then ever smaller parts of it, and last `fallback`.
+/// It tries the whole batch, then ever smaller parts of it, and last `fallback`. The input and
+/// the output have one precision, which is also that of the products' factors.
 class CudnnConvolver : public Convolver {
  public:
   CudnnConvolver(Backend& device, cudnnHandle_t cudnn, EngineRules rules, Convolver& fallback)

@@ -16,6 +16,12 @@ void fuse_chains(Graph& graph);
 /// Keeps channels last from one convolution to the next, and converts for layers that need that.
 void choose_layouts(Graph& graph);
 
+/// Keeps in bf16 each value, and its gradient, that only layers which can take that touch.
+void choose_precisions(Graph& graph, Device& device);
+
+/// Has a convolution sum its output for the BatchNorm that reads it, if the device can.
+void measure_in_convolutions(Graph& graph, Device& device);
+
 /// Marks the filters that the device will put into its own order, once, in place of in every pass.
 /// It leaves alone those that any layer needs in Caffe's.
 void pack_filters(Graph& graph, Weights& weights, Device& device);

@@ -55,8 +55,8 @@ void BlockedProduct::run(float* workspace) const {
                          inner.count);
       }
       const float* theirs = shared + block * inner_floats;
-      shares_rows ? multiply(inner[block], theirs, mine, own, scratch, ahead)
-                  : multiply(mine, own, inner[block], theirs, scratch, ahead);
+      shares_rows ? multiply(inner[block], theirs, mine, own, {part, scratch}, ahead)
+                  : multiply(mine, own, inner[block], theirs, {part, scratch}, ahead);
     }
   });
 }

@@ -28,6 +28,11 @@ class BlockedProduct {
   void run(float* workspace) const;
 
  protected:
+  struct Thread {
+    Index part;
+    float* scratch;
+  };
+
   const Kernels& kernels() const { return kernels_; }
   const Sizes& sizes() const { return sizes_; }
 
@@ -39,7 +44,7 @@ class BlockedProduct {
   virtual std::span<const float> source_of_columns(Range columns) const = 0;
   /// Writes that block of the result, and fetches `ahead` into the cache.
   virtual void multiply(Range rows, const float* packed_rows, Range columns,
-                        const float* packed_columns, float* scratch,
+                        const float* packed_columns, Thread thread,
                         std::span<const float> ahead) const = 0;
 
   Index all_rows_floats() const { return sizes_.rows.count * sizes_.row_block_floats; }

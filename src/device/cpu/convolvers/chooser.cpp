@@ -4,11 +4,16 @@
 
 namespace lungo::cpu {
 
-const Kernels* widest_kernels(Index most_lanes) {
+std::optional<Crew> crew_for(const Backend& device, Index most_lanes) {
+  const DeviceOptions& options = device.options();
   for (const Kernels* kernels : runnable_kernels()) {
-    if (kernels->lanes <= most_lanes) return kernels;
+    if (kernels->lanes > most_lanes) continue;
+    const PairKernels* pairs = options.bf16 ? kernels->pairs() : nullptr;
+    if (options.bf16 && options.emulate_bf16 && pairs == nullptr) continue;
+    if (pairs != nullptr && pairs->is_emulated && !options.emulate_bf16) pairs = nullptr;
+    return Crew{*kernels, device.threads(), pairs};
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 Chooser::Chooser(const Crew& crew)

@@ -1,12 +1,15 @@
 // Which of Lungo's own convolvers takes a problem.
 #pragma once
 
+#include <optional>
+
+#include "device/backend.hpp"
 #include "device/cpu/convolvers/convolvers.hpp"
 
 namespace lungo::cpu {
 
-/// The widest that this CPU runs with no more lanes than these, or null.
-const Kernels* widest_kernels(Index most_lanes);
+/// With the widest kernels that this CPU runs, of no more lanes than these, that meet the options.
+std::optional<Crew> crew_for(const Backend& device, Index most_lanes);
 
 class Chooser {
  public:

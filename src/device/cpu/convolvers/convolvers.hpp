@@ -15,28 +15,46 @@ std::unique_ptr<FusingConvolver> make_winograd(const Crew& crew);
 /// runs repeat.
 bool winograd_pays(const Convolution& problem, bool against_bf16);
 
-/// For any filters with one group.
+/// For any filters with one group. Activations in bf16 need `pairs`, and an even number of
+/// channels.
 std::unique_ptr<FusingConvolver> make_direct(const Crew& crew);
 
 /// For one group, and one filter, to each channel.
 std::unique_ptr<FusingConvolver> make_depthwise(const Crew& crew);
 
 inline Finish finish_of(const Convolution& problem, const float* scale, Addends addends) {
-  return {scale, problem.has_bias ? addends.bias : nullptr,
-          problem.has_addend ? addends.addend : nullptr, problem.slope};
+  return {scale,
+          problem.has_bias ? addends.bias : nullptr,
+          {problem.has_addend ? addends.addend : nullptr, problem.output_precision},
+          problem.slope};
 }
 
 /// What a sweep reads and writes. Planning needs none of it.
 struct Operands {
-  const float* source = nullptr;
+  /// The memory of these values of the source, to be fetched ahead.
+  std::span<const float> memory_of(Range values) const {
+    return {source.memory() + floats_for(values.begin, source.precision()),
+            source.memory() + floats_for(values.end, source.precision())};
+  }
+
+  /// Adds to a thread's sums what it has just written to these channels of these pixels.
+  void measure(const Kernels& kernels, std::span<const Index> places, Range channels,
+               Index part) const {
+    kernels.measure(ConstValues(result.memory(), result.precision()) + channels.begin, places,
+                    channels.size(), measured.values(part) + channels.begin,
+                    measured.squares(part) + channels.begin);
+  }
+
+  ConstValues source;
   const float* w = nullptr;
   Finish finish;
-  float* result = nullptr;
+  MutableValues result;
+  ChannelSums measured;
 };
 
 struct GradientOperands {
-  const float* x = nullptr;
-  const float* dy = nullptr;
+  ConstValues x;
+  ConstValues dy;
   float* dw = nullptr;
 };
 
@@ -59,10 +77,15 @@ class SweepingConvolver : public FusingConvolver {
     return most;
   }
 
-  void forward_scaled(const Convolution& problem, const float* x, const float* w,
-                      const float* scale, Addends addends, float* y,
-                      const Tensor& workspace) override {
-    Sweeper(crew_, forward_sweep(problem), {x, w, finish_of(problem, scale, addends), y})
+  void forward_with(const Convolution& problem, const float* x, const float* w,
+                    const Extras& extras, Addends addends, float* y,
+                    const Tensor& workspace) override {
+    Sweeper(crew_, forward_sweep(problem),
+            {{x, problem.input_precision},
+             w,
+             finish_of(problem, extras.scale, addends),
+             {y, problem.output_precision},
+             extras.measured})
         .run(workspace.data);
   }
 
@@ -70,13 +93,20 @@ class SweepingConvolver : public FusingConvolver {
                           const float* addend, float* dx, const Tensor& workspace) override {
     for (const Sweep& sweep : backward_sweeps(problem)) {
       if (sweep.taps() == 0 && addend == dx) continue;
-      Sweeper(crew_, sweep, {dy, w, {.addend = addend}, dx}).run(workspace.data);
+      Sweeper(crew_, sweep,
+              {{dy, problem.output_precision},
+               w,
+               {.addend = {addend, problem.input_precision}},
+               {dx, problem.input_precision}})
+          .run(workspace.data);
     }
   }
 
   void backward_weights(const Convolution& problem, const float* x, const float* dy, float* dw,
                         const Tensor& workspace) override {
-    Correlator(crew_, forward_sweep(problem), {x, dy, dw}).run(workspace.data);
+    Correlator(crew_, forward_sweep(problem),
+               {{x, problem.input_precision}, {dy, problem.output_precision}, dw})
+        .run(workspace.data);
   }
 
  protected:

@@ -80,13 +80,27 @@ class DepthwiseSweep {
     std::vector<Index> places(taps);
     for (Index tap = 0; tap < taps; ++tap) places[tap] = tap * sweep_.source_channels;
     kernels_.transpose(operands_.w, taps, sweep_.source_channels, places, weights);
-    stretches_.for_each([&](const Stretch& stretch, Index place, Index /*part*/) {
+    std::vector<std::vector<Index>> unmeasured(stretches_.parts());
+    stretches_.for_each([&](const Stretch& stretch, Index place, Index part) {
       kernels_.weigh_taps(stretch, operands_.source, weights, operands_.finish.from(0, place),
                           operands_.result + place);
+      if (!operands_.measured) return;
+      for (Index i = 0; i < stretch.pixels; ++i)
+        unmeasured[part].push_back(place + i * stretch.result_step);
+      if (unmeasured[part].size() >= kPixelsWorthMeasuring) measure(unmeasured[part], part);
     });
+    for (Index part = 0; operands_.measured && part < stretches_.parts(); ++part)
+      measure(unmeasured[part], part);
   }
 
  private:
+  static constexpr std::size_t kPixelsWorthMeasuring = 48;
+
+  void measure(std::vector<Index>& places, Index part) const {
+    operands_.measure(kernels_, places, {0, sweep_.result_channels}, part);
+    places.clear();
+  }
+
   const Kernels& kernels_;
   Sweep sweep_;
   Stretches stretches_;

@@ -28,7 +28,16 @@ class DirectSweep : public BlockedProduct {
         operands_(operands) {}
 
  private:
-  static Index window_step(const Sweep& sweep) { return staggered(window_floats(sweep)); }
+  static Index window_room(const Sweep& sweep) {
+    return floats_for(window_floats(sweep), sweep.source_precision);
+  }
+  static Index window_step(const Sweep& sweep) { return staggered(window_room(sweep)); }
+  static bool rounds_source(const PairKernels* pairs, const Sweep& sweep) {
+    return pairs != nullptr && sweep.source_precision == Precision::kFloat32;
+  }
+  static bool reads_source_as_it_lies(const PairKernels* pairs, const Sweep& sweep) {
+    return windows_are_pixels(sweep) && !rounds_source(pairs, sweep);
+  }
   static Index panel_step(const Kernels& kernels, const Sweep& sweep) {
     return window_floats(sweep) * kernels.panel;
   }
@@ -43,7 +52,7 @@ class DirectSweep : public BlockedProduct {
     const Blocks filters(sweep.result_channels, kFilterFloats / depth, kernels.panel);
     return {pixels,
             filters,
-            windows_are_pixels(sweep) && crew.pairs == nullptr
+            reads_source_as_it_lies(crew.pairs, sweep)
                 ? 0
                 : pixels.longest * window_step(sweep) + kMostLanes,
             filters.longest / kernels.panel * panel_step(kernels, sweep),
@@ -59,8 +68,9 @@ class DirectSweep : public BlockedProduct {
     const Index step = window_step(sweep_);
     const bool gathers = !windows_are_pixels(sweep_);
     if (gathers) gather_windows(kernels(), sweep_, operands_.source, pixels, to, step);
-    for (Index pixel = pixels.begin; pairs_ != nullptr && pixel < pixels.end; ++pixel, to += step)
-      pairs_->pair_along(gathers ? to : operands_.source + pixel * depth, depth, to);
+    if (!rounds_source(pairs_, sweep_)) return;
+    for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel, to += step)
+      pairs_->pair_along(gathers ? to : operands_.source.memory() + pixel * depth, depth, to);
   }
 
   void pack_columns(Range filters, float* to) const override {
@@ -80,8 +90,7 @@ class DirectSweep : public BlockedProduct {
   }
 
   std::span<const float> source_of_rows(Range pixels) const override {
-    const Range floats = sweep_.newly_read(pixels);
-    return {operands_.source + floats.begin, operands_.source + floats.end};
+    return operands_.memory_of(sweep_.newly_read(pixels));
   }
 
   std::span<const float> source_of_columns(Range filters) const override {
@@ -89,27 +98,29 @@ class DirectSweep : public BlockedProduct {
   }
 
   void multiply(Range pixels, const float* windows, Range filters, const float* weights,
-                float* /*scratch*/, std::span<const float> ahead) const override {
+                Thread thread, std::span<const float> ahead) const override {
     std::array<Index, kMostPixelsAtOnce> places;
     Cursor at(sweep_, pixels.begin);
     for (Index i = 0; i < pixels.size(); ++i, at.advance()) {
       places[i] = sweep_.result_at(at.image, sweep_.down.result_of(at.row),
                                    sweep_.across.result_of(at.column));
     }
-    const bool as_they_lie = windows_are_pixels(sweep_) && pairs_ == nullptr;
+    const bool as_they_lie = reads_source_as_it_lies(pairs_, sweep_);
     const Index depth = window_floats(sweep_);
     const auto product = pairs_ != nullptr ? pairs_->multiply : kernels().multiply;
     product({.rows = pixels.size(),
              .columns = filters.size(),
              .depth = pairs_ != nullptr ? divide_up(depth, 2) : depth,
-             .a = as_they_lie ? operands_.source + pixels.begin * depth : windows,
-             .a_row_step = as_they_lie ? depth : window_step(sweep_),
+             .a = as_they_lie ? (operands_.source + pixels.begin * depth).memory() : windows,
+             .a_row_step = as_they_lie ? window_room(sweep_) : window_step(sweep_),
              .b = filters_are_panels() ? operands_.w + filters.begin * depth : weights,
              .b_panel_step = panel_step(kernels(), sweep_),
              .c = operands_.result + filters.begin,
              .c_rows = places.data(),
              .finish = operands_.finish.from(filters.begin, filters.begin),
              .ahead = {ahead}});
+    if (operands_.measured)
+      operands_.measure(kernels(), std::span(places).first(pixels.size()), filters, thread.part);
   }
 
   const PairKernels* pairs_;
@@ -152,8 +163,9 @@ class DirectGradient : public FilterGradient {
     Panels next = to;
     for (Index first = pixels.begin; first < pixels.end; first += kRowsInScratch) {
       const Range some{first, std::min(first + kRowsInScratch, pixels.end)};
-      gather_windows(kernels(), sweep_, operands_.x, some, scratch, depth);
-      spread_(scratch, some.size(), depth, next);
+      gather_windows(kernels(), sweep_, operands_.x, some, scratch,
+                     floats_for(depth, operands_.x.precision()));
+      spread_({scratch, operands_.x.precision()}, some.size(), depth, next);
       next.data += kRowsInScratch / pixels_in_row_ * next.width;
     }
   }

@@ -18,6 +18,7 @@ bool Scatter::pays(const Crew& crew, const Convolution& p) {
   constexpr Index kMostWeights = 1 << 17;
   if (p.batch < std::max(kFewestPictures, crew.threads) || p.weight_floats() > kMostWeights)
     return false;
+  if (p.input_precision == Precision::kBf16 || p.output_precision == Precision::kBf16) return false;
   const Kernels& kernels = crew.kernels;
   const Index sweeping = p.input.count() * p.kernel.count() / p.stride.count() * p.out_channels *
                          round_up(p.in_channels, kernels.lanes);

@@ -66,6 +66,7 @@ struct Sweep {
   Course across;
   bool backward = false;  ///< The source has the filters' first axis as its channels.
   bool packed = false;    ///< The filters are the panels of `pack_in_place`.
+  Precision source_precision = Precision::kFloat32;
 };
 
 Sweep forward_sweep(const Convolution& problem);

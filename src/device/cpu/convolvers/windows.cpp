@@ -45,8 +45,12 @@ bool windows_are_pixels(const Sweep& sweep) {
   return reads_in_order(sweep.down) && reads_in_order(sweep.across);
 }
 
-void gather_windows(const Kernels& kernels, const Sweep& sweep, const float* source, Range pixels,
-                    float* to, Index row_step) {
+void gather_windows(const Kernels& kernels, const Sweep& of_values, ConstValues values,
+                    Range pixels, float* to, Index row_step) {
+  // To be copied, two channels of bf16 are as good as one of float32.
+  Sweep sweep = of_values;
+  sweep.source_channels = floats_for(sweep.source_channels, values.precision());
+  const float* source = values.memory();
   Cursor at(sweep, pixels.begin);
   for (Index left = pixels.size(); left > 0;) {
     const Range rows = sweep.down.taps_inside(at.row);

@@ -36,8 +36,9 @@ constexpr Index window_floats(const Sweep& sweep) {
 /// The source is then that matrix already.
 bool windows_are_pixels(const Sweep& sweep);
 
-/// `to` needs room for a vector after the last row.
-void gather_windows(const Kernels& kernels, const Sweep& sweep, const float* source, Range pixels,
+/// It keeps the precision, and `row_step` counts floats. `to` needs room for a vector after the
+/// last row.
+void gather_windows(const Kernels& kernels, const Sweep& sweep, ConstValues source, Range pixels,
                     float* to, Index row_step);
 
 }  // namespace lungo::cpu

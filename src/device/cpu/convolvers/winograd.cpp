@@ -154,8 +154,7 @@ class WinogradSweep : public BlockedProduct {
   }
 
   std::span<const float> source_of_rows(Range tiles) const override {
-    const Range floats = tiling_.newly_read(tiles);
-    return {operands_.source + floats.begin, operands_.source + floats.end};
+    return operands_.memory_of(tiling_.newly_read(tiles));
   }
 
   std::span<const float> source_of_columns(Range filters) const override {
@@ -183,9 +182,10 @@ class WinogradSweep : public BlockedProduct {
     }
   }
 
-  void multiply(Range tiles, const float* windows, Range filters, const float* weights, float* sums,
-                std::span<const float> ahead) const override {
+  void multiply(Range tiles, const float* windows, Range filters, const float* weights,
+                Thread thread, std::span<const float> ahead) const override {
     const Layouts& l = layouts_;
+    float* sums = thread.scratch;
     if (l.streams) {
       float* points = sums + kPoints * l.sums_step;
       ahead = source_of_columns(
@@ -203,6 +203,20 @@ class WinogradSweep : public BlockedProduct {
           sums + i * l.filters.longest, l.sums_step, filters.size(), tiling_.tile(tiles.begin + i),
           operands_.finish.from(filters.begin, filters.begin), operands_.result + filters.begin);
     }
+    if (operands_.measured) measure(tiles, filters, thread.part);
+  }
+
+  void measure(Range tiles, Range filters, Index part) const {
+    std::array<Index, kFewTiles * kTileSide * kTileSide> places;
+    std::size_t count = 0;
+    for (Index i = tiles.begin; i < tiles.end; ++i) {
+      const Tile tile = tiling_.tile(i);
+      for (int row = 0; row < tile.bottom; ++row) {
+        for (int column = 0; column < tile.right; ++column)
+          places[count++] = tile.origin + row * tile.row_step + column * tile.column_step;
+      }
+    }
+    operands_.measure(kernels(), std::span(places).first(count), filters, part);
   }
 
   // The first channels overwrite the sums.

@@ -23,6 +23,7 @@ namespace {
 
 #include "device/cpu/vector/lanes-inl.hpp"
 // These build on it.
+#include "device/cpu/vector/measure-inl.hpp"
 #include "device/cpu/vector/packing-inl.hpp"
 #include "device/cpu/vector/product-inl.hpp"
 #include "device/cpu/vector/taps-inl.hpp"
@@ -30,10 +31,10 @@ namespace {
 // And this on the product.
 #include "device/cpu/vector/pairs-inl.hpp"
 
-constexpr Kernels kKernels = {kInstructionSet,  kLanes,         kPanel,         multiply<Floats>,
-                              spread,           transpose,      copy_windows,   add,
-                              window_to_points, tile_to_points, points_to_tile, taps_to_points,
-                              points_to_taps,   weigh_taps,     correlate_taps, pairs};
+constexpr Kernels kKernels = {
+    kInstructionSet, kLanes,     kPanel,           multiply<Floats>, spread,         transpose,
+    copy_windows,    add,        window_to_points, tile_to_points,   points_to_tile, taps_to_points,
+    points_to_taps,  weigh_taps, correlate_taps,   measure,          pairs};
 
 }  // namespace
 }  // namespace lungo::cpu::HWY_NAMESPACE

@@ -6,23 +6,22 @@
 #include <span>
 #include <vector>
 
-#include "lungo/shape.hpp"
+#include "device/precision.hpp"
 
 namespace lungo::cpu {
 
 /// What is done to a sum as it is written: rectify(scale * sum + bias + addend). Any pointer may be
-/// null. The addend lies as the result does, and may be the result itself.
+/// null. The addend lies as the result does, in its precision, and may be the result itself.
 struct Finish {
   /// For the result that starts `offset` floats later, at this channel.
   Finish from(Index channel, Index offset) const {
     return {scale != nullptr ? scale + channel : nullptr,
-            bias != nullptr ? bias + channel : nullptr,
-            addend != nullptr ? addend + offset : nullptr, slope};
+            bias != nullptr ? bias + channel : nullptr, addend ? addend + offset : addend, slope};
   }
 
   const float* scale = nullptr;
   const float* bias = nullptr;
-  const float* addend = nullptr;
+  ConstValues addend;
   float slope = 1;
 };
 
@@ -49,7 +48,7 @@ struct Product {
   Index a_depth_step = 1;
   const float* b = nullptr;  ///< In panels of Kernels::panel columns.
   Index b_panel_step = 0;
-  float* c = nullptr;
+  MutableValues c;  ///< In bf16 only from pairs.
   Index c_row_step = 0;
   const Index* c_rows = nullptr;  ///< Where each row starts, in a result that is not in the cache.
   Finish finish;
@@ -105,11 +104,12 @@ constexpr int kProductRows = 6;
 /// Two bf16 values that follow each other along a product's depth share the room of one float. An
 /// odd one out is paired with zero. `to` may start where `from` does.
 struct PairKernels {
+  bool is_emulated;
   /// Its depth counts pairs.
   void (*multiply)(const Product& product);
   void (*pair_along)(const float* from, Index count, float* to);
   /// As `Kernels::spread`, with one row for every two.
-  void (*spread)(const float* from, Index rows, Index columns, const Panels& to);
+  void (*spread)(ConstValues from, Index rows, Index columns, const Panels& to);
 };
 
 struct Kernels {
@@ -118,8 +118,9 @@ struct Kernels {
   Index panel;
 
   void (*multiply)(const Product& product);
-  /// Copies dense rows into panels, whose width is a multiple of `lanes`, and pads with zeros.
-  void (*spread)(const float* from, Index rows, Index columns, const Panels& to);
+  /// Copies dense rows of float32 into panels, whose width is a multiple of `lanes`, and pads with
+  /// zeros.
+  void (*spread)(ConstValues from, Index rows, Index columns, const Panels& to);
   /// Column j goes, as a row, to `to + places[j]`.
   void (*transpose)(const float* from, Index from_step, Index rows, std::span<const Index> places,
                     float* to);
@@ -129,10 +130,10 @@ struct Kernels {
   void (*add)(const float* from, Index count, float* to);
 
   // Winograd's F(4x4, 3x3). The first two fill row 0 of `to`.
-  void (*window_to_points)(const float* x, const Tile& tile, Index channels, const Panels& to);
-  void (*tile_to_points)(const float* dy, const Tile& tile, Index channels, const Panels& to);
+  void (*window_to_points)(ConstValues x, const Tile& tile, Index channels, const Panels& to);
+  void (*tile_to_points)(ConstValues dy, const Tile& tile, Index channels, const Panels& to);
   void (*points_to_tile)(const float* points, Index point_step, Index channels, const Tile& tile,
-                         const Finish& finish, float* y);
+                         const Finish& finish, MutableValues y);
   /// Each of these has `count` values for every tap and every point, rounded up to whole vectors.
   void (*taps_to_points)(const float* taps, Index tap_step, Index count, float* points,
                          Index point_step);
@@ -140,12 +141,16 @@ struct Kernels {
                          Index tap_step);
 
   /// y = finish(the sum over the taps of x * w)
-  void (*weigh_taps)(const Stretch& stretch, const float* x, const float* w, const Finish& finish,
-                     float* y);
+  void (*weigh_taps)(const Stretch& stretch, ConstValues x, const float* w, const Finish& finish,
+                     MutableValues y);
   /// dw += the sum over the pixels of x * dy
-  void (*correlate_taps)(const Stretch& stretch, const float* x, const float* dy, float* dw);
+  void (*correlate_taps)(const Stretch& stretch, ConstValues x, ConstValues dy, float* dw);
 
-  /// Null unless this CPU multiplies bf16.
+  /// Adds the channels of the pixels at these places to `sums`, and their squares to `squares`.
+  void (*measure)(ConstValues y, std::span<const Index> places, Index channels, double* sums,
+                  double* squares);
+
+  /// Null for AVX-512 on a CPU that does not multiply bf16.
   const PairKernels* (*pairs)();
 };
 

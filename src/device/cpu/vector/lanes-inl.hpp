@@ -32,11 +32,42 @@ HWY_INLINE void store(Vector values, float* to) {
   hn::StoreU(values, kFloats, to);
 }
 
+constexpr hn::RebindToUnsigned<hn::ScalableTag<float>> kWords;
+constexpr hn::Rebind<std::uint16_t, hn::ScalableTag<float>> kHalves;
+using Words = hn::Vec<decltype(kWords)>;
+
+// The upper half of each word is the nearest bf16, as Bf16 rounds.
+HWY_INLINE Words rounded(Vector values) {
+  const Words bits = hn::BitCast(kWords, values);
+  const Words to_even = hn::And(hn::ShiftRight<16>(bits), hn::Set(kWords, 1));
+  const auto is_number = hn::RebindMask(kWords, hn::Eq(values, values));
+  return hn::Add(bits, hn::IfThenElseZero(is_number, hn::Add(to_even, hn::Set(kWords, 0x7FFF))));
+}
+
+HWY_INLINE Vector load(const Bf16* from) {
+  const Words bits = hn::PromoteTo(kWords, hn::LoadU(kHalves, &from->bits));
+  return hn::BitCast(kFloats, hn::ShiftLeft<16>(bits));
+}
+
+HWY_INLINE void store(Vector values, Bf16* to) {
+  constexpr hn::RebindToSigned<decltype(kWords)> kSigned;
+  const Words bits = hn::ShiftRight<16>(rounded(values));
+  hn::StoreU(hn::DemoteTo(kHalves, hn::BitCast(kSigned, bits)), kHalves, &to->bits);
+}
+
 // Masked loads may fault past the end of an array on some CPUs.
-HWY_INLINE Vector load_first(const float* from, Index count) {
+template <typename T>
+HWY_INLINE Vector load_first(const T* from, Index count) {
+  if constexpr (!HWY_MEM_OPS_MIGHT_FAULT && std::is_same_v<T, float>)
+    return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
   std::array<float, kLanes> lanes{};
   for (Index i = 0; i < count; ++i) lanes[i] = from[i];
   return load(lanes.data());
+}
+
+template <typename T>
+HWY_INLINE Vector load_up_to(const T* from, Index count) {
+  return count >= kLanes ? load(from) : load_first(from, count);
 }
 
 HWY_INLINE Vector rectified(Vector values, float slope) {
@@ -44,9 +75,9 @@ HWY_INLINE Vector rectified(Vector values, float slope) {
 }
 
 // Finishes and writes the sums of `Count` whole vectors of channels, for each of `Pixels` places.
-template <int Pixels, int Count>
+template <int Pixels, int Count, typename T>
 HWY_INLINE void write(Vector (&sums)[Pixels][Count], const Finish& finish, Index channel,
-                      const Index (&places)[Pixels], float* y) {
+                      const Index (&places)[Pixels], T* y) {
   if (finish.scale != nullptr) {
     LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
       Vector& sum = sums[i / Count][i % Count];
@@ -59,10 +90,10 @@ HWY_INLINE void write(Vector (&sums)[Pixels][Count], const Finish& finish, Index
       sum = hn::Add(sum, load(finish.bias + channel + i % Count * kLanes));
     }
   }
-  if (finish.addend != nullptr) {
+  if (const T* addend = finish.addend.as<T>()) {
     LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
       Vector& sum = sums[i / Count][i % Count];
-      sum = hn::Add(sum, load(finish.addend + places[i / Count] + channel + i % Count * kLanes));
+      sum = hn::Add(sum, load(addend + places[i / Count] + channel + i % Count * kLanes));
     }
   }
   if (finish.slope != 1) {
@@ -76,27 +107,30 @@ HWY_INLINE void write(Vector (&sums)[Pixels][Count], const Finish& finish, Index
 }
 
 // The same for any number of channels at one place, from memory.
+template <typename T>
 HWY_NOINLINE void write_some(const float* sums, Index count, const Finish& finish, Index channel,
-                             Index place, float* y) {
+                             Index place, T* y) {
+  const T* addend = finish.addend.as<T>();
   Index i = 0;
   for (; i + kLanes <= count; i += kLanes) {
     Vector whole[1][1] = {{load(sums + i)}};
     write(whole, finish, channel + i, {place}, y);
   }
-  if (!HWY_MEM_OPS_MIGHT_FAULT && i < count) {
-    const auto some = hn::FirstN(kFloats, count - i);
-    const auto part = [&](const float* from) { return hn::MaskedLoad(some, kFloats, from); };
-    Vector sum = part(sums + i);
-    if (finish.scale != nullptr) sum = hn::Mul(sum, part(finish.scale + channel + i));
-    if (finish.bias != nullptr) sum = hn::Add(sum, part(finish.bias + channel + i));
-    if (finish.addend != nullptr) sum = hn::Add(sum, part(finish.addend + place + channel + i));
-    return hn::BlendedStore(rectified(sum, finish.slope), some, kFloats, y + place + channel + i);
+  if constexpr (!HWY_MEM_OPS_MIGHT_FAULT && std::is_same_v<T, float>) {
+    if (i == count) return;
+    const Index left = count - i;
+    Vector sum = load_first(sums + i, left);
+    if (finish.scale != nullptr) sum = hn::Mul(sum, load_first(finish.scale + channel + i, left));
+    if (finish.bias != nullptr) sum = hn::Add(sum, load_first(finish.bias + channel + i, left));
+    if (addend != nullptr) sum = hn::Add(sum, load_first(addend + place + channel + i, left));
+    return hn::BlendedStore(rectified(sum, finish.slope), hn::FirstN(kFloats, left), kFloats,
+                            y + place + channel + i);
   }
   for (; i < count; ++i) {
     float sum = sums[i];
     if (finish.scale != nullptr) sum *= finish.scale[channel + i];
     if (finish.bias != nullptr) sum += finish.bias[channel + i];
-    if (finish.addend != nullptr) sum += finish.addend[place + channel + i];
+    if (addend != nullptr) sum += addend[place + channel + i];
     y[place + channel + i] = hn::GetLane(rectified(all(sum), finish.slope));
   }
 }

@@ -1,6 +1,7 @@
 // Copies into the orders that products read.
 
-void spread(const float* from, Index rows, Index columns, const Panels& to) {
+void spread(ConstValues values, Index rows, Index columns, const Panels& to) {
+  const float* from = values.as<float>();
   const Index width = to.width;
   const Index panel_step = to.panel_step;
   for (Index row = 0; row < rows; ++row, from += columns) {

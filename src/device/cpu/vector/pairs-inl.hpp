@@ -1,51 +1,56 @@
 // Products of bf16 factors, summed in float32.
 
-#if HWY_TARGET == HWY_AVX3
+HWY_INLINE Words upper_half(Words words) {
+  return hn::And(words, hn::Set(kWords, 0xFFFF0000));
+}
 
-// Highway 1.0 only emulates these two instructions, and their intrinsics cannot be inlined into
-// code for plain AVX-512.
 struct Pairs {
+  static constexpr bool kWritesBf16 = true;
+
   static HWY_INLINE Vector add_product(Vector a, Vector b, Vector sum) {
+#if HWY_TARGET == HWY_AVX3
+    // Highway 1.0 lacks this instruction, and its intrinsic cannot be inlined into plain AVX-512.
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
     return sum;
+#else
+    return hn::MulAdd(first_of(a), first_of(b), hn::MulAdd(second_of(a), second_of(b), sum));
+#endif
+  }
+
+  static HWY_INLINE Vector first_of(Vector pairs) {
+    return hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::BitCast(kWords, pairs)));
+  }
+  static HWY_INLINE Vector second_of(Vector pairs) {
+    return hn::BitCast(kFloats, upper_half(hn::BitCast(kWords, pairs)));
   }
 };
 
-HWY_INLINE __m512i rounded(Vector first, Vector second) {
-  __m512i both = _mm512_setzero_si512();
-  asm("vcvtne2ps2bf16 %2, %1, %0" : "=v"(both) : "v"(second.raw), "v"(first.raw));
-  return both;
-}
-
-HWY_INLINE Vector load_up_to(const float* from, Index count) {
-  return count >= kLanes
-             ? load(from)
-             : hn::MaskedLoad(hn::FirstN(kFloats, std::max<Index>(count, 0)), kFloats, from);
-}
-
 void pair_along(const float* from, Index count, float* to) {
-  for (Index i = 0; i < count; i += 2 * kLanes) {
-    _mm512_storeu_si512(to + i / 2, rounded(load_up_to(from + i, count - i),
-                                            load_up_to(from + i + kLanes, count - i - kLanes)));
+  for (Index i = 0; i < count; i += kLanes) {
+    // Through memcpy, because the compiler takes floats and bf16 never to overlap.
+    std::array<Bf16, kLanes> halves;
+    store(load_up_to(from + i, count - i), halves.data());
+    std::memcpy(to + i / 2, halves.data(), sizeof halves);
   }
 }
 
-void spread_pairs(const float* from, Index rows, Index columns, const Panels& panels) {
-  static constexpr auto kZip = [] {
-    std::array<std::uint16_t, 2 * kLanes> order{};
-    for (int i = 0; i < 2 * kLanes; ++i) order[i] = i / 2 + i % 2 * kLanes;
-    return order;
-  }();
-  const __m512i zip = _mm512_loadu_si512(kZip.data());
+template <typename T>
+HWY_INLINE Words in_upper_half(const T* from, Index count) {
+  const Vector values = load_up_to(from, count);
+  return std::is_same_v<T, Bf16> ? hn::BitCast(kWords, values) : upper_half(rounded(values));
+}
+
+template <typename T>
+void spread_pairs_of(const T* from, Index rows, Index columns, const Panels& panels) {
   const Panels to = panels;
   for (Index row = 0; row < rows; row += 2, from += 2 * columns) {
     float* panel = to.data + row / 2 * to.width;
     Index within = 0;
     for (Index column = 0; column < columns; column += kLanes) {
-      const Vector first = load_up_to(from + column, columns - column);
-      const Vector second =
-          row + 1 < rows ? load_up_to(from + columns + column, columns - column) : all(0);
-      _mm512_storeu_si512(panel + within, _mm512_permutexvar_epi16(zip, rounded(first, second)));
+      Words both = hn::ShiftRight<16>(in_upper_half(from + column, columns - column));
+      if (row + 1 < rows)
+        both = hn::Or(both, in_upper_half(from + columns + column, columns - column));
+      store(hn::BitCast(kFloats, both), panel + within);
       within += kLanes;
       if (within < to.width) continue;
       within = 0;
@@ -54,15 +59,16 @@ void spread_pairs(const float* from, Index rows, Index columns, const Panels& pa
   }
 }
 
-const PairKernels* pairs() {
-  static constexpr PairKernels kPairKernels = {multiply<Pairs>, pair_along, spread_pairs};
-  return __builtin_cpu_supports("avx512bf16") ? &kPairKernels : nullptr;
+void spread_pairs(ConstValues from, Index rows, Index columns, const Panels& to) {
+  from.is_bf16() ? spread_pairs_of(from.as<Bf16>(), rows, columns, to)
+                 : spread_pairs_of(from.as<float>(), rows, columns, to);
 }
 
-#else
-
 const PairKernels* pairs() {
-  return nullptr;
-}
-
+  static constexpr PairKernels kPairKernels = {HWY_TARGET != HWY_AVX3, multiply<Pairs>, pair_along,
+                                               spread_pairs};
+#if HWY_TARGET == HWY_AVX3
+  if (!__builtin_cpu_supports("avx512bf16")) return nullptr;
 #endif
+  return &kPairKernels;
+}

@@ -1,6 +1,8 @@
 // The matrix product.
 
 struct Floats {
+  static constexpr bool kWritesBf16 = false;
+
   static HWY_INLINE Vector add_product(Vector a, Vector b, Vector sum) {
     return hn::MulAdd(a, b, sum);
   }
@@ -30,6 +32,18 @@ class Fetcher {
   Index done_ = 0;
 };
 
+template <int Rows, int Vectors, typename T>
+HWY_INLINE void write_patch(Vector (&sums)[Rows][Vectors], const Product& p, Index column,
+                            const Index (&places)[Rows], T* c) {
+  if (column + Vectors * kLanes <= p.columns) return write(sums, p.finish, column, places, c);
+  float spilled[Rows][Vectors * kLanes];
+  LUNGO_UNROLLED for (int i = 0; i < Rows * Vectors; ++i) {
+    store(sums[i / Vectors][i % Vectors], &spilled[i / Vectors][i % Vectors * kLanes]);
+  }
+  for (int r = 0; r < Rows; ++r)
+    write_some(spilled[r], p.columns - column, p.finish, column, places[r], c);
+}
+
 // `Rows` rows by `Vectors` vectors of a panel, all held in registers.
 template <typename Factors, int Rows, int Vectors>
 void multiply_patch(const Product& p, Index row, Index column, const float* b,
@@ -46,10 +60,11 @@ void multiply_patch(const Product& p, Index row, Index column, const float* b,
     places[r] = p.c_rows != nullptr ? p.c_rows[row + r] : (row + r) * p.c_row_step;
   }
   if (p.c_rows != nullptr) {
-    const float* first = (p.finish.addend != nullptr ? p.finish.addend : p.c) + column;
+    const float* first = p.finish.addend ? p.finish.addend.memory() : p.c.memory();
+    const int halves = Factors::kWritesBf16 && p.c.is_bf16() ? 1 : 0;
     LUNGO_UNROLLED for (const Index place : places) {
       LUNGO_UNROLLED for (Index i = 0; i < Vectors * kLanes; i += kLineFloats)
-          __builtin_prefetch(first + place + i);
+          __builtin_prefetch(first + ((column + place + i) >> halves));
     }
   }
 
@@ -70,13 +85,10 @@ void multiply_patch(const Product& p, Index row, Index column, const float* b,
     }
   }
 
-  if (column + Vectors * kLanes <= p.columns) return write(sums, p.finish, column, places, p.c);
-  float spilled[Rows][Vectors * kLanes];
-  LUNGO_UNROLLED for (int i = 0; i < Rows * Vectors; ++i) {
-    store(sums[i / Vectors][i % Vectors], &spilled[i / Vectors][i % Vectors * kLanes]);
+  if constexpr (Factors::kWritesBf16) {
+    if (p.c.is_bf16()) return write_patch(sums, p, column, places, p.c.as<Bf16>());
   }
-  for (int r = 0; r < Rows; ++r)
-    write_some(spilled[r], p.columns - column, p.finish, column, places[r], p.c);
+  write_patch(sums, p, column, places, p.c.as<float>());
 }
 
 template <typename Factors, int... Shape>

@@ -2,13 +2,13 @@
 
 constexpr int kVectorsAtOnce = 4;
 
-template <int Count>
-HWY_INLINE void weigh_vectors(std::span<const Stretch::Tap> taps, const float* x, const float* w,
-                              const Finish& finish, Index channel, Index place, float* y) {
+template <int Count, typename X, typename Y>
+HWY_INLINE void weigh_vectors(std::span<const Stretch::Tap> taps, const X* x, const float* w,
+                              const Finish& finish, Index channel, Index place, Y* y) {
   Vector sums[1][Count];
   LUNGO_UNROLLED for (Vector& sum : sums[0]) sum = all(0);
   for (const Stretch::Tap& tap : taps) {
-    const float* values = x + tap.source + channel;
+    const X* values = x + tap.source + channel;
     const float* weights = w + tap.weight + channel;
     LUNGO_UNROLLED for (int v = 0; v < Count; ++v) {
       sums[0][v] = hn::MulAdd(load(values + v * kLanes), load(weights + v * kLanes), sums[0][v]);
@@ -17,8 +17,8 @@ HWY_INLINE void weigh_vectors(std::span<const Stretch::Tap> taps, const float* x
   write(sums, finish, channel, {place}, y);
 }
 
-void weigh_taps(const Stretch& stretch, const float* x, const float* w, const Finish& given,
-                float* y) {
+template <typename X, typename Y>
+void weigh_values(const Stretch& stretch, const X* x, const float* w, const Finish& given, Y* y) {
   // No store can change a copy.
   const Stretch s = stretch;
   const Finish finish = given;
@@ -37,15 +37,24 @@ void weigh_taps(const Stretch& stretch, const float* x, const float* w, const Fi
   }
 }
 
-template <int Count>
-HWY_INLINE void correlate_vectors(const Stretch& s, Index pixels, const float* x, const float* dy,
+void weigh_taps(const Stretch& stretch, ConstValues x, const float* w, const Finish& finish,
+                MutableValues y) {
+  in_precision(x.precision(), [&]<typename X>(As<X>) {
+    in_precision(y.precision(), [&]<typename Y>(As<Y>) {
+      weigh_values(stretch, x.as<X>(), w, finish, y.as<Y>());
+    });
+  });
+}
+
+template <int Count, typename X, typename Y>
+HWY_INLINE void correlate_vectors(const Stretch& s, Index pixels, const X* x, const Y* dy,
                                   float* dw) {
   for (const Stretch::Tap& tap : s.taps) {
     Vector sums[Count];
     LUNGO_UNROLLED for (Vector& sum : sums) sum = all(0);
     for (Index pixel = 0; pixel < pixels; ++pixel) {
-      const float* values = x + tap.source + pixel * s.source_step;
-      const float* gradients = dy + pixel * s.result_step;
+      const X* values = x + tap.source + pixel * s.source_step;
+      const Y* gradients = dy + pixel * s.result_step;
       LUNGO_UNROLLED for (int v = 0; v < Count; ++v) {
         sums[v] = hn::MulAdd(load(values + v * kLanes), load(gradients + v * kLanes), sums[v]);
       }
@@ -57,14 +66,15 @@ HWY_INLINE void correlate_vectors(const Stretch& s, Index pixels, const float* x
   }
 }
 
-void correlate_taps(const Stretch& stretch, const float* x, const float* dy, float* dw) {
+template <typename X, typename Y>
+void correlate_values(const Stretch& stretch, const X* x, const Y* dy, float* dw) {
   // Few enough to stay in the nearest cache for all the taps.
   constexpr Index kPixelsAtOnce = 16;
   const Stretch s = stretch;
   for (Index first = 0; first < s.pixels; first += kPixelsAtOnce) {
     const Index pixels = std::min(kPixelsAtOnce, s.pixels - first);
-    const float* values = x + first * s.source_step;
-    const float* gradients = dy + first * s.result_step;
+    const X* values = x + first * s.source_step;
+    const Y* gradients = dy + first * s.result_step;
     Index c = 0;
     for (; c + kVectorsAtOnce * kLanes <= s.channels; c += kVectorsAtOnce * kLanes)
       correlate_vectors<kVectorsAtOnce>(s, pixels, values + c, gradients + c, dw + c);
@@ -80,4 +90,11 @@ void correlate_taps(const Stretch& stretch, const float* x, const float* dy, flo
       }
     }
   }
+}
+
+void correlate_taps(const Stretch& stretch, ConstValues x, ConstValues dy, float* dw) {
+  in_precision(x.precision(), [&]<typename X>(As<X>) {
+    in_precision(dy.precision(),
+                 [&]<typename Y>(As<Y>) { correlate_values(stretch, x.as<X>(), dy.as<Y>(), dw); });
+  });
 }

@@ -88,8 +88,9 @@ HWY_INLINE void line_of_taps(const Vector (&p)[6], Vector (&g)[3]) {
 }
 
 // Applies `Line` down the columns of a square, and then along its rows. `to` takes a row at a time.
-template <int In, int Out, void (*Line)(const Vector (&)[In], Vector (&)[Out]), typename To>
-HWY_INLINE void transform(const float* from, Index row_step, Index column_step, const To& to) {
+template <int In, int Out, void (*Line)(const Vector (&)[In], Vector (&)[Out]), typename T,
+          typename To>
+HWY_INLINE void transform(const T* from, Index row_step, Index column_step, const To& to) {
   Vector half[Out][In];
   LUNGO_UNROLLED for (int column = 0; column < In; ++column) {
     Vector in[In];
@@ -121,6 +122,7 @@ struct Spaced {
 };
 
 // A tile that lies wholly inside its picture.
+template <typename T>
 struct Finished {
   HWY_INLINE void put(int row, const Vector (&line)[kTileSide]) const {
     Vector sums[kTileSide][1];
@@ -135,20 +137,19 @@ struct Finished {
   const Tile& tile;
   const Finish& finish;
   Index channel;
-  float* y;
+  T* y;
 };
 
 constexpr bool is_whole(const Tile& tile, int side) {
   return tile.top == 0 && tile.left == 0 && tile.bottom == side && tile.right == side;
 }
 
-template <int Side, void (*Line)(const Vector (&)[Side], Vector (&)[kWindowSide])>
-HWY_INLINE void pixels_to_points(const float* x, const Tile& given, Index channels,
-                                 const Panels& panels) {
+template <int Side, void (*Line)(const Vector (&)[Side], Vector (&)[kWindowSide]), typename T>
+void pixels_to_points(const T* x, const Tile& given, Index channels, const Panels& panels) {
   const Tile tile = given;
   const Panels to = panels;
   const bool whole = is_whole(tile, Side);
-  float padded[Side][Side][kLanes];
+  T padded[Side][Side][kLanes];
   if (!whole) std::memset(padded, 0, sizeof padded);
 
   float* panel = to.data;
@@ -158,8 +159,12 @@ HWY_INLINE void pixels_to_points(const float* x, const Tile& given, Index channe
     const bool as_it_lies = whole && count == kLanes;
     for (int row = tile.top; !as_it_lies && row < tile.bottom; ++row) {
       for (int column = tile.left; column < tile.right; ++column) {
-        const float* from = x + (tile.origin + row * tile.row_step + column * tile.column_step + c);
-        store(count == kLanes ? load(from) : load_first(from, count), padded[row][column]);
+        const T* from = x + (tile.origin + row * tile.row_step + column * tile.column_step + c);
+        if (count == kLanes) {
+          std::memcpy(padded[row][column], from, sizeof(T) * kLanes);
+        } else {
+          store(load_first(from, count), padded[row][column]);
+        }
       }
     }
     transform<Side, kWindowSide, Line>(
@@ -172,22 +177,27 @@ HWY_INLINE void pixels_to_points(const float* x, const Tile& given, Index channe
   }
 }
 
-void window_to_points(const float* x, const Tile& tile, Index channels, const Panels& to) {
-  pixels_to_points<kWindowSide, window_line>(x, tile, channels, to);
+void window_to_points(ConstValues x, const Tile& tile, Index channels, const Panels& to) {
+  in_precision(x.precision(), [&]<typename T>(As<T>) {
+    pixels_to_points<kWindowSide, window_line>(x.as<T>(), tile, channels, to);
+  });
 }
 
-void tile_to_points(const float* dy, const Tile& tile, Index channels, const Panels& to) {
-  pixels_to_points<kTileSide, tile_line>(dy, tile, channels, to);
+void tile_to_points(ConstValues dy, const Tile& tile, Index channels, const Panels& to) {
+  in_precision(dy.precision(), [&]<typename T>(As<T>) {
+    pixels_to_points<kTileSide, tile_line>(dy.as<T>(), tile, channels, to);
+  });
 }
 
-void points_to_tile(const float* points, Index point_step, Index channels, const Tile& given_tile,
-                    const Finish& given_finish, float* y) {
+template <typename T>
+void points_to_pixels(const float* points, Index point_step, Index channels, const Tile& given_tile,
+                      const Finish& given_finish, T* y) {
   const Tile tile = given_tile;
   const Finish finish = given_finish;
   Index c = 0;
   for (; is_whole(tile, kTileSide) && c + kLanes <= channels; c += kLanes) {
     transform<kWindowSide, kTileSide, line_of_tile>(points + c, kWindowSide * point_step,
-                                                    point_step, Finished{tile, finish, c, y});
+                                                    point_step, Finished<T>{tile, finish, c, y});
   }
   for (; c < channels; c += kWidestPanel) {
     const Index count = std::min<Index>(kWidestPanel, channels - c);
@@ -204,6 +214,13 @@ void points_to_tile(const float* points, Index point_step, Index channels, const
       }
     }
   }
+}
+
+void points_to_tile(const float* points, Index point_step, Index channels, const Tile& tile,
+                    const Finish& finish, MutableValues y) {
+  in_precision(y.precision(), [&]<typename T>(As<T>) {
+    points_to_pixels(points, point_step, channels, tile, finish, y.as<T>());
+  });
 }
 
 void taps_to_points(const float* taps, Index tap_step, Index count, float* points,
