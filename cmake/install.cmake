@@ -3,7 +3,10 @@
 include(GNUInstallDirs)
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 
-set(binaries lungo lungo_tool)
+set(binaries lungo)
+if(NOT SKBUILD)  # A wheel has a command of its own.
+  list(APPEND binaries lungo_tool)
+endif()
 if(LUNGO_WITH_CUDA)
   list(APPEND binaries lungo_cuda)
 endif()
@@ -15,12 +18,16 @@ set_target_properties(${binaries} PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/${li
 
 install(TARGETS lungo EXPORT lungoTargets)
 list(REMOVE_ITEM binaries lungo)
-install(TARGETS ${binaries} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+if(binaries)
+  install(TARGETS ${binaries} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/lungo)
+install(FILES tools/completion.bash RENAME lungo
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
-# For plugins: the headers, and what find_package(lungo) reads.
+# For plugins and programs: the headers, and what find_package(lungo) reads.
 include(CMakePackageConfigHelpers)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/lungo)
 set(LUNGO_PLUGIN_CUDART Shared)

@@ -1,11 +1,16 @@
 find_package(gflags REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+# The Python package has the command too, so that it can run Python layers.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(lungo_tool ${sources})
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
+add_library(lungo_command OBJECT ${sources})
+lungo_use_internals(lungo_command)
+target_link_libraries(lungo_command PRIVATE gflags nlohmann_json::nlohmann_json)
+
+add_executable(lungo_tool main.cpp)
 set_target_properties(lungo_tool PROPERTIES OUTPUT_NAME lungo)
-lungo_use_internals(lungo_tool)
-target_link_libraries(lungo_tool PRIVATE gflags nlohmann_json::nlohmann_json)
+target_link_libraries(lungo_tool PRIVATE lungo_command)
 if(LUNGO_WITH_CUDA)
   add_dependencies(lungo_tool lungo_cuda)
 endif()

@@ -154,7 +154,6 @@ std::vector<std::string> with_device_flags(std::vector<std::string> own) {
 }
 
 DeviceOptions device_options() {
-  constexpr int kMostThreads = 1024;
   if (FLAGS_threads < 0 || FLAGS_threads > kMostThreads) {
     throw UsageError(fmt::format("`--threads` takes a number from 0 to {}", kMostThreads));
   }

@@ -42,10 +42,6 @@ void print_result(const std::string& lines) {
   if (!FLAGS_json) fmt::print("{}\n", lines);
 }
 
-std::string name_of(Index label, const std::vector<std::string>& names) {
-  return label < std::ssize(names) ? names[label] : std::to_string(label);
-}
-
 Json save_blobs(const Blobs& blobs, const std::string& folder, const Arguments& inputs) {
   require_writable_folder(folder, "the output folder");
   FileNames names;

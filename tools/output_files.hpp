@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "predict/predictor.hpp"
+#include "predict/classes.hpp"
 #include "verb.hpp"
 
 namespace lungo::tool {
@@ -23,8 +23,6 @@ void require_not_an_input(const std::string& file, const std::string& what,
 
 /// On standard output, unless that is for JSON.
 void print_result(const std::string& lines);
-/// From `names`, or else the number.
-std::string name_of(Index label, const std::vector<std::string>& names);
 
 /// Writes a .npy for each, and says where.
 nlohmann::ordered_json save_blobs(const Blobs& blobs, const std::string& folder,

@@ -19,7 +19,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json predict_arrays(Predictor& predictor, const std::vector<NetInput>& inputs,
+Json predict_arrays(NetRunner& runner, const std::vector<NetInput>& inputs,
                     const Arguments& files) {
   for (const char* flag : {"mean", "scale", "rgb", "resize", "tile", "tile_size"}) {
     if (flag_was_given(flag))
@@ -50,7 +50,7 @@ Json predict_arrays(Predictor& predictor, const std::vector<NetInput>& inputs,
   }
   Blobs blobs;
   try {
-    blobs = predictor.run(arrays);
+    blobs = runner.run(arrays);
   } catch (Error& error) {
     for (const std::string& note : changed_shapes) error = error.with_note(note);
     throw;
@@ -78,9 +78,9 @@ void run(const Arguments& arguments) {
                 "use its deploy or test file, or add an Input layer");
   }
   require_writable_folder(FLAGS_out, "the output folder");
-  Predictor predictor(net, options, split_list(FLAGS_weights), *device, memory_limit());
-  if (arrays == 0) return predict_pictures(net, predictor, inputs, arguments);
-  const Json result = predict_arrays(predictor, inputs, arguments);
+  NetRunner runner(net, options, split_list(FLAGS_weights), *device, memory_limit());
+  if (arrays == 0) return predict_pictures(net, runner, inputs, arguments);
+  const Json result = predict_arrays(runner, inputs, arguments);
   if (FLAGS_json) print_json(result);
 }
 

@@ -58,11 +58,6 @@ std::vector<std::string> picture_files(const Arguments& arguments) {
   return files;
 }
 
-// One score for each class, whatever axes of 1 come with it.
-bool holds_class_scores(const Array& blob) {
-  return blob.shape.rank() >= 2 && blob.shape[1] == blob.shape.count() && blob.shape[1] > 1;
-}
-
 std::vector<std::string> names_in_flag() {
   return FLAGS_labels.ends_with(".prototxt") ? read_label_map(FLAGS_labels, {}, -1)
                                              : sources::read_class_names(FLAGS_labels);
@@ -70,9 +65,9 @@ std::vector<std::string> names_in_flag() {
 
 class PictureRun {
  public:
-  PictureRun(Params net, Predictor& predictor, const std::vector<NetInput>& inputs, Arguments files)
+  PictureRun(Params net, NetRunner& runner, const std::vector<NetInput>& inputs, Arguments files)
       : net_(std::move(net)),
-        predictor_(predictor),
+        runner_(runner),
         reader_(inputs, picture_options()),
         files_(std::move(files)),
         names_(FLAGS_labels.empty() ? reader_.class_names() : names_in_flag()) {
@@ -122,7 +117,7 @@ class PictureRun {
       return std::nullopt;
     }
     const PreparedPicture prepared = prepare(file, picture);
-    const Blobs blobs = predictor_.run(prepared.inputs);
+    const Blobs blobs = runner_.run(prepared.inputs);
     const bool interprets = !flag_was_given("blobs");
     if (interprets && find_detections(blobs) != nullptr)
       return detect(file, picture, detections_in(blobs, prepared.frame, size_of(picture)));
@@ -132,10 +127,7 @@ class PictureRun {
     }
 
     Json result = {{"file", file}};
-    const auto scores = std::find_if(blobs.rbegin(), blobs.rend(), [](const auto& blob) {
-      return holds_class_scores(blob.second);
-    });
-    if (interprets && scores != blobs.rend()) {
+    if (const auto* scores = find_class_scores(blobs); interprets && scores != nullptr) {
       result["scores_from"] = scores->first;
       result["classes"] = classify(file, *scores);
     }
@@ -190,8 +182,7 @@ class PictureRun {
     for (const augment::Rectangle& tile : tiles) {
       const augment::Size size{tile.width, tile.height};
       const PreparedPicture prepared = prepare(file, augment::resampled(picture, tile, size));
-      all.add(tile,
-              confident(detections_in(predictor_.run(prepared.inputs), prepared.frame, size)));
+      all.add(tile, confident(detections_in(runner_.run(prepared.inputs), prepared.frame, size)));
     }
     return all.merged();
   }
@@ -216,7 +207,7 @@ class PictureRun {
   }
 
   Params net_;
-  Predictor& predictor_;
+  NetRunner& runner_;
   PictureInput reader_;
   Arguments files_;
   Arguments inputs_like_copies_;
@@ -237,9 +228,9 @@ void check_picture_flags() {
     throw UsageError(fmt::format("`--tile_size` must be {} or more", kSmallestTile));
 }
 
-void predict_pictures(const Params& net, Predictor& predictor, const std::vector<NetInput>& inputs,
+void predict_pictures(const Params& net, NetRunner& runner, const std::vector<NetInput>& inputs,
                       const Arguments& arguments) {
-  PictureRun(net, predictor, inputs, picture_files(arguments)).run();
+  PictureRun(net, runner, inputs, picture_files(arguments)).run();
 }
 
 }  // namespace lungo::tool

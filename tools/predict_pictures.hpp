@@ -1,7 +1,7 @@
 // The half of `lungo predict` that takes pictures.
 #pragma once
 
-#include "predict/predictor.hpp"
+#include "predict/net_runner.hpp"
 #include "verb.hpp"
 
 namespace lungo::tool {
@@ -11,7 +11,7 @@ void check_picture_flags();
 
 /// `arguments` are pictures and folders. One that cannot be read does not stop the others, and is
 /// thrown once their results are written.
-void predict_pictures(const Params& net, Predictor& predictor, const std::vector<NetInput>& inputs,
+void predict_pictures(const Params& net, NetRunner& runner, const std::vector<NetInput>& inputs,
                       const Arguments& arguments);
 
 }  // namespace lungo::tool

@@ -66,12 +66,12 @@ class InnerProduct : public Layer {
   }
 
  private:
-  // Only convolvers multiply in bf16. To them, each row is a pixel with channels last.
+  // On the CPU, only convolvers multiply in bf16. To them, each row is a pixel with channels last.
   std::optional<Convolution> as_convolution(Device& device, const Shape& input) const {
     constexpr Index kRowsWorthRounding = 128;
     const Index rows = input.count(0, axis_.of(input));
-    if (!backend(device).multiplies_in_bf16() || transposed_ || rows < kRowsWorthRounding ||
-        input.count() == 0)
+    if (device.is_gpu() || !backend(device).multiplies_in_bf16() || transposed_ ||
+        rows < kRowsWorthRounding || input.count() == 0)
       return std::nullopt;
     return Convolution{.batch = 1,
                        .in_channels = input.count() / rows,

@@ -81,14 +81,14 @@ class ConvolutionLayer : public Layer,
     r.backward_scratch = {std::max(wants_data ? workspace(Direction::kBackwardData) : 0,
                                    wants_filters ? workspace(Direction::kBackwardWeights) : 0),
                           sum_scratch_floats(r.device, output_view(problem)),
-                          tail_ ? floats_for(problem.output_floats(), output_precision_) : 0};
+                          tail_ ? floats_for(problem.output_values(), output_precision_) : 0};
     r.backward_reads({}, problem.slope != 1 ? std::vector{0} : std::vector<int>{});
     for (int i = 0; wants_filters && i < options_.pairs(); ++i) r.backward_inputs->push_back(i);
   }
 
   void forward(const Context& c) const override {
     const Convolution problem = problem_for(c.inputs[0].shape, c.layout);
-    if (problem.output_floats() == 0) return;
+    if (problem.output_values() == 0) return;
     const float* filters = c.weights[0].data;
     Addends addends{options_.has_bias() ? c.weights[1].data : nullptr,
                     problem.has_addend ? c.inputs[1].data : nullptr};
@@ -160,7 +160,7 @@ class ConvolutionLayer : public Layer,
 
   void find_gradients(const Context& c, bool adds) const {
     const Convolution problem = problem_for(c.inputs[0].shape, c.layout);
-    if (problem.output_floats() == 0) return;
+    if (problem.output_values() == 0) return;
     Convolver& chosen = backend(c.device).convolver(problem);
     const float* w = c.weights[0].data;
     for (int i = 0; i < options_.pairs(); ++i) {

@@ -150,7 +150,7 @@ void ConvolutionOptions::declare(Declaration& d, const Convolution& problem,
 
   for (int i = 0; i < pairs_; ++i) d.output(input.slice(0, axis).append({outputs}).append(plane));
   if (axis == 1 && input.rank() == 4) d.layouts = Layouts::kChannelsLast;
-  d.flops = 2.0 * pairs_ * static_cast<double>(problem.output_floats()) *
+  d.flops = 2.0 * pairs_ * static_cast<double>(problem.output_values()) *
             static_cast<double>(problem.filter_size());
   d.samples_apart = axis > 0;
 }

@@ -3,6 +3,7 @@
 #include <glog/logging.h>
 
 #include <cstdlib>
+#include <mutex>
 #include <set>
 
 #include "base/files.hpp"
@@ -12,6 +13,7 @@ namespace lungo {
 namespace {
 
 int quiet_worker = 0;
+std::mutex mutex;  // A program may build nets in several threads.
 
 }  // namespace
 
@@ -24,6 +26,8 @@ bool is_log_left_to_another() {
 }
 
 void start_log(const char* program) {
+  const std::scoped_lock lock(mutex);
+  if (google::IsGoogleLoggingInitialized()) return;
   if (FLAGS_log_dir.empty()) {
     FLAGS_logtostderr = true;
   } else {
@@ -53,6 +57,7 @@ void log_own_warning(Diagnostic warning, const char* file, int file_line) {
 
 void log_warning_once(const Diagnostic& warning, const char* file, int file_line) {
   static std::set<std::string> given;
+  const std::scoped_lock lock(mutex);
   if (given.insert(warning.render()).second) log_warning(warning, file, file_line);
 }
 

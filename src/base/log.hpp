@@ -7,7 +7,8 @@
 
 namespace lungo {
 
-/// Sends the log to standard error, unless glog's flags or variables say otherwise.
+/// Sends the log to standard error, unless glog's flags or variables say otherwise. A program
+/// that has started glog itself keeps its settings.
 void start_log(const char* program);
 
 /// From now on, only log_own_warning is heard of this worker. The first speaks for them all.

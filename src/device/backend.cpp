@@ -17,11 +17,8 @@ Backend::Backend(DeviceOptions options) : options_(std::move(options)) {
     const auto cores = static_cast<int>(std::thread::hardware_concurrency());
     options_.threads = std::clamp(cores / neighbours, 1, omp_get_max_threads());
   }
-  if (options_.threads > 0) omp_set_num_threads(options_.threads);
-}
-
-int Backend::threads() const {
-  return options_.threads > 0 ? options_.threads : omp_get_max_threads();
+  if (options_.threads == 0) options_.threads = omp_get_max_threads();
+  omp_set_num_threads(options_.threads);
 }
 
 void Backend::sum_over_team(float* values, Index count) {
@@ -31,7 +28,7 @@ void Backend::sum_over_team(float* values, Index count) {
 }
 
 Index Backend::workspace_floats(const Convolution& problem, Direction direction) {
-  return problem.output_floats() == 0 ? 0 : convolver(problem).workspace_floats(problem, direction);
+  return problem.output_values() == 0 ? 0 : convolver(problem).workspace_floats(problem, direction);
 }
 
 bool Backend::multiply_if_empty(const MatrixProduct& product, float* c) {

@@ -43,6 +43,8 @@ struct DeniedEngine {
   int engine = 0;
 };
 
+constexpr int kMostThreads = 1024;
+
 struct DeviceOptions {
   /// False gives the plain path, which the tuned one is tested against.
   bool optimize = true;
@@ -86,7 +88,7 @@ class Backend : public Device {
   /// Whether it was allowed to, and can.
   virtual bool multiplies_in_bf16() const { return false; }
   /// How many threads the host may use.
-  int threads() const;
+  int threads() const { return options_.threads; }
 
   Team& team() const { return *options_.team; }
   /// Starts to replace the values with their sums over the team, once the work before is done.

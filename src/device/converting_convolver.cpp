@@ -43,12 +43,12 @@ class ConvertingConvolver::Side {
 
 ConvertingConvolver::Side ConvertingConvolver::input_side(const Convolution& problem,
                                                           const Tensor& workspace) const {
-  return {device_, problem.input_floats(), problem.input_precision, precision_, workspace};
+  return {device_, problem.input_values(), problem.input_precision, precision_, workspace};
 }
 
 ConvertingConvolver::Side ConvertingConvolver::output_side(const Convolution& problem,
                                                            const Side& input) const {
-  return {device_, problem.output_floats(), problem.output_precision, precision_,
+  return {device_, problem.output_values(), problem.output_precision, precision_,
           input.rest_of_room()};
 }
 
@@ -63,8 +63,8 @@ Convolution ConvertingConvolver::inner_problem(Convolution problem) const {
 }
 
 Index ConvertingConvolver::workspace_floats(const Convolution& problem, Direction direction) {
-  return room_for_copy(problem.input_floats(), problem.input_precision, precision_) +
-         room_for_copy(problem.output_floats(), problem.output_precision, precision_) +
+  return room_for_copy(problem.input_values(), problem.input_precision, precision_) +
+         room_for_copy(problem.output_values(), problem.output_precision, precision_) +
          inner_.workspace_floats(inner_problem(problem), direction);
 }
 

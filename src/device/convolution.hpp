@@ -33,12 +33,13 @@ struct Convolution {
   /// By Backend::pack_filters. Only the forward direction reads them.
   bool packed_filters = false;
 
-  // Of x and dx, and of y, dy and the addend. Filters, biases and their gradients are float32.
+  // Of x and dx, and of y, dy and the addend. Filters, biases and their gradients are float32,
+  // though cuDNN in bf16 rounds all that it writes.
   Precision input_precision = Precision::kFloat32;
   Precision output_precision = Precision::kFloat32;
 
-  constexpr Index input_floats() const { return batch * in_channels * input.count(); }
-  constexpr Index output_floats() const { return batch * out_channels * output.count(); }
+  constexpr Index input_values() const { return batch * in_channels * input.count(); }
+  constexpr Index output_values() const { return batch * out_channels * output.count(); }
   /// The weights of one filter.
   constexpr Index filter_size() const { return in_channels / groups * kernel.count(); }
   constexpr Index weight_floats() const { return out_channels * filter_size(); }

@@ -318,7 +318,11 @@ void pool_sample(Device& device, const Pooling& pooling, const float* x, Random 
 
 void pool_choice_backward(Device& device, const Pooling& pooling, const float* dy,
                           const Choice* choices, float* dx) {
-  if (!device.is_gpu() && pooling.layout == Layout::kChannelsLast &&
+  // Where windows overlap, bf16 would be rounded after each addition.
+  const bool sums_alike = pooling.precision == Precision::kFloat32 ||
+                          (pooling.rows.kernel <= pooling.rows.stride &&
+                           pooling.columns.kernel <= pooling.columns.stride);
+  if (!device.is_gpu() && pooling.layout == Layout::kChannelsLast && sums_alike &&
       pooling.batch >= backend(device).threads()) {
     return in_precision(pooling.precision, [&]<typename T>(As<T> as) {
       parallel_for<scatter_to_chosen<T>>(device, Tasks{pooling.batch}, Geometry(pooling), as(dy),

@@ -25,8 +25,8 @@ std::vector<Family> families() {
        kAsPlugin},
       {{"VideoData"}, "the SSD fork's reader of videos and cameras, which Lungo lacks", kAsPlugin},
       {{"Python"},
-       "not in this version of Lungo, which runs no Python",
-       "use a built-in layer in its place, or port it to a plugin: see docs/plugins.md"},
+       "for the `lungo` command of the Python package, and this program runs no Python",
+       "install that package, as docs/python.md says, or port the layer to a plugin"},
   };
 }
 

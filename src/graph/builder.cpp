@@ -15,6 +15,7 @@
 #include "graph/channel_fault.hpp"
 #include "graph/head_widths.hpp"
 #include "graph/normalizer.hpp"
+#include "graph/opaque.hpp"
 #include "graph/registry.hpp"
 #include "graph/source_layer.hpp"
 #include "graph/weight_binder.hpp"
@@ -89,6 +90,7 @@ class Builder {
   Graph build() {
     graph_.name = net_.get<std::string>("name");
     graph_.force_backward = net_.get<bool>("force_backward");
+    graph_.interactive = graph_.unbounded = options_.interactive;
     std::vector<Params> included;
     for (const Params& layer : net_.children("layer")) {
       try {
@@ -162,6 +164,7 @@ class Builder {
     node.propagate_down = layer.list<bool>("propagate_down");
     if (!connect_inputs(node, layer)) return omit(layer);
     declare(node);
+    graph_.unbounded |= dynamic_cast<const Opaque*>(node.layer.get()) != nullptr;
     binder_.bind(node, layer);
     connect_outputs(node, layer);
     node.wants_input_gradient.resize(node.inputs.size());
@@ -285,7 +288,8 @@ class Builder {
       if (declared[i].set_by_caller && options_.input_shapes.contains(value.name)) {
         value.shape = options_.input_shapes.at(value.name);
       }
-      value.depends_on_data = declared[i].depends_on_data || inputs_vary;
+      value.depends_on_data = declared[i].depends_on_data || inputs_vary ||
+                              (declared[i].set_by_caller && options_.interactive);
       if (i == 0 && node.declaration.is_loss) value.loss_weight = 1;
       if (!loss_weights.empty()) value.loss_weight = loss_weights[i];
 
@@ -312,7 +316,8 @@ class Builder {
   void mark_kept_values() {
     unread_.merge(scored_);
     for (const std::string& name : unread_) graph_.outputs.push_back(graph_.blobs[name]);
-    for (Value& value : graph_.values) value.kept = options_.keep_all || value.loss_weight != 0;
+    for (Value& value : graph_.values)
+      value.kept = options_.keep_all || options_.interactive || value.loss_weight != 0;
     for (const ValueId output : graph_.outputs) graph_.values[output].kept = true;
     for (const auto& input : graph_.inputs) graph_.values[input.second].kept = true;
     for (const std::string& name : options_.keep) {

@@ -7,6 +7,7 @@
 #include "device/elementwise.hpp"
 #include "graph/convolving.hpp"
 #include "graph/normalizer.hpp"
+#include "graph/opaque.hpp"
 #include "graph/sample_fault.hpp"
 
 namespace lungo {
@@ -27,12 +28,9 @@ Executor::Executor(const Graph& graph, const Plan& plan, Backend& device, const 
       plan_(plan),
       device_(device),
       weights_(weights),
-      arena_(arena),
       random_(random),
-      kept_(device.allocate(plan.kept_floats,
-                            "inputs and outputs" + largest_share(graph, plan, true))),
+      memory_(graph, plan, device, arena),
       bad_label_(device.allocate(kBadLabelFloats, "the check of labels")) {
-  device.zero(kept_.get(), plan.kept_floats);
   device.zero(bad_label_.get(), kBadLabelFloats);
   for (const Value& value : graph.values) shapes_.push_back(value.shape);
   for (const Node& node : graph.nodes) {
@@ -42,10 +40,36 @@ Executor::Executor(const Graph& graph, const Plan& plan, Backend& device, const 
   }
 }
 
-float* Executor::address(BufferId id) const {
-  if (id == kNoBuffer) return nullptr;
-  const Buffer& buffer = plan_.buffers[id];
-  return (buffer.kept ? kept_.get() : arena_) + buffer.offset;
+Index Executor::floats_of(ValueId id) const {
+  return floats_for(shapes_[id].count(), graph_.values[id].precision);
+}
+
+// A kept value can be read at any time. Others get their room when a step uses them.
+void Executor::set_shape(ValueId id, const Shape& shape) {
+  const Value& value = graph_.values[id];
+  require_within_plan(!value.depends_on_data
+                          ? shape == value.shape
+                          : graph_.unbounded || shape.count() <= value.shape.count(),
+                      "a top");
+  if (value.layout == Layout::kChannelsLast && shape.rank() != 4)
+    throw Error(
+        fmt::format("`{}` had 4 axes, and would now have shape {}", value.name, shape.str()),
+        "keep the number of axes");
+  if (value.kept) {
+    const Index floats = floats_for(shape.count(), value.precision);
+    memory_.make_room(plan_.values[id], floats);
+    memory_.make_room(plan_.gradients[id], floats);
+  }
+  shapes_[id] = shape;
+}
+
+void Executor::reshape(int index) {
+  const Node& node = graph_.nodes[index];
+  try {
+    follow_shapes(index);
+  } catch (const Error& error) {
+    throw Error(blame_layer(error, node.name, node.where));
+  }
 }
 
 std::vector<std::pair<ValueId, Tensor>> Executor::written_by(const Step& step) const {
@@ -93,12 +117,11 @@ void Executor::queue(const Step& step, const Pass& pass) {
     case Step::Kind::kRepeat:
       return dynamic_cast<const Normalizer&>(*graph_.nodes[step.node].layer)
           .repeat(lend(step, pass, {}));
-    case Step::Kind::kSeed: {
+    case Step::Kind::kSeed:
       // Only a weight of 0 meets bf16, and it has the same bits there.
-      const Value& value = graph_.values[step.value];
-      return fill(device_, floats_for(shapes_[step.value].count(), value.precision),
-                  value.loss_weight, address(step.outputs[0]));
-    }
+      memory_.make_room(step.outputs[0], floats_of(step.value));
+      return fill(device_, floats_of(step.value), graph_.values[step.value].loss_weight,
+                  address(step.outputs[0]));
     case Step::Kind::kAccumulate:
       return combine(device_, shapes_[step.value].count(), 1, address(step.inputs[0]), 1,
                      address(step.outputs[0]), address(step.outputs[0]),
@@ -108,14 +131,22 @@ void Executor::queue(const Step& step, const Pass& pass) {
 
 void Executor::forward(const Step& step, const Pass& pass) {
   const Node& node = graph_.nodes[step.node];
-  follow_shapes(step.node);
+  if (const auto* opaque = dynamic_cast<const Opaque*>(node.layer.get())) {
+    const std::vector<Shape> shapes = opaque->compute(lend(step, pass, {}));
+    for (std::size_t i = 0; i < shapes.size(); ++i) set_shape(node.outputs[i], shapes[i]);
+  } else {
+    follow_shapes(step.node);
+  }
   const Needs& needs = needs_[step.node];
   Context context = lend(step, pass, needs.forward_scratch);
   if (const auto& labels = node.declaration.labels) {
     look_for_bad_label(device_, context.inputs[labels->input], *labels, step.node, pass.turn,
                        reinterpret_cast<BadLabel*>(bad_label_.get()));
   }
-  if (step.terms != kNoBuffer) context.terms = terms_in(address(step.terms), needs.terms);
+  if (step.terms != kNoBuffer) {
+    memory_.make_room(step.terms, terms_floats(device_, needs.terms));
+    context.terms = terms_in(address(step.terms), needs.terms);
+  }
   bind(lent_.counts, step.counts, node.outputs);
   context.counts = lent_.counts;
 
@@ -126,11 +157,11 @@ void Executor::forward(const Step& step, const Pass& pass) {
                 reinterpret_cast<Tally*>(address(step.tally)), context.outputs[0].data);
   }
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-    const Value& value = graph_.values[node.outputs[i]];
-    const Shape& shape = shapes_[node.outputs[i]] = context.outputs[i].shape;
     require_within_plan(
-        value.depends_on_data ? shape.count() <= value.shape.count() : shape == value.shape,
+        floats_for(context.outputs[i].count(), graph_.values[node.outputs[i]].precision) <=
+            memory_.floats(step.outputs[i]),
         "a top");
+    set_shape(node.outputs[i], context.outputs[i].shape);
   }
 }
 
@@ -167,28 +198,35 @@ void Executor::follow_shapes(int index) {
   node.layer->declare(now);
   std::vector<Shape> outputs;
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-    outputs.push_back(shapes_[node.outputs[i]] = now.outputs[i].shape);
-    require_within_plan(outputs[i].count() <= graph_.values[node.outputs[i]].shape.count(),
-                        "a top");
+    if (!now.outputs[i].set_by_caller || !graph_.interactive)
+      set_shape(node.outputs[i], now.outputs[i].shape);
+    outputs.push_back(shapes_[node.outputs[i]]);
   }
   for (std::size_t i = 0; i < now.weights.size(); ++i) {
-    require_within_plan(now.weights[i].shape == node.declaration.weights[i].shape, "its weights");
+    const Shape& held = node.declaration.weights[i].shape;
+    if (now.weights[i].shape == held) continue;
+    throw Error(
+        fmt::format("its bottom now has shape {}, for which its weights would be {} and not {}",
+                    now.inputs[0].str(), now.weights[i].shape.str(), held.str()),
+        "keep to the size that the net was made for");
   }
-  require_within_plan(now.terms <= node.declaration.terms, "its terms");
-
   Reservation reservation = reserve_for(node, device_, now.inputs, std::move(outputs));
-  for (std::size_t i = 0; i < reservation.saved.size(); ++i) {
-    const Buffer& planned = plan_.buffers[plan_.steps[index].saved.at(i)];
-    require_within_plan(reservation.saved[i] <= planned.floats, "what it saves");
+  if (!graph_.unbounded) {
+    require_within_plan(now.terms <= node.declaration.terms, "its terms");
+    for (std::size_t i = 0; i < reservation.saved.size(); ++i) {
+      const Index planned = memory_.floats(plan_.steps[index].saved.at(i));
+      require_within_plan(reservation.saved[i] <= planned, "what it saves");
+    }
   }
   needs_[index] = {now.terms.value_or(0), std::move(reservation.forward_scratch),
-                   std::move(reservation.backward_scratch)};
+                   std::move(reservation.backward_scratch), std::move(reservation.saved)};
 }
 
 void Executor::bind(std::vector<Tensor>& tensors, const std::vector<BufferId>& buffers,
-                    const std::vector<ValueId>& values) const {
+                    const std::vector<ValueId>& values) {
   tensors.clear();
   for (std::size_t i = 0; i < buffers.size(); ++i) {
+    memory_.make_room(buffers[i], floats_of(values[i]));
     tensors.push_back({address(buffers[i]), shapes_[values[i]]});
   }
 }
@@ -206,8 +244,10 @@ Context Executor::lend(const Step& step, const Pass& pass,
       lent_.weights[i].shape = node.declaration.weights[i].shape;
   }
   lent_.saved.clear();
-  for (const BufferId id : step.saved)
-    lent_.saved.push_back({address(id), {plan_.buffers[id].floats}});
+  const std::vector<Index>& saved = needs_[step.node].saved;
+  for (std::size_t i = 0; i < std::min(saved.size(), step.saved.size()); ++i)
+    memory_.make_room(step.saved[i], saved[i]);
+  for (const BufferId id : step.saved) lent_.saved.push_back({address(id), {memory_.floats(id)}});
   lend_scratch(step, scratch_needs);
   return {device_,          node.layout,   random_.fork(node.identity).fork(pass.batch + 1),
           lent_.inputs,     lent_.outputs, lent_.weights,

@@ -1,8 +1,8 @@
 // Runs the steps of a plan: lends each layer its memory, and follows shapes that depend on data.
 #pragma once
 
+#include "graph/buffer_memory.hpp"
 #include "graph/labels.hpp"
-#include "graph/plan.hpp"
 #include "graph/tally.hpp"
 #include "graph/weights.hpp"
 
@@ -24,14 +24,19 @@ class Executor {
   /// Throws Error in the name of the step's layer.
   void run(const Step& step, const Pass& pass);
 
+  /// For an input of an interactive graph.
+  void set_shape(ValueId id, const Shape& shape);
+  /// Gives a node's outputs the shapes that follow from its inputs, without running it.
+  void reshape(int node);
+
   /// With the shape that they had in the latest pass.
   Tensor value(ValueId id) const { return {address(plan_.values[id]), shapes_[id]}; }
   Tensor gradient(ValueId id) const { return {address(plan_.gradients[id]), shapes_[id]}; }
   /// The outputs or the gradients that the step has just written, with their values.
   std::vector<std::pair<ValueId, Tensor>> written_by(const Step& step) const;
-  float* address(BufferId id) const;
+  float* address(BufferId id) const { return memory_.address(id); }
   State* state(int node) const { return states_[node].get(); }
-  const float* bad_label() const { return bad_label_.get(); }
+  float* bad_label() const { return bad_label_.get(); }
 
  private:
   // What a node needs for the shapes of this pass.
@@ -39,6 +44,7 @@ class Executor {
     Index terms = 0;
     std::vector<Index> forward_scratch;
     std::vector<Index> backward_scratch;
+    std::vector<Index> saved;
   };
 
   void queue(const Step& step, const Pass& pass);
@@ -48,16 +54,16 @@ class Executor {
   Context lend(const Step& step, const Pass& pass, const std::vector<Index>& scratch_needs);
   void lend_scratch(const Step& step, const std::vector<Index>& needs);
   void bind(std::vector<Tensor>& tensors, const std::vector<BufferId>& buffers,
-            const std::vector<ValueId>& values) const;
+            const std::vector<ValueId>& values);
+  Index floats_of(ValueId id) const;
 
   const Graph& graph_;
   const Plan& plan_;
   Backend& device_;
   const Weights& weights_;
-  float* arena_;
   Random random_;
 
-  Memory kept_;
+  BufferMemory memory_;
   Memory bad_label_;
   Memory spill_;
   Index spill_floats_ = 0;

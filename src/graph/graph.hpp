@@ -43,7 +43,10 @@ struct Node {
   std::vector<bool> wants_input_gradient;
   std::vector<bool> wants_weight_gradient;
   bool runs_backward = false;
-  /// It is also lent the last buffer that the maker of its input 0 has saved.
+  bool converts_layout = false;  ///< It is none of the file's layers.
+  // The last buffer that a lender saves is only for the forward pass of those that read its output
+  // as their input 0, and borrow it.
+  bool lends_saved = false;
   bool borrows_saved = false;
 };
 
@@ -59,6 +62,8 @@ struct LayerWeights {
 struct Graph {
   std::string name;
   bool force_backward = false;
+  bool interactive = false;  ///< As in NetOptions.
+  bool unbounded = false;    ///< A shape that depends on data may outgrow the plan.
   std::vector<Value> values;
   std::vector<Node> nodes;  ///< In the order in which they run.
   std::vector<LayerWeights> layers;
@@ -74,6 +79,8 @@ struct NetOptions {
   bool optimize = true;
   std::vector<std::string> keep;  ///< Blobs to keep besides the inputs and outputs.
   bool keep_all = false;
+  /// For a script: all is kept, down to what layers save, and the inputs may take any shape.
+  bool interactive = false;
   /// Once the weights are allocated, only this net's forward pass will read them, and so they need
   /// not stay in Caffe's order.
   bool seals_weights = false;

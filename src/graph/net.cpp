@@ -88,17 +88,24 @@ void Net::replan(Index most_rows, Index arena_floats) {
 
 void Net::allocate(float* arena, Random random) {
   executor_ = std::make_unique<Executor>(graph_, plan_, device_, weights_, arena, random);
-  Index floats = 0;
+  latest_batch_.assign(graph_.nodes.size(), 0);
   for (const Value& value : graph_.values) {
-    if (value.loss_weight == 0) continue;
-    floats = std::max(floats, sum_scratch_floats(device_, ChannelView::whole(value.shape.count())));
+    if (value.loss_weight != 0) make_room_to_sum(value.shape.count());
   }
+}
+
+void Net::make_room_to_sum(Index count) {
+  const Index floats = sum_scratch_floats(device_, ChannelView::whole(count));
+  if (floats <= loss_scratch_floats_) return;
+  device_.wait();
   loss_scratch_ = device_.allocate(floats, "the sum of the losses");
+  loss_scratch_floats_ = floats;
 }
 
 void Net::run(const Step& step) {
+  if (step.kind == Step::Kind::kForward) latest_batch_[step.node] = passes_ - 1;
   try {
-    executor_->run(step, {passes_ - 1, rows().first, turns_taken_ - 1});
+    executor_->run(step, {latest_batch_[step.node], rows().first, turns_taken_ - 1});
   } catch (const SampleFault& fault) {
     const Node& node = graph_.nodes[step.node];
     const ValueId input = node.inputs[fault.input()];
@@ -130,6 +137,25 @@ void Net::backward(const Observer& after_step) {
     run(step);
     if (after_step) after_step(step);
   }
+}
+
+void Net::run_part(Step::Kind direction, const std::function<bool(int)>& chosen) {
+  LUNGO_CHECK(graph_.interactive && turns_.size() == 1);
+  const bool is_forward = direction == Step::Kind::kForward;
+  if (is_forward) {
+    ++passes_;
+    ++turns_taken_;
+  }
+  const std::span<const Step> all = plan_.steps;
+  for (const Step& step :
+       is_forward ? all.first(plan_.forward_steps) : all.subspan(plan_.forward_steps)) {
+    if (chosen(step.node)) run(step);
+  }
+  check_labels();
+}
+
+void Net::reshape() {
+  for (int node = 0; node < std::ssize(graph_.nodes); ++node) executor_->reshape(node);
 }
 
 Tally* Net::tally_of(int node) const {
@@ -167,6 +193,7 @@ void Net::add_losses(bool means, float factor, float* total) {
           means != (id == node.outputs[0] && std::ranges::count(tallies_, index) > 0))
         continue;
       const Tensor loss = executor_->value(id);
+      make_room_to_sum(loss.count());
       add_channel_sums(device_, ChannelView::whole(loss.count()), loss.data, factor * weight, total,
                        {loss_scratch_.get()});
     }
@@ -189,6 +216,7 @@ std::optional<std::string> Net::record_behind(ValueId id, Index turn, Index samp
 void Net::check_labels() {
   const auto bad = read_record<BadLabel>(device_, executor_->bad_label());
   if (bad.found == 0) return;
+  device_.zero(executor_->bad_label(), kBadLabelFloats);  // A script may go on with better ones.
 
   const Node& node = graph_.nodes[bad.node];
   const Declaration::Labels& range = *node.declaration.labels;
@@ -240,6 +268,7 @@ Array Net::read_gradient(ValueId id) {
 }
 
 void Net::write(ValueId id, std::span<const float> values) {
+  if (graph_.interactive) return upload(values, executor_->value(id), id);
   const Value& value = graph_.values[id];
   const Shape shape = value.depends_on_data
                           ? value.shape.with(0, std::ssize(values) / value.shape.count(1))

@@ -47,8 +47,14 @@ class Net {
   void forward();
   /// Adds to the weights' gradients. No other net of the model may run between the two passes.
   void backward(const Observer& after_step = {});
+  /// For an interactive net: only the steps of the nodes that are `chosen`.
+  void run_part(Step::Kind direction, const std::function<bool(int node)>& chosen);
   /// For the steps of both passes.
   void observe(Observer observer) { observer_ = std::move(observer); }
+
+  /// For an interactive net. The second passes the inputs' new shapes on to every other value.
+  void reshape_input(ValueId id, const Shape& shape) { executor_->set_shape(id, shape); }
+  void reshape();
 
   /// In the latest pass.
   Shape shape(ValueId id) const { return executor_->value(id).shape; }
@@ -94,6 +100,7 @@ class Net {
   int producer_of(ValueId id) const;
   std::optional<std::string> record_behind(ValueId id, Index turn, Index sample) const;
   void add_losses(bool means, float factor, float* total);
+  void make_room_to_sum(Index count);
   Tally* tally_of(int node) const;
 
   Backend& device_;
@@ -108,10 +115,12 @@ class Net {
   std::vector<int> tallies_;  // The nodes whose means are totalled.
   std::unique_ptr<Executor> executor_;
   Memory loss_scratch_;
+  Index loss_scratch_floats_ = 0;
   Observer observer_;
   Index passes_ = 0;
   std::size_t next_turn_ = 0;
   Index turns_taken_ = 0;
+  std::vector<Index> latest_batch_;  // That each node has run forward, which a script may stagger.
 };
 
 }  // namespace lungo

@@ -71,10 +71,10 @@ class Scheduler {
     return static_cast<BufferId>(plan_.buffers.size()) - 1;
   }
 
-  std::vector<BufferId> new_buffers(const std::vector<Index>& sizes) {
+  std::vector<BufferId> new_buffers(const std::vector<Index>& sizes, bool kept = false) {
     std::vector<BufferId> buffers;
     buffers.reserve(sizes.size());
-    for (const Index floats : sizes) buffers.push_back(new_buffer(floats));
+    for (const Index floats : sizes) buffers.push_back(new_buffer(floats, kept));
     return buffers;
   }
 
@@ -110,9 +110,9 @@ class Scheduler {
     for (const Declaration::Output& output : node.declaration.outputs) {
       step.counts.push_back(output.counted ? new_buffer(output.shape.count(), true) : kNoBuffer);
     }
-    saved_[index] = new_buffers(reservation.saved);
-    if (node.borrows_saved) saved_[index].push_back(saved_[maker_[node.inputs[0]]].back());
+    saved_[index] = new_buffers(reservation.saved, graph_.interactive);
     step.saved = saved_[index];
+    if (node.borrows_saved) step.saved.push_back(saved_[maker_[node.inputs[0]]].back());
     step.scratch = new_buffers(reservation.forward_scratch);
     if (node.declaration.terms) {
       step.terms = new_buffer(terms_floats(reservation.device, *node.declaration.terms));
@@ -183,6 +183,7 @@ class Scheduler {
     step.inputs = buffers_for_backward(node.inputs, reservation.backward_inputs);
     step.outputs = buffers_for_backward(node.outputs, reservation.backward_outputs);
     step.saved = saved_[index];
+    if (node.lends_saved) step.saved.pop_back();
     step.tally = plan_.steps[index].tally;
     step.scratch = new_buffers(reservation.backward_scratch);
     for (const ValueId output : node.outputs) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "graph/opaque.hpp"
 
 namespace lungo {
 namespace {
@@ -76,6 +77,9 @@ WeightId WeightBinder::own(const Node& node, const Params& layer, int index, con
   declared.filler.check(declared.shape);
   Weight weight{declared, given_values(layer, index, declared.shape), node.name, node.where,
                 layer_key_.bits(index)};
+  if (const auto* opaque = dynamic_cast<const Opaque*>(node.layer.get());
+      opaque && weight.given.empty())
+    weight.given = opaque->first_values(index);
   if (spec != nullptr) {
     weight.lr_mult = spec->get<float>("lr_mult");
     weight.decay_mult = spec->get<float>("decay_mult");

@@ -219,8 +219,8 @@ StoredBlob refer_to(Device& device, const Tensor& tensor) {
           }};
 }
 
-StoredWeights refer_to_weights(const Model& model) {
-  const Graph& graph = model.net().graph();
+StoredWeights refer_to_weights(const Model& model, int net) {
+  const Graph& graph = model.net(net).graph();
   StoredWeights stored{.net_name = graph.name, .by_lungo = true};
   for (const LayerWeights& layer : graph.layers) {
     stored.layers.push_back({layer.name, layer.type, {}});
@@ -230,6 +230,18 @@ StoredWeights refer_to_weights(const Model& model) {
     }
   }
   return stored;
+}
+
+void add_wiring(StoredWeights& weights, const std::vector<Params>& layers) {
+  LUNGO_CHECK(layers.size() == weights.layers.size());
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    StoredLayer& stored = weights.layers[i];
+    stored.bottoms = layers[i].list<std::string>("bottom");
+    stored.tops = layers[i].list<std::string>("top");
+    const Params norm = layers[i].child("batch_norm_param");
+    if (norm.has("eps")) stored.epsilon = norm.get<float>("eps");
+    stored.transposed = layers[i].child("inner_product_param").get<bool>("transpose");
+  }
 }
 
 StoredWeights collect_weights(const Model& model) {

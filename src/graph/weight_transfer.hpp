@@ -41,7 +41,9 @@ void require_all_loaded(const LoadReport& report, const std::vector<std::string>
 /// The weights of the model's first net.
 StoredWeights collect_weights(const Model& model);
 /// The same for a writer, which fetches them from the device as it goes.
-StoredWeights refer_to_weights(const Model& model);
+StoredWeights refer_to_weights(const Model& model, int net = 0);
+/// What it takes to fold a BatchNorm when the file is loaded. `layers` are those of that net.
+void add_wiring(StoredWeights& weights, const std::vector<Params>& layers);
 /// A false tensor stands for zeros.
 StoredBlob refer_to(Device& device, const Tensor& tensor);
 

@@ -1,3 +1,3 @@
 lungo_folder(predict
-  SOURCES classes.cpp coco_ids.cpp detector.cpp picture_input.cpp predictor.cpp
+  SOURCES classes.cpp coco_ids.cpp detector.cpp net_runner.cpp picture_input.cpp predictor.cpp
   USES base boxes format device data graph)

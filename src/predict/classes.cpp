@@ -5,6 +5,18 @@
 
 namespace lungo {
 
+const Blobs::value_type* find_class_scores(const Blobs& blobs) {
+  const auto found = std::find_if(blobs.rbegin(), blobs.rend(), [](const auto& blob) {
+    const Shape& shape = blob.second.shape;
+    return shape.rank() >= 2 && shape[1] == shape.count() && shape[1] > 1;
+  });
+  return found == blobs.rend() ? nullptr : &*found;
+}
+
+std::string name_of(Index label, const std::vector<std::string>& names) {
+  return label < std::ssize(names) ? names[label] : std::to_string(label);
+}
+
 bool feeds_softmax_loss(const Params& net, const std::string& blob) {
   return std::ranges::any_of(net.children("layer"), [&](const Params& layer) {
     return layer.get<std::string>("type") == "SoftmaxWithLoss" && layer.has("bottom") &&

@@ -3,7 +3,7 @@
 
 #include "data/augment/augmenter.hpp"
 #include "data/transform.hpp"
-#include "predict/predictor.hpp"
+#include "predict/net_runner.hpp"
 
 namespace lungo {
 

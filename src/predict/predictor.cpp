@@ -1,131 +1,186 @@
-#include "predict/predictor.hpp"
+#include "lungo/predictor.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 
-#include "data/annotated_dataset.hpp"
-#include "graph/memory_fit.hpp"
-#include "graph/registry.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "device/gpu.hpp"
+#include "format/plugins.hpp"
+#include "format/prototxt.hpp"
+#include "predict/classes.hpp"
+#include "predict/detector.hpp"
 
 namespace lungo {
 namespace {
 
-std::vector<Shape> shapes_of(const Model& model) {
-  std::vector<Shape> shapes;
-  for (const LayerWeights& layer : model.net().graph().layers)
-    shapes.insert(shapes.end(), layer.shapes.begin(), layer.shapes.end());
-  return shapes;
-}
-
-std::vector<ValueId> wanted_blobs(const Net& net, const std::vector<std::string>& named) {
-  std::vector<ValueId> ids = named.empty() ? net.graph().outputs : std::vector<ValueId>{};
-  std::sort(ids.begin(), ids.end());  // As they are made, so that the main one is last.
-  for (const std::string& name : named) ids.push_back(net.find(name));
-  return ids;
-}
-
-// Rows of detections number their pictures within a piece, so they cannot be joined.
-void join(const Net& net, ValueId id, Array piece, Array& whole) {
-  const Shape& bound = net.whole_graph().values[id].shape;
-  if (net.rows().first == 0) {
-    whole = std::move(piece);
-  } else if (bound != net.graph().values[id].shape) {
-    if (net.whole_graph().values[id].depends_on_data ||
-        bound[0] == net.graph().values[id].shape[0]) {
-      throw Error(fmt::format("the inputs fit the memory only in pieces, and `{}` cannot be joined",
-                              net.graph().values[id].name),
-                  "give fewer samples at a time");
-    }
-    whole.shape = whole.shape.with(0, whole.shape[0] + piece.shape[0]);
-    whole.values.insert(whole.values.end(), piece.values.begin(), piece.values.end());
+const PredictorOptions& checked(const PredictorOptions& options) {
+  if (!(options.threshold >= 0 && options.threshold <= 1))
+    throw Error(fmt::format("`threshold` is {}", options.threshold), "make it from 0 to 1");
+  if (options.top < 1) throw Error(fmt::format("`top` is {}", options.top), "make it 1 or more");
+  if (options.threads < 0 || options.threads > kMostThreads) {
+    throw Error(fmt::format("`threads` is {}", options.threads),
+                fmt::format("make it from 0 to {}", kMostThreads));
   }
+  return options;
+}
+
+Params read_model(const std::string& path, const std::string& settings) {
+  PrototxtReader reader(settings);
+  Params net = reader.read_net(path);
+  reader.require_settings_used();
+  return net;
+}
+
+NetOptions options_for(const Params& net) {
+  NetOptions options;
+  options.state.merge(net.child("state"));
+  options.state.phase = Phase::kTest;
+  return options;
+}
+
+Picture picture_of(const Predictor::Pixels& pixels) {
+  if (pixels.channels != 1 && pixels.channels != 3) {
+    throw Error(fmt::format("the picture has {} channels", pixels.channels),
+                "give it 1 for grey, or 3 for red, green and blue");
+  }
+  Picture picture(pixels.width, pixels.height, pixels.channels);
+  if (pixels.bytes.size() != picture.pixels.size()) {
+    throw Error(fmt::format("the picture has {} bytes, and its size needs {}", pixels.bytes.size(),
+                            picture.pixels.size()),
+                "give its rows without padding");
+  }
+  std::ranges::copy(pixels.bytes, picture.pixels.begin());
+  for (std::size_t i = 0; pixels.channels == 3 && i < picture.pixels.size(); i += 3)
+    std::swap(picture.pixels[i], picture.pixels[i + 2]);
+  return picture;
 }
 
 }  // namespace
 
-std::vector<NetInput> inputs_of(const Params& net, const NetState& state) {
-  std::vector<NetInput> inputs;
-  bool has_pictures = false;
-  for (const Params& layer : net.children("layer")) {
-    const std::vector<std::string> tops = layer.list<std::string>("top");
-    if (tops.empty() || !state.includes(layer)) continue;
-    const auto type = layer.get<std::string>("type");
-    if (reads_pictures(type) && !std::exchange(has_pictures, true)) {
-      inputs.push_back({tops[0], std::nullopt, layer});
-      if (type == "AnnotatedData" && tops.size() > AnnotatedDataset::kInfo)
-        inputs.push_back({.name = tops[AnnotatedDataset::kInfo], .holds_info = true});
+class Predictor::Engine {
+ public:
+  Engine(const std::string& model, const std::string& weights, const PredictorOptions& options)
+      : options_(checked(options)),
+        net_(read_model(model, options.set)),
+        inputs_(inputs_of(net_, options_for(net_).state)),
+        device_(options.gpu ? open_gpu(*options.gpu, {.threads = options.threads})
+                            : open_cpu({.threads = options.threads})),
+        runner_(net_, options_for(net_), {weights}, *device_) {
+    require_path(weights, "weights file");
+  }
+
+  // A net that takes only arrays never needs it.
+  const PictureInput& reader() {
+    if (!reader_) {
+      reader_.emplace(
+          inputs_, PictureOptions{
+                       .scale = options_.scale, .mean_values = options_.mean, .rgb = options_.rgb});
+      names_ =
+          reader_->class_names().empty() ? detection_class_names(net_) : reader_->class_names();
     }
-    if (type != "Input") continue;
-    const std::vector<Params> shapes = layer.child("input_param").children("shape");
-    for (std::size_t i = 0; i < tops.size(); ++i) {
-      inputs.push_back({.name = tops[i], .holds_info = tops[i] == "im_info"});
-      if (!shapes.empty())
-        inputs.back().shape = Shape(shapes[std::min(i, shapes.size() - 1)].list<Index>("dim"));
+    return *reader_;
+  }
+
+  Prediction predict(Picture picture) {
+    Prediction prediction{picture.width, picture.height};
+    const PreparedPicture prepared = reader().prepare(std::move(picture));
+    const Blobs blobs = runner_.run(prepared.inputs);
+    if (find_detections(blobs) != nullptr) {
+      add_detections(blobs, prepared.frame, prediction);
+    } else if (const auto* scores = find_class_scores(blobs)) {
+      add_classes(*scores, prediction);
+    } else {
+      throw Error(net_.where(), "the net gives neither detections nor class scores",
+                  "give it arrays with `run`, which returns its outputs as they are");
+    }
+    return prediction;
+  }
+
+  Blobs run(const std::map<std::string, Array>& arrays) {
+    std::vector<std::string> wanted;
+    std::vector<std::string> given;
+    for (const NetInput& input : inputs_) wanted.push_back(input.name);
+    for (const auto& entry : arrays) given.push_back(entry.first);
+    if (!std::ranges::is_permutation(wanted, given)) {
+      throw Error(net_.where(),
+                  fmt::format("the net takes {}, and got {}",
+                              wanted.empty() ? "no input" : quoted_list(wanted, "and"),
+                              given.empty() ? "nothing" : quoted_list(given, "and")),
+                  "give one array for each input, under its name");
+    }
+    return runner_.run(arrays);
+  }
+
+ private:
+  void add_detections(const Blobs& blobs, const augment::Frame& frame, Prediction& to) const {
+    for (const Detection& found : detections_in(blobs, frame, {to.width, to.height})) {
+      if (found.score < options_.threshold) break;
+      const Box& box = found.box;
+      to.objects.push_back({found.label,
+                            name_of(found.label, names_),
+                            found.score,
+                            {box.xmin, box.ymin, box.xmax, box.ymax}});
+      if (found.mask)
+        to.objects.back().mask = found.mask->pasted(box, to.width, to.height).pixels();
     }
   }
-  return inputs;
+
+  void add_classes(const Blobs::value_type& scores, Prediction& to) const {
+    const bool softmax = feeds_softmax_loss(net_, scores.first);
+    for (const ClassScore& best : best_classes(scores.second.values, options_.top, softmax)) {
+      to.objects.push_back({static_cast<int>(best.label),
+                            name_of(best.label, names_),
+                            best.score,
+                            {0, 0, static_cast<float>(to.width), static_cast<float>(to.height)}});
+    }
+  }
+
+  PredictorOptions options_;
+  Params net_;
+  std::vector<NetInput> inputs_;
+  std::unique_ptr<Backend> device_;
+  NetRunner runner_;
+  std::optional<PictureInput> reader_;
+  std::vector<std::string> names_;
+};
+
+Predictor::Predictor(const std::string& model, const std::string& weights,
+                     const PredictorOptions& options) {
+  start_log("lungo");
+  load_plugins_from_environment();
+  engine_ = std::make_unique<Engine>(model, weights, options);
 }
 
-Predictor::Predictor(Params net, NetOptions options, std::vector<std::string> weights,
-                     Backend& device, std::optional<Index> memory_limit)
-    : net_(std::move(net)),
-      options_(std::move(options)),
-      weights_(std::move(weights)),
-      device_(device),
-      memory_limit_(memory_limit) {
-  options_.seals_weights = true;
+Predictor::Predictor(Predictor&& other) noexcept = default;
+Predictor& Predictor::operator=(Predictor&& other) noexcept = default;
+Predictor::~Predictor() = default;
+
+Prediction Predictor::predict(const std::string& picture_file) {
+  require_path(picture_file, "picture");
+  return engine_->predict(read_picture(picture_file, engine_->reader().channels()));
 }
 
-// A new size takes over the weights, and so does not read the files again.
-void Predictor::compile() {
-  std::unique_ptr<Model> earlier = std::move(model_);
-  auto model = std::make_unique<Model>(device_);
-  model->add(net_, options_);
-  const bool is_first = !overhead_;
-  if (is_first) overhead_ = Overhead::of(*model);
-  fit_memory(*model, *overhead_, {memory_limit_});
-  if (earlier && shapes_of(*earlier) == shapes_of(*model))
-    model->weights().take_over(std::move(earlier->weights()));
-  earlier.reset();
-  if (model->weights().values() == nullptr) {
-    const LoadReport report = load_weights(*model, weights_);
-    require_all_loaded(report, weights_);
-    if (is_first) log_report(report);
-  }
-  model->allocate(0);
-  model_ = std::move(model);
+Prediction Predictor::predict(const Pixels& pixels) {
+  const int wanted = engine_->reader().channels();
+  return engine_->predict(with_channels(picture_of(pixels), wanted > 0 ? wanted : pixels.channels));
 }
 
-Blobs Predictor::run(const std::map<std::string, Array>& inputs) {
-  std::map<std::string, Shape> shapes;
-  for (const auto& [name, input] : inputs) shapes[name] = input.shape;
-  if (!model_ || shapes != options_.input_shapes) {
-    options_.input_shapes = shapes;
-    compile();
-  }
-
-  Net& net = model_->net();
-  const std::vector<ValueId> wanted = wanted_blobs(net, options_.keep);
-  Blobs results(wanted.size());
-  for (const Rows& rows : net.turns()) {
-    for (const auto& [name, input] : inputs) {
-      std::span<const float> values = input.values;
-      if (net.turns().size() > 1)
-        values =
-            values.subspan(rows.first * input.shape.count(1), rows.count * input.shape.count(1));
-      net.write(net.graph().inputs.at(name), values);
+std::map<std::string, Predictor::Blob> Predictor::run(std::map<std::string, Blob> inputs) {
+  std::map<std::string, Array> arrays;
+  for (auto& [name, blob] : inputs) {
+    if (std::ssize(blob.values) != blob.shape.count()) {
+      throw Error(fmt::format("input `{}` has {} values, and shape {} needs {}", name,
+                              blob.values.size(), blob.shape.str(), blob.shape.count()));
     }
-    net.forward();
-    net.check_labels();
-    for (std::size_t i = 0; i < wanted.size(); ++i) {
-      results[i].first =
-          options_.keep.empty() ? net.graph().values[wanted[i]].name : options_.keep[i];
-      join(net, wanted[i], net.read(wanted[i]), results[i].second);
-    }
+    arrays[name] = {blob.shape, std::move(blob.values)};
   }
-  return results;
+  std::map<std::string, Blob> outputs;
+  for (auto& [name, array] : engine_->run(arrays))
+    outputs[name] = {array.shape, std::move(array.values)};
+  return outputs;
 }
 
 }  // namespace lungo

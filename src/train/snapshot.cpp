@@ -70,19 +70,6 @@ void add_changes(StoredWeights& weights, StoredWeights before) {
   }
 }
 
-// So that a net with its BatchNorms folded can load the file.
-void add_wiring(StoredWeights& weights, const std::vector<Params>& layers) {
-  LUNGO_CHECK(layers.size() == weights.layers.size());
-  for (std::size_t i = 0; i < layers.size(); ++i) {
-    StoredLayer& stored = weights.layers[i];
-    stored.bottoms = layers[i].list<std::string>("bottom");
-    stored.tops = layers[i].list<std::string>("top");
-    const Params norm = layers[i].child("batch_norm_param");
-    if (norm.has("eps")) stored.epsilon = norm.get<float>("eps");
-    stored.transposed = layers[i].child("inner_product_param").get<bool>("transpose");
-  }
-}
-
 }  // namespace
 
 std::vector<Tensor> history_of(const Solver& solver) {

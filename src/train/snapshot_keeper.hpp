@@ -16,6 +16,11 @@ class SnapshotKeeper {
 
   /// Unless this iteration is saved already.
   void save();
+  /// For a script, which may have changed the weights since.
+  void save_again() {
+    iteration_.reset();
+    save();
+  }
   /// A disk that is full now may have room by the next snapshot, so this only warns.
   void try_to_save();
   /// For a worker that has failed. It removes no older snapshot, and returns the state's path.

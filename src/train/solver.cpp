@@ -43,8 +43,10 @@ Solver::Solver(const Params& params, PrototxtReader& reader, Backend& device,
   training.level = options.level.value_or(training.level);
   training.stages.insert(training.stages.end(), options.stages.begin(), options.stages.end());
   for (const SolverNet& net : nets_) {
-    NetOptions how{
-        .state = net.state, .backward = model_.size() == 0, .optimize = options.optimize};
+    NetOptions how{.state = net.state,
+                   .backward = model_.size() == 0,
+                   .optimize = options.optimize,
+                   .interactive = options.interactive};
     if (how.backward) {
       how.normalizing_workers = synchronizes ? team().workers() : 1;
       how.keep_all = debug_info_ =
@@ -90,6 +92,9 @@ void Solver::compute_gradients() {
     } catch (const DeviceFault&) {
       throw error;  // It may name the layer at fault.
     }
+    throw;
+  } catch (...) {
+    guard_.cancel_step();
     throw;
   }
 }

@@ -16,6 +16,7 @@ struct SolverOptions {
   // For the training net, beyond what the files say.
   std::optional<int> level;
   std::vector<std::string> stages;
+  bool interactive = false;  ///< As in NetOptions, for every net.
 };
 
 class Solver {

@@ -38,7 +38,8 @@ MatchedWeights first_weights(const Solver& solver, const TrainingOptions& option
   const auto paths = options.weights.empty() ? weights_named_in(solver.params()) : options.weights;
   MatchedWeights matched = match_weights(solver.model(), paths, options.on_mismatch);
   if (!paths.empty()) log_report(matched.report);
-  check_first_weights(solver, matched);
+  // A script loads its weights later.
+  if (!solver.model().net().graph().interactive) check_first_weights(solver, matched);
   return matched;
 }
 
@@ -103,6 +104,7 @@ class Training {
         snapshot_interval_(params_.get<int>("snapshot")) {}
 
   void start(const TrainingOptions& options) {
+    is_interrupted_ = options.is_interrupted;
     const std::optional<Snapshot> snapshot = snapshot_to_resume(solver_, options.snapshot);
     if (snapshot) require_same_training(solver_, *snapshot);
     const MemoryUse use = solver_.fit_memory(options.memory_limit,
@@ -112,7 +114,7 @@ class Training {
       snapshots_.note_resumed(*snapshot);
     } else {
       set_weights(model_, first_weights(solver_, options));
-      solver_.allocate();
+      solver_.allocate(params_.get<Index>("random_seed") < 0 ? options.seed : std::nullopt);
     }
     start_team(solver_);
     if (!model_.device().is_gpu()) {  // A run that starts has all the memory that it will need.
@@ -128,15 +130,31 @@ class Training {
                            workers,
                            workers * model_.net().batch() * solver_.batches_per_iteration()));
     }
-    if (solver_.iteration() >= last_iteration_) {
-      log_info(fmt::format("Nothing is left to train: `max_iter` is {}", last_iteration_));
-    }
+  }
+
+  void go_back_to(const Snapshot& snapshot) {
+    require_same_training(solver_, snapshot);
+    resume(solver_, snapshot, best_);
+    snapshots_.note_resumed(snapshot);
+  }
+
+  void save() { snapshots_.save_again(); }
+
+  void take_steps(int count, StepLog& log) {
+    first_iteration_ = solver_.iteration();
+    iterate(log, solver_.iteration() + count);
   }
 
   TrainingResult run() {
+    if (solver_.iteration() >= last_iteration_) {
+      log_info(fmt::format("Nothing is left to train: `max_iter` is {}", last_iteration_));
+    }
     first_iteration_ = solver_.iteration();
     StepLog log(solver_);
-    saving_on_failure([&] { iterate(log); });
+    saving_on_failure([&] {
+      iterate(log, last_iteration_);
+      if (solver_.iteration() >= last_iteration_) skipped_.finish();
+    });
     log.show_summary(result_.skipped_steps = skipped_.count());
 
     result_.stopped_early = solver_.iteration() < last_iteration_ && !has_peaked_;
@@ -160,7 +178,8 @@ class Training {
 
   // A signal may reach any of the workers, and each at another moment.
   void hear_signals() {
-    const std::vector<double> own = {static_cast<double>(SignalWatch::stop_requested()),
+    const bool stops = SignalWatch::stop_requested() || (is_interrupted_ && is_interrupted_());
+    const std::vector<double> own = {static_cast<double>(stops),
                                      static_cast<double>(SignalWatch::take_snapshot_request())};
     for (const std::vector<double>& asked : solver_.team().gather(own)) {
       wants_stop_ |= asked[0] != 0;
@@ -168,12 +187,13 @@ class Training {
     }
   }
 
-  void iterate(StepLog& log) {
-    Progress progress("Training", "steps", last_iteration_, first_iteration_);
+  void iterate(StepLog& log, int end) {
+    Progress progress("Training", "steps", end, first_iteration_);
+    wants_stop_ = has_peaked_ = false;
     places_ = places_of(model_);
     hear_signals();
     bool is_owed = false;  // A snapshot.
-    while (solver_.iteration() < last_iteration_ && !wants_stop_) {
+    while (solver_.iteration() < end && !wants_stop_) {
       if (is_due(test_interval_) &&
           (solver_.iteration() > 0 || params_.get<bool>("test_initialization"))) {
         check_health();
@@ -195,7 +215,7 @@ class Training {
       progress.update(solver_.iteration(), log.shown_loss());
     }
     require_finite_weights(solver_);
-    solver_.iteration() < last_iteration_ ? skipped_.review() : skipped_.finish();
+    skipped_.review();
   }
 
   void step(StepLog& log) {
@@ -308,6 +328,7 @@ class Training {
   int test_interval_;
   int snapshot_interval_;
 
+  std::function<bool()> is_interrupted_;
   int first_iteration_ = 0;
   Places places_;  // From before this iteration's tests and batches, as a snapshot holds them.
   bool wants_stop_ = false;
@@ -331,6 +352,39 @@ TrainingResult train(Solver& solver, const TrainingOptions& options) {
   const SignalWatch signals(options.on_interrupt, options.on_hangup);
   training.start(options);
   return training.run();
+}
+
+struct ScriptedTraining::Run {
+  Solver& solver;
+  Training training{solver};
+  std::optional<StepLog> log;
+};
+
+ScriptedTraining::ScriptedTraining(Solver& solver, const TrainingOptions& options)
+    : run_(new Run{solver}) {
+  run_->training.start(options);
+}
+
+ScriptedTraining::~ScriptedTraining() = default;
+
+void ScriptedTraining::step(int count) {
+  if (!run_->log) run_->log.emplace(run_->solver);
+  run_->training.take_steps(count, *run_->log);
+}
+
+TrainingResult ScriptedTraining::finish() {
+  check_settings(run_->solver);
+  check_snapshot_settings(run_->solver);
+  return run_->training.run();
+}
+
+void ScriptedTraining::snapshot() {
+  run_->training.save();
+}
+
+void ScriptedTraining::resume(const std::string& state_path) {
+  run_->training.go_back_to(Snapshot(state_path));
+  run_->log.reset();
 }
 
 }  // namespace lungo

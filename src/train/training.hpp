@@ -18,6 +18,9 @@ struct TrainingOptions {
   SignalEffect on_interrupt = SignalEffect::kStop;
   SignalEffect on_hangup = SignalEffect::kSnapshot;
   std::optional<Index> memory_limit;
+  std::optional<std::uint64_t> seed;  ///< For a solver without a `random_seed`.
+  /// Asked between steps and between a test's batches. True has the effect of a signal to stop.
+  std::function<bool()> is_interrupted;
 };
 
 struct TrainingResult {
@@ -31,5 +34,25 @@ void check_training(const Solver& solver, const TrainingOptions& options);
 
 /// Fits and allocates the solver, and trains until `max_iter`, `early_stop` or a signal.
 TrainingResult train(Solver& solver, const TrainingOptions& options);
+
+/// The same in as many calls as a script likes. It leaves signals to the script.
+class ScriptedTraining {
+ public:
+  /// Fits and allocates the solver.
+  ScriptedTraining(Solver& solver, const TrainingOptions& options);
+  ScriptedTraining(const ScriptedTraining&) = delete;
+  ScriptedTraining& operator=(const ScriptedTraining&) = delete;
+  ~ScriptedTraining();
+
+  /// With the tests and snapshots that fall due, and whatever `max_iter` is.
+  void step(int count);
+  TrainingResult finish();
+  void snapshot();
+  void resume(const std::string& state_path);
+
+ private:
+  struct Run;
+  std::unique_ptr<Run> run_;
+};
 
 }  // namespace lungo

@@ -42,6 +42,17 @@ std::vector<std::pair<std::string, Specimen>> bf16_cases() {
       {"batch_statistics",
        between_convolutions({wide}, convolution("conv", same + "bias_term: false") +
                                         layer("BatchNorm", "name: 'norm'"))},
+      {"first_layer", between_convolutions({normal({2, 3, 9, 10})}, convolution("conv", same))},
+      {"deconvolution",
+       between_convolutions(
+           {normal({2, 3, 5, 4})},
+           layer("Deconvolution",
+                 "name: 'up' convolution_param { num_output: 6 kernel_size: 2 stride: 2 }"))},
+      {"folded",
+       between_convolutions(
+           {wide},
+           convolution("conv", same) +
+               layer("BatchNorm", "name: 'norm' batch_norm_param { use_global_stats: true }"))},
       {"rectified", between_convolutions({apart}, leaky)},
       {"normalized", between_convolutions({apart}, norm + leaky)},
       {"residual", between_convolutions({apart, apart}, norm + add + leaky)},

@@ -63,9 +63,9 @@ std::string describe(const Convolution& p) {
 
 struct Operands {
   Operands(const Convolution& p, const Random& random)
-      : x(normal({p.input_floats()}).values(random.fork(0))),
+      : x(normal({p.input_values()}).values(random.fork(0))),
         w(normal({p.weight_floats()}).values(random.fork(1))),
-        y(normal({p.output_floats()}).values(random.fork(2))),
+        y(normal({p.output_values()}).values(random.fork(2))),
         bias(normal({p.out_channels}).values(random.fork(3))),
         scale(normal({p.out_channels}).values(random.fork(4))) {}
 
@@ -139,7 +139,7 @@ void expect_as_plain(const Family& family, int problems) {
     for (Index i = 0; i < p.weight_floats(); ++i) scaled.w[i] *= given.scale[i / p.filter_size()];
     const Computed plain = compute(device->convolver(p), p, given);
     Computed plain_fused{compute(device->convolver(p), p, scaled).y, plain.dx};
-    for (Index i = 0; i < p.input_floats(); ++i) plain_fused.dx[i] += given.x[i];
+    for (Index i = 0; i < p.input_values(); ++i) plain_fused.dx[i] += given.x[i];
 
     for (const cpu::Kernels* kernels : cpu::runnable_kernels()) {
       SCOPED_TRACE(describe(p) + ", with " + kernels->instruction_set);

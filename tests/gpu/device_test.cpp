@@ -184,9 +184,9 @@ TEST_F(GpuStandIn, RefusesAShortWorkspace) {
   const Convolution problem{
       16, 64, 64, 1, {19, 19}, {19, 19}, {3, 3}, {1, 1}, {1, 1}, {1, 1}, Layout::kChannelsLast};
   const Index floats = device->workspace_floats(problem, Direction::kForward);
-  const Memory x = device->allocate(problem.input_floats(), "x");
+  const Memory x = device->allocate(problem.input_values(), "x");
   const Memory w = device->allocate(problem.weight_floats(), "w");
-  const Memory y = device->allocate(problem.output_floats(), "y");
+  const Memory y = device->allocate(problem.output_values(), "y");
   const Memory workspace = device->allocate(floats + 64, "a workspace");
   settings().computes = 0;
   const auto convolve_with = [&](float* first) {

@@ -46,7 +46,8 @@ TEST(Bf16, ChangesEachLayersResultsOnlyByRounding) {
     const Graph& graph = rounded.net().graph();
     for (const Node& node : graph.nodes) {
       const Value& top = graph.values[node.outputs[0]];
-      EXPECT_EQ(top.precision == Precision::kBf16, !top.kept && node.type != "ToChannelsLast")
+      EXPECT_EQ(top.precision == Precision::kBf16,
+                !top.kept && node.type != "ToChannelsLast" && top.shape[1] % 8 == 0)
           << node.type;
     }
     const Arrays exact = Trial(net, *open_cpu({.optimize = false}), false, 2).run();
@@ -76,6 +77,21 @@ TEST(Bf16, LeavesInFloat32WhatIsTiedToAnyOtherLayerOrToTheCaller) {
   EXPECT_EQ(blobs({}, 6), "");
 }
 
+TEST(Bf16, SumsTheGradientsOfOverlappingMaximaAlikeOnAnyNumberOfThreads) {
+  const Specimen net{{normal({2, 8, 13, 13})},
+                     identity_convolution("x0", "a", 8) +
+                         "layer { type: 'Pooling' bottom: 'a' top: 'b' "
+                         "pooling_param { kernel_size: 13 pad: 6 } }" +
+                         identity_convolution("b", "y", 8)};
+  const int usual = open_cpu({})->threads();
+  const auto run = [&](int threads) {
+    return Trial(net, *open_cpu({.threads = threads, .bf16 = true, .emulate_bf16 = true}), true, 1)
+        .run();
+  };
+  EXPECT_TRUE(within(compare(run(1), run(3)), 0));
+  open_cpu({.threads = usual});
+}
+
 TEST(Bf16, NearlyHalvesTheArenaOfTheZoo) {
   for (const std::string name : {"resnet50", "mobilenet_v1", "yolov3", "ssd300_vgg16"}) {
     const Params params = PrototxtReader("synthetic=true,batch=16")
@@ -88,7 +104,7 @@ TEST(Bf16, NearlyHalvesTheArenaOfTheZoo) {
 }
 
 TEST(Bf16, RoundsAnInnerProductOnlyWithManyRows) {
-  const auto device = open_in_bf16();
+  const auto device = open_cpu({.bf16 = true, .emulate_bf16 = true});
   for (const Index rows : {5, 131}) {
     for (const std::string options : {"", "bias_term: false", "transpose: true"}) {
       SCOPED_TRACE(std::to_string(rows) + " rows, " + options);

@@ -94,7 +94,7 @@ bool fits_int(const Convolution& p) {
   for (const Shape* sizes : {&p.input, &p.stride, &p.pad, &p.dilation}) {
     if (std::ranges::any_of(*sizes, [](Index size) { return size > kLongest; })) return false;
   }
-  return std::max({p.input_floats(), p.output_floats(), p.weight_floats()}) <= INT_MAX;
+  return std::max({p.input_values(), p.output_values(), p.weight_floats()}) <= INT_MAX;
 }
 
 // The workspace holds the filters, packed as the kernel wants them, and then oneDNN's scratchpad.
@@ -123,7 +123,7 @@ class OnednnConvolver : public Convolver {
   void forward(const Convolution& problem, const float* x, const float* w, Addends addends,
                float* y, const Tensor& workspace) override {
     Plan& plan = plan_for(problem, Direction::kForward);
-    if (problem.has_addend) device_.copy(addends.addend, y, problem.output_floats());
+    if (problem.has_addend) device_.copy(addends.addend, y, problem.output_values());
     Arguments arguments = {{DNNL_ARG_SRC, view(plan.operands.x, x)},
                            {DNNL_ARG_WEIGHTS, pack(plan, w, workspace)},
                            {DNNL_ARG_DST, view(plan.operands.y, y)}};

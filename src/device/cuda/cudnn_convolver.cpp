@@ -24,14 +24,14 @@ Convolution with_batch(Convolution problem, Index images) {
 }
 
 Index largest_tensor(const Convolution& problem) {
-  return std::max(problem.input_floats(), problem.output_floats());
+  return std::max(problem.input_values(), problem.output_values());
 }
 
 // Parts of a multiple of this many images all start on an aligned boundary.
 Index aligned_images(const Convolution& problem) {
   const Convolution one = with_batch(problem, 1);
   const Index values = kPartAlignmentBytes / kFloatBytes * (is_bf16(problem) ? 2 : 1);
-  return values / std::gcd(values, std::gcd(one.input_floats(), one.output_floats()));
+  return values / std::gcd(values, std::gcd(one.input_values(), one.output_values()));
 }
 
 // Caffe's filters, as matrices whose transposes have channels last.
@@ -172,8 +172,8 @@ void CudnnConvolver::run_in_parts(const Call& call, Index images, const Tensor& 
     const Convolution before = with_batch(call.problem, first);
     Call part = call;
     part.problem.batch = std::min(images, call.problem.batch - first);
-    const Index outputs_before = floats_for(before.output_floats(), before.output_precision);
-    part.x += floats_for(before.input_floats(), before.input_precision);
+    const Index outputs_before = floats_for(before.output_values(), before.output_precision);
+    part.x += floats_for(before.input_values(), before.input_precision);
     part.y += outputs_before;
     if (part.addends.addend != nullptr) part.addends.addend += outputs_before;
     run(part, workspace);

@@ -73,7 +73,8 @@ class LayoutChooser {
   // Each value is converted at most once, however many layers read it.
   ValueId in_layout(ValueId id, const Node& reader, bool wants_gradient) {
     const Value& value = graph_.values[id];
-    if (value.layout == reader.layout || !layouts_differ(value.shape)) return id;
+    const bool may_grow = graph_.unbounded && value.depends_on_data && value.shape.rank() == 4;
+    if (value.layout == reader.layout || !(may_grow || layouts_differ(value.shape))) return id;
     if (!conversion_of_.contains(id)) add_conversion(id, reader);
     Node& conversion = nodes_[conversion_of_[id]];
     if (wants_gradient) conversion.wants_input_gradient[0] = conversion.runs_backward = true;
@@ -88,6 +89,7 @@ class LayoutChooser {
     node.declaration.inputs = {original.shape};
     node.layer->declare(node.declaration);
     node.layout = reader.layout;
+    node.converts_layout = true;
     node.inputs = {id};
     node.outputs = {static_cast<ValueId>(graph_.values.size())};
     node.wants_input_gradient = {false};
@@ -95,6 +97,7 @@ class LayoutChooser {
                              .shape = original.shape,
                              .where = original.where,
                              .depends_on_data = original.depends_on_data,
+                             .kept = graph_.interactive,
                              .layout = reader.layout});
     conversion_of_[id] = nodes_.size();
     nodes_.push_back(std::move(node));

@@ -19,7 +19,7 @@ void measure_in_convolutions(Graph& graph, Device& device) {
     if (!measuring || !reading) continue;
     before.layer = std::move(measuring);
     node.layer = std::move(reading);
-    node.borrows_saved = true;
+    before.lends_saved = node.borrows_saved = true;
   }
 }
 

@@ -29,7 +29,7 @@ class DirectSweep : public BlockedProduct {
 
  private:
   static Index window_room(const Sweep& sweep) {
-    return floats_for(window_floats(sweep), sweep.source_precision);
+    return floats_for(window_values(sweep), sweep.source_precision);
   }
   static Index window_step(const Sweep& sweep) { return staggered(window_room(sweep)); }
   static bool rounds_source(const PairKernels* pairs, const Sweep& sweep) {
@@ -39,12 +39,12 @@ class DirectSweep : public BlockedProduct {
     return windows_are_pixels(sweep) && !rounds_source(pairs, sweep);
   }
   static Index panel_step(const Kernels& kernels, const Sweep& sweep) {
-    return window_floats(sweep) * kernels.panel;
+    return window_values(sweep) * kernels.panel;
   }
 
   static Sizes sizes_of(const Crew& crew, const Sweep& sweep) {
     const Kernels& kernels = crew.kernels;
-    const Index depth = std::max<Index>(window_floats(sweep), 1);
+    const Index depth = std::max<Index>(window_values(sweep), 1);
     const Blocks pixels(
         sweep.pixels(),
         std::clamp<Index>(kWindowFloats / depth, kFewestPixelsAtOnce, kMostPixelsAtOnce),
@@ -64,7 +64,7 @@ class DirectSweep : public BlockedProduct {
 
   void pack_rows(Range pixels, float* to) const override {
     if (sweep_.taps() == 0) return;
-    const Index depth = window_floats(sweep_);
+    const Index depth = window_values(sweep_);
     const Index step = window_step(sweep_);
     const bool gathers = !windows_are_pixels(sweep_);
     if (gathers) gather_windows(kernels(), sweep_, operands_.source, pixels, to, step);
@@ -75,7 +75,7 @@ class DirectSweep : public BlockedProduct {
 
   void pack_columns(Range filters, float* to) const override {
     if (sweep_.taps() == 0 || filters_are_panels()) return;
-    const Index depth = window_floats(sweep_);
+    const Index depth = window_values(sweep_);
     for (Index first = filters.begin; first < filters.end; first += kernels().panel) {
       if (!sweep_.packed) {
         packer_.pack(operands_.w, {0, sweep_.source_channels},
@@ -106,7 +106,7 @@ class DirectSweep : public BlockedProduct {
                                    sweep_.across.result_of(at.column));
     }
     const bool as_they_lie = reads_source_as_it_lies(pairs_, sweep_);
-    const Index depth = window_floats(sweep_);
+    const Index depth = window_values(sweep_);
     const auto product = pairs_ != nullptr ? pairs_->multiply : kernels().multiply;
     product({.rows = pixels.size(),
              .columns = filters.size(),
@@ -135,7 +135,7 @@ class DirectGradient : public FilterGradient {
   DirectGradient(const Crew& crew, const Sweep& sweep, const GradientOperands& operands)
       : FilterGradient(crew,
                        {divide_up(sweep.pixels(), pixels_in_row(crew)), sweep.result_channels,
-                        window_floats(sweep), 1},
+                        window_values(sweep), 1},
                        crew.pairs != nullptr ? crew.pairs->multiply : crew.kernels.multiply),
         spread_(crew.pairs != nullptr ? crew.pairs->spread : crew.kernels.spread),
         pixels_in_row_(pixels_in_row(crew)),
@@ -157,7 +157,7 @@ class DirectGradient : public FilterGradient {
 
   void pack_inputs(Range rows, const Panels& to, float* scratch) const override {
     const Range pixels = pixels_of(rows);
-    const Index depth = window_floats(sweep_);
+    const Index depth = window_values(sweep_);
     if (windows_are_pixels(sweep_))
       return spread_(operands_.x + pixels.begin * depth, pixels.size(), depth, to);
     Panels next = to;
@@ -173,7 +173,7 @@ class DirectGradient : public FilterGradient {
   void add(Index filter, Range columns, const float* sums, Index /*point_step*/) const override {
     const Index taps = sweep_.taps();
     const Index channels = sweep_.source_channels;
-    float* dw = operands_.dw + filter * window_floats(sweep_);
+    float* dw = operands_.dw + filter * window_values(sweep_);
     for (Index column = columns.begin; column < columns.end;) {
       const Index count = std::min(channels - column % channels, columns.end - column);
       float* to = dw + column % channels * taps + column / channels;

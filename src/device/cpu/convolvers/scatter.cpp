@@ -30,7 +30,7 @@ bool Scatter::pays(const Crew& crew, const Convolution& p) {
 Scatter::Scatter(const Crew& crew, const Convolution& problem)
     : kernels_(crew.kernels),
       sweep_(forward_sweep(problem)),
-      row_step_(staggered(window_floats(sweep_))),
+      row_step_(staggered(window_values(sweep_))),
       parts_(std::min(problem.batch,
                       crew.threads_for(static_cast<double>(sweep_.pixels()) *
                                        static_cast<double>(problem.weight_floats())))) {}
@@ -40,7 +40,7 @@ Index Scatter::panel_step() const {
 }
 
 Index Scatter::filter_floats() const {
-  return aligned(divide_up(window_floats(sweep_), kernels_.panel) * panel_step());
+  return aligned(divide_up(window_values(sweep_), kernels_.panel) * panel_step());
 }
 
 Index Scatter::own_floats() const {
@@ -53,7 +53,7 @@ Index Scatter::workspace_floats() const {
 
 // Each filter becomes a row, in the order of a window.
 void Scatter::pack_filters(const float* w, float* panels, float* scratch) const {
-  const Index floats = window_floats(sweep_);
+  const Index floats = window_values(sweep_);
   std::vector<Index> places(sweep_.taps());
   for (Index tap = 0; tap < sweep_.taps(); ++tap) places[tap] = tap * sweep_.source_channels;
   for (Index filter = 0; filter < sweep_.result_channels; ++filter) {
@@ -99,7 +99,7 @@ void Scatter::run(const float* dy, const float* w, const float* addend, float* d
       const Range pixels{image * blocks.total + blocks[block].begin,
                          image * blocks.total + blocks[block].end};
       kernels_.multiply({.rows = pixels.size(),
-                         .columns = round_up(window_floats(sweep_), kernels_.lanes),
+                         .columns = round_up(window_values(sweep_), kernels_.lanes),
                          .depth = sweep_.result_channels,
                          .a = dy + pixels.begin * sweep_.result_channels,
                          .a_row_step = sweep_.result_channels,

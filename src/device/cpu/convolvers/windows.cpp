@@ -14,7 +14,7 @@ void gather_window(const Cursor& at, Range rows, const float* source, float* to)
   const Course& across = sweep.across;
   const Index channels = sweep.source_channels;
   const Range columns = across.taps_inside(at.column);
-  if (rows.size() * columns.size() < sweep.taps()) std::fill_n(to, window_floats(sweep), 0.0F);
+  if (rows.size() * columns.size() < sweep.taps()) std::fill_n(to, window_values(sweep), 0.0F);
   const Index run = across.tap_step == 1 ? columns.size() : 1;
   for (Index row = rows.begin; row < rows.end; ++row) {
     for (Index column = columns.begin; column < columns.end; column += run) {

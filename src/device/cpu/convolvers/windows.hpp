@@ -29,7 +29,7 @@ struct Cursor {
   Index column;
 };
 
-constexpr Index window_floats(const Sweep& sweep) {
+constexpr Index window_values(const Sweep& sweep) {
   return sweep.taps() * sweep.source_channels;
 }
 

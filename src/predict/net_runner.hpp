@@ -20,10 +20,10 @@ using Blobs = std::vector<std::pair<std::string, Array>>;
 /// net.
 std::vector<NetInput> inputs_of(const Params& net, const NetState& state);
 
-class Predictor {
+class NetRunner {
  public:
   /// It returns the blobs in `options.keep`, or else the net's outputs.
-  Predictor(Params net, NetOptions options, std::vector<std::string> weights, Backend& device,
+  NetRunner(Params net, NetOptions options, std::vector<std::string> weights, Backend& device,
             std::optional<Index> memory_limit = {});
 
   /// Compiles the net again if the shapes have changed. An input that is left out is zeros.

@@ -1,0 +1,85 @@
+// Runs a trained net inside a program.
+//
+//   lungo::Predictor predictor("run/net.prototxt", "run/best.caffemodel");
+//   for (const auto& object : predictor.predict("photo.jpg").objects) use(object.name, object.box);
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "lungo/error.hpp"
+#include "lungo/shape.hpp"
+
+namespace lungo {
+
+/// Each is as the flag of that name in `lungo predict`.
+struct PredictorOptions {
+  std::optional<int> gpu;
+  int threads = 0;
+  std::string set;
+  float threshold = 0.25F;
+  int top = 5;
+
+  // For a deploy file, which does not say how its pictures were prepared.
+  std::vector<float> mean;
+  std::optional<float> scale;
+  bool rgb = false;
+};
+
+struct Prediction {
+  /// What a detector finds, or one of a classifier's best classes, which spans the picture.
+  struct Object {
+    int label = 0;
+    std::string name;  ///< The label as text, if the net's files do not name its classes.
+    float score = 0;
+    std::array<float, 4> box{};  ///< Left, top, right and bottom, in the picture's pixels.
+    /// If the net gives masks: 0 or 1 for each pixel of the picture, row by row.
+    std::vector<std::uint8_t> mask;
+  };
+
+  int width = 0;
+  int height = 0;
+  std::vector<Object> objects;  ///< Best first.
+};
+
+/// Every fault in the files or the inputs throws Error. Use it from one thread at a time.
+class Predictor {
+ public:
+  /// Rows from the top, without padding. A pixel is one grey byte, or red, green and blue.
+  struct Pixels {
+    std::span<const std::uint8_t> bytes;
+    int width = 0;
+    int height = 0;
+    int channels = 3;
+  };
+  /// In Caffe's order.
+  struct Blob {
+    Shape shape;
+    std::vector<float> values;
+  };
+
+  /// The net is compiled, and the weights read, for the first input.
+  Predictor(const std::string& model, const std::string& weights,
+            const PredictorOptions& options = {});
+  Predictor(Predictor&& other) noexcept;
+  Predictor& operator=(Predictor&& other) noexcept;
+  ~Predictor();
+
+  /// The picture is prepared as the net's own data layer prepares one for a test.
+  Prediction predict(const std::string& picture_file);
+  Prediction predict(const Pixels& pixels);
+  /// From the net's inputs, as they are, to its outputs.
+  std::map<std::string, Blob> run(std::map<std::string, Blob> inputs);
+
+ private:
+  class Engine;
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace lungo

@@ -1,0 +1,131 @@
+#include "predict/net_runner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "data/annotated_dataset.hpp"
+#include "graph/memory_fit.hpp"
+#include "graph/registry.hpp"
+
+namespace lungo {
+namespace {
+
+std::vector<Shape> shapes_of(const Model& model) {
+  std::vector<Shape> shapes;
+  for (const LayerWeights& layer : model.net().graph().layers)
+    shapes.insert(shapes.end(), layer.shapes.begin(), layer.shapes.end());
+  return shapes;
+}
+
+std::vector<ValueId> wanted_blobs(const Net& net, const std::vector<std::string>& named) {
+  std::vector<ValueId> ids = named.empty() ? net.graph().outputs : std::vector<ValueId>{};
+  std::sort(ids.begin(), ids.end());  // As they are made, so that the main one is last.
+  for (const std::string& name : named) ids.push_back(net.find(name));
+  return ids;
+}
+
+// Rows of detections number their pictures within a piece, so they cannot be joined.
+void join(const Net& net, ValueId id, Array piece, Array& whole) {
+  const Shape& bound = net.whole_graph().values[id].shape;
+  if (net.rows().first == 0) {
+    whole = std::move(piece);
+  } else if (bound != net.graph().values[id].shape) {
+    if (net.whole_graph().values[id].depends_on_data ||
+        bound[0] == net.graph().values[id].shape[0]) {
+      throw Error(fmt::format("the inputs fit the memory only in pieces, and `{}` cannot be joined",
+                              net.graph().values[id].name),
+                  "give fewer samples at a time");
+    }
+    whole.shape = whole.shape.with(0, whole.shape[0] + piece.shape[0]);
+    whole.values.insert(whole.values.end(), piece.values.begin(), piece.values.end());
+  }
+}
+
+}  // namespace
+
+std::vector<NetInput> inputs_of(const Params& net, const NetState& state) {
+  std::vector<NetInput> inputs;
+  bool has_pictures = false;
+  for (const Params& layer : net.children("layer")) {
+    const std::vector<std::string> tops = layer.list<std::string>("top");
+    if (tops.empty() || !state.includes(layer)) continue;
+    const auto type = layer.get<std::string>("type");
+    if (reads_pictures(type) && !std::exchange(has_pictures, true)) {
+      inputs.push_back({tops[0], std::nullopt, layer});
+      if (type == "AnnotatedData" && tops.size() > AnnotatedDataset::kInfo)
+        inputs.push_back({.name = tops[AnnotatedDataset::kInfo], .holds_info = true});
+    }
+    if (type != "Input") continue;
+    const std::vector<Params> shapes = layer.child("input_param").children("shape");
+    for (std::size_t i = 0; i < tops.size(); ++i) {
+      inputs.push_back({.name = tops[i], .holds_info = tops[i] == "im_info"});
+      if (!shapes.empty())
+        inputs.back().shape = Shape(shapes[std::min(i, shapes.size() - 1)].list<Index>("dim"));
+    }
+  }
+  return inputs;
+}
+
+NetRunner::NetRunner(Params net, NetOptions options, std::vector<std::string> weights,
+                     Backend& device, std::optional<Index> memory_limit)
+    : net_(std::move(net)),
+      options_(std::move(options)),
+      weights_(std::move(weights)),
+      device_(device),
+      memory_limit_(memory_limit) {
+  options_.seals_weights = true;
+}
+
+// A new size takes over the weights, and so does not read the files again.
+void NetRunner::compile() {
+  std::unique_ptr<Model> earlier = std::move(model_);
+  auto model = std::make_unique<Model>(device_);
+  model->add(net_, options_);
+  const bool is_first = !overhead_;
+  if (is_first) overhead_ = Overhead::of(*model);
+  fit_memory(*model, *overhead_, {memory_limit_});
+  if (earlier && shapes_of(*earlier) == shapes_of(*model))
+    model->weights().take_over(std::move(earlier->weights()));
+  earlier.reset();
+  if (model->weights().values() == nullptr) {
+    const LoadReport report = load_weights(*model, weights_);
+    require_all_loaded(report, weights_);
+    if (is_first) log_report(report);
+  }
+  model->allocate(0);
+  model_ = std::move(model);
+}
+
+Blobs NetRunner::run(const std::map<std::string, Array>& inputs) {
+  std::map<std::string, Shape> shapes;
+  for (const auto& [name, input] : inputs) shapes[name] = input.shape;
+  if (!model_ || shapes != options_.input_shapes) {
+    options_.input_shapes = shapes;
+    compile();
+  }
+
+  Net& net = model_->net();
+  const std::vector<ValueId> wanted = wanted_blobs(net, options_.keep);
+  Blobs results(wanted.size());
+  for (const Rows& rows : net.turns()) {
+    for (const auto& [name, input] : inputs) {
+      std::span<const float> values = input.values;
+      if (net.turns().size() > 1)
+        values =
+            values.subspan(rows.first * input.shape.count(1), rows.count * input.shape.count(1));
+      net.write(net.graph().inputs.at(name), values);
+    }
+    net.forward();
+    net.check_labels();
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      results[i].first =
+          options_.keep.empty() ? net.graph().values[wanted[i]].name : options_.keep[i];
+      join(net, wanted[i], net.read(wanted[i]), results[i].second);
+    }
+  }
+  return results;
+}
+
+}  // namespace lungo
