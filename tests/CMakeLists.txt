@@ -55,8 +55,8 @@ add_library(faulty_plugin MODULE plugins/faulty_plugin.cpp)
 target_link_libraries(faulty_plugin PRIVATE lungo)
 add_dependencies(lungo_tests faulty_plugin)
 
-# Built here only so that the compiler's warnings and clang-tidy reach the example.
-file(GLOB example_sources ${PROJECT_SOURCE_DIR}/examples/plugin/*.cpp)
+# Built here only so that the compiler's warnings and clang-tidy reach the examples.
+file(GLOB example_sources ${PROJECT_SOURCE_DIR}/examples/*/*.cpp)
 add_library(example_plugin OBJECT ${example_sources})
 target_link_libraries(example_plugin PRIVATE lungo)
 
@@ -75,3 +75,8 @@ foreach(test lungo_tests lungo_tests_on_stand_in)
     set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT LUNGO_REQUIRE_EXAMPLE=1)
   endif()
 endforeach()
+
+# The source that the first release's plugins were written like must still build.
+add_library(released_plugin MODULE released/0.1/plugin.cpp)
+target_link_libraries(released_plugin PRIVATE lungo)
+add_dependencies(lungo_tests released_plugin)

@@ -1,0 +1,56 @@
+"""Lungo in pycaffe's shape, so that `import lungo as caffe` runs existing scripts.
+
+`Predictor` is the fast way to run a trained net.
+"""
+
+from . import io, proto
+from ._core import Error
+from ._core import layer_types as layer_type_list
+from ._core import version as __version__
+from ._modes import TEST, TRAIN, set_device, set_mode_cpu, set_mode_gpu, set_random_seed
+from .blob import Blob
+from .layer import Layer
+from .net import Net
+from .net_spec import NetSpec, layers, params, to_proto
+from .predictor import Prediction, Predictor
+from .solver import (
+    AdaDeltaSolver,
+    AdaGradSolver,
+    AdamSolver,
+    NesterovSolver,
+    RMSPropSolver,
+    SGDSolver,
+    Solver,
+    get_solver,
+)
+
+__all__ = [
+    "TEST",
+    "TRAIN",
+    "AdaDeltaSolver",
+    "AdaGradSolver",
+    "AdamSolver",
+    "Blob",
+    "Error",
+    "Layer",
+    "NesterovSolver",
+    "Net",
+    "NetSpec",
+    "Prediction",
+    "Predictor",
+    "RMSPropSolver",
+    "SGDSolver",
+    "Solver",
+    "__version__",
+    "get_solver",
+    "io",
+    "layer_type_list",
+    "layers",
+    "params",
+    "proto",
+    "set_device",
+    "set_mode_cpu",
+    "set_mode_gpu",
+    "set_random_seed",
+    "to_proto",
+]

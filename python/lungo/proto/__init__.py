@@ -1,0 +1,5 @@
+"""The file formats."""
+
+from . import caffe_pb2
+
+__all__ = ["caffe_pb2"]

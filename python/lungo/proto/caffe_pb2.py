@@ -1,0 +1,31 @@
+"""Caffe's messages and enums, made from the schema that the library itself was built with."""
+
+from importlib import resources
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
+
+
+def _definitions() -> dict[str, Any]:
+    schema = (resources.files("lungo") / "proto" / "descriptors.bin").read_bytes()
+    # A pool of its own, so that another package's caffe.proto cannot clash with it.
+    pool = descriptor_pool.DescriptorPool()
+    found: dict[str, Any] = {}
+    for written in descriptor_pb2.FileDescriptorSet.FromString(schema).file:
+        pool.Add(written)
+        file = pool.FindFileByName(written.name)
+        for name, message in file.message_types_by_name.items():
+            found[name] = message_factory.GetMessageClass(message)
+        for name, enum in file.enum_types_by_name.items():
+            found[name] = EnumTypeWrapper(enum)
+            found.update((value.name, value.number) for value in enum.values)
+    return found
+
+
+_DEFINITIONS = _definitions()
+globals().update(_DEFINITIONS)
+
+
+def __getattr__(name: str) -> Any:
+    raise AttributeError(f"Lungo's schema has no `{name}`")

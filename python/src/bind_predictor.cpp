@@ -1,0 +1,73 @@
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/unique_ptr.h>
+
+#include "bindings.hpp"
+#include "lungo/predictor.hpp"
+
+namespace lungo::python {
+namespace {
+
+using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
+
+std::unique_ptr<Predictor> open_predictor(const Path& model, const Path& weights,
+                                          std::optional<int> gpu, int threads, std::string settings,
+                                          float threshold, int top, std::vector<float> mean,
+                                          std::optional<float> scale, bool rgb) {
+  return std::make_unique<Predictor>(model, weights,
+                                     PredictorOptions{gpu, threads, std::move(settings), threshold,
+                                                      top, std::move(mean), scale, rgb});
+}
+
+template <typename Picture>
+nb::list objects_in(Predictor& predictor, const Picture& picture) {
+  Prediction prediction;
+  {
+    const nb::gil_scoped_release released;
+    prediction = predictor.predict(picture);
+  }
+  nb::list objects;
+  for (Prediction::Object& object : prediction.objects) {
+    const nb::object mask = object.mask.empty() ? nb::none()
+                                                : to_numpy(std::move(object.mask),
+                                                           {prediction.height, prediction.width});
+    objects.append(
+        nb::make_tuple(object.label, to_text(object.name), object.score, object.box, mask));
+  }
+  return objects;
+}
+
+nb::list objects_in_pixels(Predictor& predictor, const Bytes& array) {
+  const auto side = [&](int axis) { return static_cast<int>(array.shape(axis)); };
+  return objects_in(predictor,
+                    Predictor::Pixels{{array.data(), array.size()}, side(1), side(0), side(2)});
+}
+
+nb::dict run(Predictor& predictor, const std::map<std::string, Floats>& arrays) {
+  std::map<std::string, Predictor::Blob> blobs;
+  for (const auto& [name, array] : arrays)
+    blobs[name] = {shape_of(array), {array.data(), array.data() + array.size()}};
+  {
+    const nb::gil_scoped_release released;
+    blobs = predictor.run(std::move(blobs));
+  }
+  nb::dict outputs;
+  for (auto& [name, blob] : blobs)
+    outputs[to_text(name)] = to_numpy(std::move(blob.values), blob.shape.dims());
+  return outputs;
+}
+
+}  // namespace
+
+void bind_predictor(nb::module_& module) {
+  module.def("open_predictor", open_predictor, "model"_a, "weights"_a, "gpu"_a.none(), "threads"_a,
+             "settings"_a, "threshold"_a, "top"_a, "mean"_a, "scale"_a.none(), "rgb"_a,
+             WithoutGil());
+  nb::class_<Predictor>(module, "Predictor")
+      .def("predict_file",
+           [](Predictor& self, const Path& path) { return objects_in(self, path.string()); })
+      .def("predict_pixels", objects_in_pixels)
+      .def("run", run);
+}
+
+}  // namespace lungo::python

@@ -1,0 +1,54 @@
+// The module lungo._core. The package's classes wrap it, and hold a lock while they call it.
+#include "bindings.hpp"
+#include "graph/registry.hpp"
+#include "predict/picture_input.hpp"
+
+namespace lungo::python {
+namespace {
+
+// A message may quote a file in any encoding.
+void raise_as_python_error(const std::exception_ptr& thrown, void* type) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    std::string_view text = error.what();
+    if (constexpr std::string_view kPrefix = "error: "; text.starts_with(kPrefix))
+      text.remove_prefix(kPrefix.size());
+    PyErr_SetObject(static_cast<PyObject*>(type), to_text(text).ptr());
+  }
+}
+
+std::vector<std::string> layer_types() {
+  std::vector<std::string> names;
+  for (const auto& entry : layer_registry()) names.push_back(entry.first);
+  return names;
+}
+
+nb::object picture_in(const Path& path, int channels) {
+  Picture picture;
+  {
+    const nb::gil_scoped_release released;
+    picture = read_picture(path, channels);
+  }
+  return to_numpy(std::move(picture.pixels), {picture.height, picture.width, picture.channels});
+}
+
+}  // namespace
+}  // namespace lungo::python
+
+NB_MODULE(_core, module) {
+  using namespace lungo::python;
+  // Python layers may hold their net until the interpreter ends.
+  nb::set_leak_warnings(false);
+  PyObject* error = PyErr_NewExceptionWithDoc(
+      "lungo.Error", "A fault in a file, an argument or the machine.", PyExc_RuntimeError, nullptr);
+  module.attr("Error") = nb::handle(error);
+  nb::register_exception_translator(raise_as_python_error, error);
+
+  module.attr("version") = LUNGO_VERSION;
+  module.def("layer_types", layer_types);
+  module.def("read_picture", picture_in);
+  bind_net(module);
+  bind_solver(module);
+  bind_predictor(module);
+}
