@@ -16,8 +16,8 @@
 
 DEFINE_string(
     format, "",
-    "voc, coco, yolo, labelme, pairs, mnist, cifar10, cifar100, list, folders or leveldb; "
-    "by default it is recognised");
+    "To convert, voc, coco, yolo, labelme, pairs, mnist, cifar10, cifar100, list, folders or "
+    "leveldb; to export, onnx or caffe; by default it is recognised");
 DEFINE_string(split, "", "The part of a dataset's folder to take, such as train or test");
 DEFINE_string(root, "", "The folder that the paths in a list or a COCO file start from");
 DEFINE_string(classes, "", "Number the classes as this LMDB, list of names or label map does");

@@ -71,12 +71,7 @@ void run(const Arguments& arguments) {
   const Params net = read_model();
   NetOptions options = net_options(net, Phase::kTest);
   options.keep = split_list(FLAGS_blobs);
-  const std::vector<NetInput> inputs = inputs_of(net, options.state);
-  if (inputs.empty()) {
-    throw Error(net.where(),
-                "the net has no Input layer, and no layer that reads pictures in the TEST phase",
-                "use its deploy or test file, or add an Input layer");
-  }
+  const std::vector<NetInput> inputs = require_inputs_of(net, options.state);
   require_writable_folder(FLAGS_out, "the output folder");
   Predictor predictor(net, options, split_list(FLAGS_weights), *device, memory_limit());
   if (arrays == 0) return predict_pictures(net, predictor, inputs, arguments);

@@ -9,9 +9,14 @@ constexpr Offsets kAnchorVariances = {1, 1, 1, 1};
 constexpr Offsets kRoiVariances = {0.1F, 0.1F, 0.2F, 0.2F};
 
 /// A side grows by at most 1000 / 16, as in Detectron.
+constexpr float kMostRegionGrowth = 4.1351666F;
+
+/// In pixels. A box with a shorter side is dropped.
+constexpr float kLeastProposalSide = 1e-3F;
+constexpr float kLeastDetectionSide = 1e-2F;
+
 inline Box decode_region(const Box& from, const Offsets& variances, const float* offsets) {
-  constexpr float kMostGrowth = 4.1351666F;
-  return decode_box(BoxCode::kCentreSize, from, variances, offsets, kMostGrowth);
+  return decode_box(BoxCode::kCentreSize, from, variances, offsets, kMostRegionGrowth);
 }
 
 /// False also if a corner is NaN.

@@ -248,4 +248,11 @@ BatchNormChanges adapt_batch_norms(StoredWeights& file, const std::vector<Wanted
   return Adapter(file, net).run();
 }
 
+void fold_into(StoredLayer& layer, bool inputs_first, std::span<const float> scale,
+               std::span<const float> shift) {
+  Affine affine(scale.size());
+  for (std::size_t c = 0; c < scale.size(); ++c) affine.then(c, scale[c], shift[c]);
+  apply(affine, layer, inputs_first);
+}
+
 }  // namespace lungo

@@ -23,4 +23,9 @@ struct BatchNormChanges {
 /// that was merged into another is left without blobs.
 BatchNormChanges adapt_batch_norms(StoredWeights& file, const std::vector<WantedLayer>& net);
 
+/// Makes a layer with filters give `scale * y + shift` for each channel of its `y`, adding a bias
+/// if it has none. `inputs_first` is for a Deconvolution, and an InnerProduct with `transpose`.
+void fold_into(StoredLayer& layer, bool inputs_first, std::span<const float> scale,
+               std::span<const float> shift);
+
 }  // namespace lungo

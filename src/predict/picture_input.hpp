@@ -33,6 +33,8 @@ class PictureInput {
   /// Throws Error, in the form that faults.hpp describes.
   PreparedPicture prepare(Picture picture) const;
 
+  const augment::Options& geometry() const { return geometry_; }
+  const Transform& transform() const { return transform_; }
   /// What is done to each picture, for the log.
   std::string description() const;
 

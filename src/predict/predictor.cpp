@@ -19,13 +19,6 @@ std::vector<Shape> shapes_of(const Model& model) {
   return shapes;
 }
 
-std::vector<ValueId> wanted_blobs(const Net& net, const std::vector<std::string>& named) {
-  std::vector<ValueId> ids = named.empty() ? net.graph().outputs : std::vector<ValueId>{};
-  std::sort(ids.begin(), ids.end());  // As they are made, so that the main one is last.
-  for (const std::string& name : named) ids.push_back(net.find(name));
-  return ids;
-}
-
 // Rows of detections number their pictures within a piece, so they cannot be joined.
 void join(const Net& net, ValueId id, Array piece, Array& whole) {
   const Shape& bound = net.whole_graph().values[id].shape;
@@ -66,6 +59,21 @@ std::vector<NetInput> inputs_of(const Params& net, const NetState& state) {
     }
   }
   return inputs;
+}
+
+std::vector<NetInput> require_inputs_of(const Params& net, const NetState& state) {
+  std::vector<NetInput> inputs = inputs_of(net, state);
+  if (!inputs.empty()) return inputs;
+  throw Error(net.where(),
+              "the net has no Input layer, and no layer that reads pictures in the TEST phase",
+              "use its deploy or test file, or add an Input layer");
+}
+
+std::vector<ValueId> wanted_blobs(const Net& net, const std::vector<std::string>& named) {
+  std::vector<ValueId> ids = named.empty() ? net.graph().outputs : std::vector<ValueId>{};
+  std::sort(ids.begin(), ids.end());  // As they are made, so that the main one is last.
+  for (const std::string& name : named) ids.push_back(net.find(name));
+  return ids;
 }
 
 Predictor::Predictor(Params net, NetOptions options, std::vector<std::string> weights,

@@ -19,6 +19,11 @@ using Blobs = std::vector<std::pair<std::string, Array>>;
 /// from a layer that would read them. Its labels, and all that depends on them, are left out of the
 /// net.
 std::vector<NetInput> inputs_of(const Params& net, const NetState& state);
+/// The same, but it throws Error if there is none.
+std::vector<NetInput> require_inputs_of(const Params& net, const NetState& state);
+
+/// Those that are named, or else the net's outputs.
+std::vector<ValueId> wanted_blobs(const Net& net, const std::vector<std::string>& named);
 
 class Predictor {
  public:

@@ -9,8 +9,6 @@ namespace {
 
 enum ProposalsBottom { kScores, kOffsets, kAnchorRows, kInfo };
 
-constexpr float kLeastSide = 1e-3F;
-
 class RegionProposals : public Layer {
  public:
   explicit RegionProposals(const LayerSpec& spec) {
@@ -49,7 +47,8 @@ class RegionProposals : public Layer {
                                 offsets.data() + 4 * (first + one.index))
                       .clipped(picture.width, picture.height);
       }
-      std::erase_if(boxes, [](const ScoredBox& one) { return !has_sides_of(one.box, kLeastSide); });
+      std::erase_if(
+          boxes, [](const ScoredBox& one) { return !has_sides_of(one.box, kLeastProposalSide); });
       images[image] = suppress(std::move(boxes), suppression_);
       keep_highest(images[image], suppression_.most_kept);
     });

@@ -11,8 +11,6 @@ namespace {
 
 enum DetectionsBottom { kRois, kProbabilities, kOffsets, kInfo, kInput };
 
-constexpr float kLeastSide = 1e-2F;
-
 // The bottoms, on the host.
 struct Predictions {
   explicit Predictions(const Context& c)
@@ -111,7 +109,7 @@ class RoiDetections : public Layer {
         const Box box =
             decode_region(rois[roi].box, kRoiVariances, predictions.offsets.data() + 4 * i)
                 .clipped(picture.width, picture.height);
-        if (has_sides_of(box, kLeastSide)) found.boxes.push_back({score, label, roi, box});
+        if (has_sides_of(box, kLeastDetectionSide)) found.boxes.push_back({score, label, roi, box});
       }
     }
     found.boxes = suppress(std::move(found.boxes), suppression_);

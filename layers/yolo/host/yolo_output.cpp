@@ -8,17 +8,10 @@
 #include "boxes/detection_rows.hpp"
 #include "device/host_access.hpp"
 #include "graph/detection_states.hpp"
-#include "layers/yolo/heads.hpp"
+#include "layers/yolo/decoding.hpp"
 
 namespace lungo::yolo {
 namespace {
-
-struct Selection {
-  float threshold = 0;
-  float overlap = 0;
-  Index most = 0;
-  bool across_classes = false;  // A box then suppresses those of other classes too.
-};
 
 // An untrained net passes a million, which would take more memory than its activations.
 constexpr Index kMostCandidates = 30'000;
@@ -35,6 +28,8 @@ class Decoder : public Layer {
  public:
   Decoder(Heads heads, const Selection& selection)
       : heads_(std::move(heads)), selection_(selection) {}
+
+  Decoding decoding() const { return {heads_, selection_}; }
 
   void declare(Declaration& d) const override {
     heads_.require_fit(d.inputs);
@@ -177,4 +172,9 @@ const RegisterLayer<ForkOutput> kForkOutput(
      .options = {"yolov3_detection_output_param"}});
 
 }  // namespace
+
+Decoding decoding_of(const Layer& layer) {
+  return dynamic_cast<const Decoder&>(layer).decoding();
+}
+
 }  // namespace lungo::yolo

@@ -1,0 +1,12 @@
+# ONNX's own CMake package names Protobuf's target, and does not look for it.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
+find_package(ONNX REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp onnx/*.cpp)
+lungo_folder(export
+  SOURCES ${sources}
+  USES base boxes format device data graph layers predict
+  LIBRARIES onnx_proto)

@@ -1,0 +1,44 @@
+// What every export starts from: the layers that the wanted blobs need, with their weights.
+#pragma once
+
+#include "predict/picture_input.hpp"
+
+namespace lungo::deploy {
+
+struct Request {
+  Params net;
+  NetOptions options;  ///< `keep` names the blobs to give, and by default they are the outputs.
+  std::vector<std::string> weights;
+  PictureOptions pictures;
+  bool preprocess = false;
+};
+
+struct DeployedLayer {
+  Params params;
+  Node node;
+  StoredLayer stored;  ///< Its weights.
+
+  /// What this layer makes of inputs whose values may be left out, if it reads only their shapes.
+  Array evaluate(Backend& cpu, const std::vector<Array>& inputs) const;
+};
+
+struct DeployedNet {
+  Request request;  ///< With the shapes of the inputs settled.
+  /// Only for a net that reads pictures, or if the request says how to prepare them.
+  std::optional<PictureInput> pictures;
+  Graph graph;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::vector<DeployedLayer> layers;  ///< Without those that give the inputs.
+
+  const Shape& shape(ValueId id) const { return graph.values[id].shape; }
+  const std::string& name(ValueId id) const { return graph.values[id].name; }
+};
+
+/// Throws Error if the weights lack a layer.
+DeployedNet load(const Request& request, Backend& cpu);
+
+/// A picture of one shade, at the size to which `input` resizes.
+Picture plain_picture(const PictureInput& input, int channels, std::uint8_t shade);
+
+}  // namespace lungo::deploy

@@ -1,0 +1,107 @@
+#include "export/onnx/boxes.hpp"
+
+#include <algorithm>
+
+#include "boxes/detections.hpp"
+
+namespace lungo::deploy {
+namespace {
+
+Wire first_pair(const Wire& boxes) {
+  return slice(boxes, -1, 0, 2);
+}
+Wire second_pair(const Wire& boxes) {
+  return slice(boxes, -1, 2, 4);
+}
+
+// ONNX turns a box that is inside out the right way round. To Lungo it is empty.
+Wire without_inverted(const Wire& boxes) {
+  const Wire near = first_pair(boxes);
+  return concat({near, op("Max", {near, second_pair(boxes)})}, -1);
+}
+
+// Those of boxes that are suppressed become kDropped.
+Wire scores_after_suppression(const Wire& boxes, const Wire& scores, float least_score,
+                              float overlap, Index most) {
+  Builder& b = *boxes.builder;
+  const Wire chosen =
+      op("NonMaxSuppression", {without_inverted(boxes), scores, b.ints({most}),
+                               b.floats({std::clamp(overlap, 0.F, 1.F)}), b.floats({least_score})});
+  return op("ScatterND", {filled_like(scores, kDropped), chosen, op("GatherND", {scores, chosen})});
+}
+
+}  // namespace
+
+Wire boxes_around(const Wire& centres, const Wire& sides) {
+  const Wire halves = sides * 0.5F;
+  return concat({centres - halves, centres + halves}, -1);
+}
+
+Wire decode(BoxCode code, const Wire& priors, const Wire& offsets, float most_growth) {
+  if (code == BoxCode::kCorner) return priors + offsets;
+  const Wire near = first_pair(priors);
+  const Wire far = second_pair(priors);
+  const Wire sides = far - near;
+  if (code == BoxCode::kCornerSize) return priors + offsets * concat({sides, sides}, -1);
+  const Wire growth = op("Min", {second_pair(offsets), priors.builder->scalar(most_growth)});
+  return boxes_around((near + far) * 0.5F + first_pair(offsets) * sides,
+                      op("Exp", {growth}) * sides);
+}
+
+Wire least_side(const Wire& boxes) {
+  return op("ReduceMin", {second_pair(boxes) - first_pair(boxes)},
+            {{"axes", Ints{-1}}, {"keepdims", 0}});
+}
+
+Wire take(const Wire& list, const Wire& places) {
+  return op("GatherND", {list, unsqueeze(places, {2})}, {{"batch_dims", 1}});
+}
+
+Survivors suppress(const Candidates& candidates, float least_score, float overlap, Index most) {
+  const Index count = most < 0 ? candidates.least_count : std::min(most, candidates.least_count);
+  const Wire items = size_of(candidates.scores, 2);
+  Wire boxes = candidates.boxes;
+  Wire scores = candidates.scores;
+  if (!candidates.share_boxes) {
+    // The operator's classes share their boxes, so each group goes as an image of its own.
+    scores = unsqueeze(op("Flatten", {scores}, {{"axis", 2}}), {1});
+    boxes = reshape(op("Flatten", {boxes}, {{"axis", 2}}), {0, -1, 4});
+  }
+  scores = op("Reshape", {scores_after_suppression(boxes, scores, least_score, overlap, count),
+                          op("Shape", {candidates.scores})});
+  const Highest best = highest(reshape(scores, {0, -1}), std::max<Index>(count, 1));
+  const Wire places = op("Mod", {best.places, items});
+  return {best.values,
+          candidates.share_boxes ? take(candidates.boxes, places)
+                                 : take(reshape(candidates.boxes, {0, -1, 4}), best.places),
+          cast(best.places / items, Type::kFloat), places, std::max<Index>(count, 1)};
+}
+
+Wire listed(const Wire& rows, const Wire& scores, Index values) {
+  const Wire images =
+      op("Expand", {unsqueeze(places_along(scores, 0), {1}), op("Shape", {scores})});
+  const Wire all = reshape(concat({unsqueeze(images, {2}), rows}, 2), {-1, values + 1});
+  return op("Compress", {all, reshape(above(scores, kDropped), {-1})}, {{"axis", 0}});
+}
+
+Wire detections(const Survivors& survivors, const Wire& labels, RowOrder order) {
+  constexpr Index kFields = DetectionRow::kValues - 1;
+  Builder& b = *labels.builder;
+  Wire rows =
+      concat({unsqueeze(labels, {2}), unsqueeze(survivors.scores, {2}), survivors.boxes}, 2);
+  if (order == RowOrder::kByLabel) rows = take(rows, highest(labels * -1, survivors.count).places);
+
+  // Each image gets one more row, which counts only if no other does.
+  rows = pad(rows, 3, 1, 1, b.scalar(-1));
+  const Wire found = above(op("ReduceMax", {survivors.scores}), kDropped);
+  const Wire last = op("Where", {found, b.scalar(kDropped), b.scalar(0)});
+  const Wire scores = slice(pick(rows, 2, 1), 1, 0, survivors.count);
+  const Wire column = op("Expand", {last, op("Shape", {slice(scores, 1, 0, 1)})});
+  return listed(rows, concat({scores, column}, 1), kFields);
+}
+
+Wire as_detection_blob(const Wire& rows) {
+  return unsqueeze(rows, {0, 1});
+}
+
+}  // namespace lungo::deploy

@@ -1,0 +1,143 @@
+#include "export/onnx/builder.hpp"
+
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <bit>
+#include <climits>
+
+#include "lungo/error.hpp"
+#include "lungo/version.hpp"
+
+namespace lungo::deploy {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
+
+// That of the release which brought kOpset, so that runtimes as old as it read the file.
+constexpr int kIrVersion = 8;
+
+void describe(const Port& port, onnx::ValueInfoProto& info) {
+  info.set_name(port.name);
+  onnx::TypeProto::Tensor& tensor = *info.mutable_type()->mutable_tensor_type();
+  tensor.set_elem_type(static_cast<int>(port.type));
+  onnx::TensorShapeProto& shape = *tensor.mutable_shape();
+  for (const auto& dim : port.dims) {
+    if (const auto* size = std::get_if<Index>(&dim)) {
+      shape.add_dim()->set_dim_value(*size);
+    } else {
+      shape.add_dim()->set_dim_param(std::get<std::string>(dim));
+    }
+  }
+}
+
+void describe(const Attribute& attribute, onnx::AttributeProto& message) {
+  message.set_name(attribute.name);
+  if (const auto* whole = std::get_if<Index>(&attribute.value)) {
+    message.set_type(onnx::AttributeProto::INT);
+    message.set_i(*whole);
+  } else if (const auto* real = std::get_if<float>(&attribute.value)) {
+    message.set_type(onnx::AttributeProto::FLOAT);
+    message.set_f(*real);
+  } else if (const auto* text = std::get_if<std::string>(&attribute.value)) {
+    message.set_type(onnx::AttributeProto::STRING);
+    message.set_s(*text);
+  } else {
+    message.set_type(onnx::AttributeProto::INTS);
+    for (const Index value : std::get<Ints>(attribute.value)) message.add_ints(value);
+  }
+}
+
+template <typename List, typename Predicate>
+void erase_where(List& list, Predicate is_unwanted) {
+  list.erase(std::remove_if(list.begin(), list.end(), is_unwanted), list.end());
+}
+
+}  // namespace
+
+Builder::Builder() : model_(std::make_unique<onnx::ModelProto>()) {}
+Builder::~Builder() = default;
+
+Wire Builder::input(const Port& port) {
+  describe(port, *model_->mutable_graph()->add_input());
+  return {this, names_.take(port.name)};
+}
+
+void Builder::output(const Wire& wire, const Port& port) {
+  describe(port, *model_->mutable_graph()->add_output());
+  onnx::NodeProto& node = *model_->mutable_graph()->add_node();
+  node.set_op_type("Identity");
+  node.set_name(port.name);
+  node.add_input(wire.name);
+  node.add_output(port.name);
+}
+
+Wire Builder::constant(Type type, const Shape& shape, std::span<const std::byte> bytes) {
+  onnx::TensorProto& tensor = *model_->mutable_graph()->add_initializer();
+  tensor.set_name(names_.take(scope_ + "/constant"));
+  tensor.set_data_type(static_cast<int>(type));
+  for (const Index size : shape) tensor.add_dims(size);
+  tensor.set_raw_data(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  return {this, tensor.name()};
+}
+
+Wire Builder::floats(const Shape& shape, std::span<const float> values) {
+  return constant(Type::kFloat, shape, std::as_bytes(values));
+}
+
+Wire Builder::ints(const Shape& shape, std::span<const Index> values) {
+  return constant(Type::kInt64, shape, std::as_bytes(values));
+}
+
+std::vector<Wire> Builder::add(const std::string& type, const std::vector<Wire>& inputs,
+                               const std::vector<Attribute>& attributes, int outputs) {
+  onnx::NodeProto& node = *model_->mutable_graph()->add_node();
+  node.set_op_type(type);
+  for (const Wire& wire : inputs) node.add_input(wire.name);
+  for (const Attribute& attribute : attributes) describe(attribute, *node.add_attribute());
+  std::vector<Wire> made;
+  for (int i = 0; i < outputs; ++i) {
+    made.push_back({this, names_.take(scope_ + "/" + type)});
+    node.add_output(made.back().name);
+  }
+  node.set_name(made[0].name);
+  return made;
+}
+
+void Builder::drop_what_is_unused() {
+  onnx::GraphProto& graph = *model_->mutable_graph();
+  std::set<std::string> used;
+  for (const onnx::ValueInfoProto& port : graph.output()) used.insert(port.name());
+  const auto is_unused = [&](const onnx::NodeProto& node) {
+    return std::none_of(node.output().begin(), node.output().end(),
+                        [&](const std::string& name) { return used.contains(name); });
+  };
+  for (auto node = graph.node().rbegin(); node != graph.node().rend(); ++node) {
+    if (!is_unused(*node)) used.insert(node->input().begin(), node->input().end());
+  }
+  erase_where(*graph.mutable_node(), is_unused);
+  erase_where(*graph.mutable_initializer(),
+              [&](const onnx::TensorProto& tensor) { return !used.contains(tensor.name()); });
+}
+
+std::string Builder::finish(const std::string& name,
+                            const std::map<std::string, std::string>& notes) {
+  drop_what_is_unused();
+  model_->mutable_graph()->set_name(name.empty() ? "net" : name);
+  model_->set_ir_version(kIrVersion);
+  model_->add_opset_import()->set_version(kOpset);
+  model_->set_producer_name("Lungo");
+  model_->set_producer_version(LUNGO_VERSION);
+  for (const auto& [key, text] : notes) {
+    onnx::StringStringEntryProto& entry = *model_->add_metadata_props();
+    entry.set_key(key);
+    entry.set_value(text);
+  }
+  if (model_->ByteSizeLong() > INT_MAX) {
+    throw Error("the net's weights are over 2 GiB, which is the most that an ONNX file holds",
+                "export a part of the net with `--blobs`");
+  }
+  return model_->SerializeAsString();
+}
+
+}  // namespace lungo::deploy

@@ -1,0 +1,176 @@
+// lungo export: a trained net for another runtime.
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "export/caffe_pair.hpp"
+#include "export/folding.hpp"
+#include "export/onnx_model.hpp"
+#include "flags.hpp"
+#include "net_flags.hpp"
+#include "output_files.hpp"
+#include "picture_flags.hpp"
+
+DECLARE_string(blobs);
+DECLARE_string(format);
+DEFINE_bool(preprocess, false,
+            "Have the ONNX model take pictures as bytes, and prepare them itself");
+DEFINE_bool(fold_batch_norm, false, "Fold BatchNorm and Scale into the convolution before them");
+
+namespace lungo::tool {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+bool out_names_a_pair() {
+  return FLAGS_out.ends_with(".prototxt") || FLAGS_out.ends_with(".caffemodel");
+}
+
+bool wants_caffe() {
+  if (!flag_was_given("format")) return out_names_a_pair();
+  if (FLAGS_format == "onnx" || FLAGS_format == "caffe") return FLAGS_format == "caffe";
+  throw UsageError(fmt::format("`--format` takes onnx or caffe, not `{}`", FLAGS_format));
+}
+
+bool wants_preprocessing(bool caffe) {
+  bool wanted = false;
+  for (const char* flag : {"preprocess", "mean", "scale", "rgb"}) {
+    if (!flag_was_given(flag)) continue;
+    if (caffe) {
+      throw UsageError(fmt::format("`--{}` is for ONNX: a deploy file prepares no pictures", flag),
+                       "leave it out, and give the toolchain the values that the log shows");
+    }
+    if (flag_was_given("preprocess")) return FLAGS_preprocess;
+    wanted = true;
+  }
+  return wanted;
+}
+
+void require_free_to_write(const std::string& file, const deploy::Request& request) {
+  std::set<std::string> inputs(request.weights.begin(), request.weights.end());
+  inputs.insert({FLAGS_model, request.pictures.mean_file});
+  for (const Params& layer : request.net.children("layer")) {
+    if (layer.where()) inputs.insert(layer.where().file->path);
+  }
+  require_not_an_input(file, "the export", {inputs.begin(), inputs.end()});
+  std::error_code ignored;
+  if (fs::is_directory(file, ignored) || !fs::path(file).has_filename())
+    throw Error(fmt::format("`{}` is a folder", file), "give `--out` the name of a file");
+  require_creatable_folder(parent_folder(file), "the output folder");
+}
+
+deploy::DeployedNet load(const deploy::Request& request, Backend& cpu) {
+  deploy::DeployedNet net = deploy::load(request, cpu);
+  if (net.pictures) log_info(net.pictures->description());
+  return net;
+}
+
+Json show_ports(const char* role, const std::vector<deploy::Port>& ports) {
+  Json listed = Json::object();
+  for (const deploy::Port& port : ports) {
+    std::vector<std::string> sizes;
+    Json& dims = listed[port.name] = Json::array();
+    for (const auto& dim : port.dims) {
+      std::visit([&](const auto& size) { dims.push_back(size); }, dim);
+      sizes.push_back(dims.back().is_string() ? dims.back().get<std::string>()
+                                              : dims.back().dump());
+    }
+    print_result(fmt::format("{}  {}  {}  {}", role, port.name, fmt::join(sizes, " x "),
+                             port.type == deploy::Type::kByte ? "uint8" : "float32"));
+  }
+  return listed;
+}
+
+Json export_onnx(const deploy::Request& request, Backend& cpu) {
+  require_free_to_write(FLAGS_out, request);
+  deploy::DeployedNet net = load(request, cpu);
+  const bool folds = FLAGS_fold_batch_norm || !flag_was_given("fold_batch_norm");
+  if (folds) deploy::fold_batch_norms(net, cpu);
+  const deploy::OnnxModel model = deploy::to_onnx(net, cpu);
+  if (!model.why_batch_is_fixed.empty())
+    log_info("The batch is fixed. With another, " + visible(model.why_batch_is_fixed));
+  require_writable_folder(parent_folder(FLAGS_out), "the output folder");
+  write_file(FLAGS_out, model.bytes);
+  print_result("Wrote " + visible(FLAGS_out));
+  return {{"model", FLAGS_out},
+          {"opset", deploy::kOpset},
+          {"inputs", show_ports("input ", model.inputs)},
+          {"outputs", show_ports("output", model.outputs)}};
+}
+
+Json show_lacking(const std::vector<Node>& layers) {
+  Json listed = Json::array();
+  std::map<std::string, std::vector<std::string>> by_type;
+  for (const Node& layer : layers) {
+    listed.push_back({{"name", layer.name}, {"type", layer.type}});
+    by_type[layer.type].push_back(layer.name);
+  }
+  if (layers.empty()) return listed;
+  Diagnostic warning{
+      .message =
+          fmt::format("Caffe 1.0 lacks {} of this net", counted(std::ssize(layers), "layer")),
+      .help = "if the toolchain lacks them too, end the net before them with `--blobs`"};
+  for (const auto& [type, names] : by_type)
+    warning.notes.push_back(fmt::format("{}: {}", type, quoted_list(names, "and")));
+  log_warning(warning);
+  return listed;
+}
+
+Json export_caffe(const deploy::Request& request, Backend& cpu) {
+  if (!fs::path(FLAGS_out).has_filename()) require_free_to_write(FLAGS_out, request);
+  const std::string stem =
+      out_names_a_pair() ? fs::path(FLAGS_out).replace_extension().string() : FLAGS_out;
+  const std::string prototxt = stem + ".prototxt";
+  const std::string weights = stem + ".caffemodel";
+  for (const std::string& file : {prototxt, weights}) require_free_to_write(file, request);
+
+  deploy::DeployedNet net = load(request, cpu);
+  const int folded = FLAGS_fold_batch_norm ? deploy::fold_batch_norms(net, cpu) : 0;
+  const deploy::CaffePair pair = deploy::to_caffe(net, cpu);
+  const double difference = deploy::check_agreement(net, pair, cpu);
+  require_writable_folder(parent_folder(prototxt), "the output folder");
+  FileWriter text(prototxt);  // Committed last, so that a full disk leaves an earlier pair whole.
+  text.write(pair.prototxt);
+  write_weights(weights, pair.weights);
+  text.commit();
+  print_result(fmt::format("Wrote {} and {}{}", visible(prototxt), visible(weights),
+                           folded > 0 ? ", with " + counted(folded, "layer") + " folded" : ""));
+  print_result(fmt::format("On noise, they differ from the net by {:.1e}", difference));
+  return {{"model", prototxt},
+          {"weights", weights},
+          {"folded", folded},
+          {"difference", difference},
+          {"lacking", show_lacking(pair.lacking)}};
+}
+
+void run(const Arguments& /*arguments*/) {
+  for (const char* flag : {"model", "weights", "out"}) require_flag(flag);
+  const bool caffe = wants_caffe();
+  const bool preprocess = wants_preprocessing(caffe);
+  const PictureOptions pictures = picture_options();
+  const std::unique_ptr<Backend> cpu = open_cpu(device_options());
+  const Params net = read_model();
+  deploy::Request request{net, net_options(net, Phase::kTest), split_list(FLAGS_weights), pictures,
+                          preprocess};
+  request.options.keep = split_list(FLAGS_blobs);
+  const Json result = caffe ? export_caffe(request, *cpu) : export_onnx(request, *cpu);
+  if (FLAGS_json) print_json(result);
+}
+
+const RegisterVerb kExport(
+    {.name = "export",
+     .summary = "Writes a trained net as ONNX, or as a deploy file and weights for Caffe 1.0.",
+     .synopsis = "--model=FILE --weights=FILE --out=FILE [--format=onnx|caffe]",
+     .example = "lungo export --model=net.prototxt --weights=net.caffemodel --out=net.onnx",
+     .flags = {"model", "weights", "out", "format", "blobs", "resize", "preprocess", "mean",
+               "scale", "rgb", "fold_batch_norm", "set", "plugin", "ignore_unknown_fields", "stage",
+               "level", "threads", "json"},
+     .run = run});
+
+}  // namespace
+}  // namespace lungo::tool
