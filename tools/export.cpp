@@ -64,7 +64,7 @@ void require_free_to_write(const std::string& file, const deploy::Request& reque
   require_creatable_folder(parent_folder(file), "the output folder");
 }
 
-deploy::DeployedNet load(const deploy::Request& request, Backend& cpu) {
+deploy::DeployedNet load_and_describe(const deploy::Request& request, Backend& cpu) {
   deploy::DeployedNet net = deploy::load(request, cpu);
   if (net.pictures) log_info(net.pictures->description());
   return net;
@@ -88,7 +88,7 @@ Json show_ports(const char* role, const std::vector<deploy::Port>& ports) {
 
 Json export_onnx(const deploy::Request& request, Backend& cpu) {
   require_free_to_write(FLAGS_out, request);
-  deploy::DeployedNet net = load(request, cpu);
+  deploy::DeployedNet net = load_and_describe(request, cpu);
   const bool folds = FLAGS_fold_batch_norm || !flag_was_given("fold_batch_norm");
   if (folds) deploy::fold_batch_norms(net, cpu);
   const deploy::OnnxModel model = deploy::to_onnx(net, cpu);
@@ -129,7 +129,7 @@ Json export_caffe(const deploy::Request& request, Backend& cpu) {
   const std::string weights = stem + ".caffemodel";
   for (const std::string& file : {prototxt, weights}) require_free_to_write(file, request);
 
-  deploy::DeployedNet net = load(request, cpu);
+  deploy::DeployedNet net = load_and_describe(request, cpu);
   const int folded = FLAGS_fold_batch_norm ? deploy::fold_batch_norms(net, cpu) : 0;
   const deploy::CaffePair pair = deploy::to_caffe(net, cpu);
   const double difference = deploy::check_agreement(net, pair, cpu);

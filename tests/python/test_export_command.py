@@ -56,7 +56,7 @@ def test_preprocessing_is_that_of_predict(small, flags):
     session = small.export("--preprocess", "--blobs=data", *flags)
     pixels = random.integers(0, 256, (31, 23, 3), np.uint8)
     expected = predict_picture(small, pixels, "data", *flags)
-    np.testing.assert_allclose(infer(session, [pixels[None]])["data"], expected, atol=1.01 / 50)
+    np.testing.assert_allclose(infer(session, [pixels[None]])["data_2"], expected, atol=1.01 / 50)
 
 
 def test_mask_rcnn_zeroes_its_padding_and_can_find_nothing(tool, root, tmp_path):
@@ -65,7 +65,7 @@ def test_mask_rcnn_zeroes_its_padding_and_can_find_nothing(tool, root, tmp_path)
     pixels = np.random.default_rng(0).integers(0, 256, (64, 80, 3), np.uint8)
     padded = np.pad(pixels, [(0, 0), (0, 16), (0, 0)], constant_values=200)
     session = subject.export("--preprocess", "--resize=80x64", "--blobs=data,detection_out")
-    got = infer(session, [padded[None], np.array([[64, 80, 1]], np.float32)])["data"]
+    got = infer(session, [padded[None], np.array([[64, 80, 1]], np.float32)])["data_2"]
     np.testing.assert_allclose(got, predict_picture(subject, pixels, "data"), atol=1e-5)
 
     session = subject.export()
