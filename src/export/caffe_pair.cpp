@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "export/caffe_layer.hpp"
 #include "export/folding.hpp"
@@ -57,8 +56,8 @@ class Rewriter {
   // Lungo lets any layer reuse its bottom's name. Where Caffe does not, the bottom gets another.
   void name_blobs() {
     for (const Value& value : net_.graph.values) blobs_.push_back(value.name);
-    for (const DeployedLayer& layer : net_.layers | std::views::reverse) {
-      const Node& node = layer.node;
+    for (auto layer = net_.layers.rbegin(); layer != net_.layers.rend(); ++layer) {
+      const Node& node = layer->node;
       for (const ValueId top : node.outputs) {
         for (const ValueId bottom : node.inputs) {
           if (net_.name(top) != net_.name(bottom) || std::ranges::count(net_.inputs, bottom) > 0)

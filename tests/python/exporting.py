@@ -143,15 +143,18 @@ def zoo_subject(tool, folder, model, settings=""):
     layers = json.loads(tool("inspect", "--json", fresh).stdout)["layers"]
     fresh.unlink()
 
-    # Each residual sum adds to the variance, so the deeper nets need smaller scales.
+    # Residual sums and max pooling add to the variance, which smaller scales take back.
     name = model.parent.name
-    deep = name in ("resnet50", "mask_rcnn_r50_fpn", "yolov3")
-    gain = 0.65 if deep else 0.8 if "resnet" in name or "rcnn" in name else 0.95
+    deep = name in ("resnet50", "yolov3") or "rcnn" in name
+    gain = 0.65 if deep else 0.8 if "resnet" in name or "tiny" in name else 0.95
     random = np.random.default_rng(0)
     weights = {}
     for layer in layers:
         if layer["blobs"]:
             weights[layer["name"]] = random_blobs(random, layer["type"], layer["blobs"], gain)
+        # Each stage samples where the last one's boxes lie, and wild offsets magnify rounding.
+        if "bbox_pred" in layer["name"]:
+            weights[layer["name"]][0] *= 0.05
     path = write_weights(folder / "random.caffemodel", weights)
     return Subject(tool, folder, model, path, [given] if given else [])
 
