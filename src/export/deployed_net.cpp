@@ -10,16 +10,27 @@ namespace {
 
 using Shapes = std::map<std::string, Shape>;
 
+Shapes shapes_for(const PictureInput& input, int channels) {
+  Shapes shapes;
+  try {
+    for (const auto& [name, array] : input.prepare(plain_picture(input, channels, 0)).inputs)
+      shapes[name] = array.shape;
+  } catch (const Error& error) {
+    Diagnostic fault = error.diagnostics()[0];
+    fault.message = "a picture could not be prepared for the net: " + fault.message;
+    throw Error({fault});
+  }
+  return shapes;
+}
+
 // The first is the likeliest. Without its LMDB, a Data layer may not say whether pictures are grey.
 std::vector<Shapes> possible_shapes(const PictureInput& input) {
   if (!input.size())
     throw Error("the net does not say how large its pictures are", "give `--resize=WxH`");
   std::vector<Shapes> choices;
   for (const int channels : {3, 1}) {
-    if (input.channels() != 0 && input.channels() != channels) continue;
-    Shapes& shapes = choices.emplace_back();
-    for (const auto& [name, array] : input.prepare(plain_picture(input, channels, 0)).inputs)
-      shapes[name] = array.shape;
+    if (input.channels() == 0 || input.channels() == channels)
+      choices.push_back(shapes_for(input, channels));
   }
   return choices;
 }

@@ -59,6 +59,15 @@ def test_preprocessing_is_that_of_predict(small, flags):
     np.testing.assert_allclose(infer(session, [pixels[None]])["data_2"], expected, atol=1.01 / 50)
 
 
+def test_a_mean_picture_is_taken_off_pixel_by_pixel(tool, shared, tmp_path):
+    folder = shared / "corpus/pretrained/cifar10_quick_v1format"
+    files = [folder / "cifar10_quick_test.prototxt", folder / "cifar10_quick_iter_5000"]
+    subject = Subject(tool, tmp_path, *files)
+    pixels = np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8)
+    got = infer(subject.export("--preprocess", "--blobs=ip2"), [pixels[None]])
+    require_same({"ip2": predict_picture(subject, pixels, "ip2")}, got)
+
+
 def test_mask_rcnn_zeroes_its_padding_and_can_find_nothing(tool, root, tmp_path):
     settings = "size=64,jitter=0,classes=30,channels=8,hidden=16,test_proposals=20,detections=5"
     subject = zoo_subject(tool, tmp_path, root / "models/mask_rcnn_r18_fpn/net.prototxt", settings)
@@ -129,6 +138,7 @@ def test_wrong_flags(small):
     out = f"--out={small.folder}/x"
     assert "onnx or caffe" in small.run("export", out, "--format=tflite", status=2).stderr
     assert "is for ONNX" in small.run("export", out, "--format=caffe", "--rgb", status=2).stderr
+    assert "a picture could not" in small.run("export", out, "--mean=1,2", status=1).stderr
     assert "is a folder" in small.run("export", f"--out={small.folder}", status=1).stderr
 
 
@@ -144,6 +154,15 @@ def test_folding(small, flags, folded):
     pair = replace(small, model=report["model"], weights=report["weights"])
     arrays = [np.random.default_rng(0).standard_normal((2, 3, 9, 9), np.float32)]
     require_same(small.predict(arrays), pair.predict(arrays))
+
+
+def test_only_what_caffe_can_run_in_place_stays_so(small):
+    pool = "pooling_param { kernel_size: 2 }"
+    extend(small, f'layer {{ name: "pool" type: "Pooling" bottom: "norm" top: "norm" {pool} }}')
+    small.run("export", f"--out={small.folder}/deploy.prototxt")
+    text = " ".join((small.folder / "deploy.prototxt").read_text().split())
+    assert '"Scale" bottom: "norm_2" top: "norm_2"' in text
+    assert '"Pooling" bottom: "norm_2" top: "norm"' in text
 
 
 def test_layers_that_caffe_lacks_are_listed(tool, root, tmp_path):

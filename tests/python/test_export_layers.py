@@ -93,7 +93,7 @@ LAYERS = [
 ]
 
 
-def one_layer(tool, folder, kind, options, weights, bottoms, tops=1, before=""):
+def one_layer(tool, folder, kind, options, weights, bottoms, tops=1):
     """The net also has a scale of 1, since a weights file must match some layer."""
     random = np.random.default_rng(0)
     names = [f"x{i}" for i in range(len(bottoms))]
@@ -105,7 +105,7 @@ def one_layer(tool, folder, kind, options, weights, bottoms, tops=1, before=""):
     text += (
         'layer { name: "one" type: "Scale" bottom: "x0" top: "x0" scale_param { num_axes: 0 } }\n'
     )
-    text += f'{before}layer {{ name: "it" type: "{kind}" bottom: {names} '
+    text += f'layer {{ name: "it" type: "{kind}" bottom: {names} '
     text += f"top: {[f'y{i}' for i in range(tops)]} {options} }}\n"
     (folder / "net.prototxt").write_text(text)
     blobs = {"one": [np.ones(())], "it": [random.uniform(0.5, 1.5, shape) for shape in weights]}
