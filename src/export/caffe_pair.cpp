@@ -32,8 +32,10 @@ Shape pooled_by_caffe(const DeployedLayer& layer) {
 class Rewriter {
  public:
   Rewriter(const DeployedNet& net, Backend& cpu) : net_(net), cpu_(cpu) {
-    for (const Value& value : net.graph.values) names_.take(value.name);
-    for (const Node& node : net.graph.nodes) names_.take(node.name);
+    std::set<std::string> given;
+    for (const Value& value : net.graph.values) given.insert(value.name);
+    for (const Node& node : net.graph.nodes) given.insert(node.name);
+    for (const std::string& name : given) names_.take(name);
     name_blobs();
   }
 

@@ -155,6 +155,8 @@ def zoo_subject(tool, folder, model, settings=""):
         # Each stage samples where the last one's boxes lie, and wild offsets magnify rounding.
         if "bbox_pred" in layer["name"]:
             weights[layer["name"]][0] *= 0.05
+        if "cls_score" in layer["name"]:  # Or the best scores are all 1.
+            weights[layer["name"]][0] *= 0.25
     path = write_weights(folder / "random.caffemodel", weights)
     return Subject(tool, folder, model, path, [given] if given else [])
 
