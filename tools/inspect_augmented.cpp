@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/progress.hpp"
+#include "data/drawing.hpp"
 #include "flags.hpp"
 #include "graph/annotated_feed.hpp"
 #include "inspect_objects.hpp"
@@ -32,7 +33,7 @@ Picture with_objects(const augment::Scene& scene, const std::vector<std::string>
     object.mask =
         Mask::from_pixels(each.pixels(scene.size()), scene.picture.width, scene.picture.height);
   }
-  return tool::with_objects(scene.picture, record, class_names);
+  return lungo::with_objects(scene.picture, record, class_names);
 }
 
 }  // namespace

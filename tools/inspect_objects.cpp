@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <filesystem>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -147,27 +146,6 @@ void print_objects(const Database& database, const Names& class_names, const Nam
   if (!drawn.empty())
     fmt::print("\nDrew {} in `{}`\n", counted(std::ssize(drawn), "record"),
                parent_folder(drawn[0]));
-}
-
-Picture with_objects(Picture picture, const AnnotatedRecord& record, const Names& class_names) {
-  constexpr int kReadableSide = 512;
-  const int labelled_width = record.width > 0 ? record.width : picture.width;
-  const int labelled_height = record.width > 0 ? record.height : picture.height;
-  if (const int zoom = kReadableSide / std::max(picture.width, picture.height); zoom > 1)
-    picture = resized(picture, picture.width * zoom, picture.height * zoom);
-  std::deque<Mask> masks;
-  std::vector<Mark> marks;
-  for (const Object& object : record.objects) {
-    std::string caption = name_of(object.label, class_names);
-    if (caption.empty()) caption = std::to_string(object.label);
-    if (object.difficult) caption += object.crowd ? " (crowd)" : " (difficult)";
-    marks.push_back(
-        {object.box.scaled(static_cast<float>(picture.width), static_cast<float>(picture.height)),
-         object.label, caption,
-         object.has_outline() ? &masks.emplace_back(object.outline(labelled_width, labelled_height))
-                              : nullptr});
-  }
-  return drawn(std::move(picture), marks);
 }
 
 Names draw_records(const Database& database, const Names& class_names, Index count,

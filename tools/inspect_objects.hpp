@@ -14,10 +14,6 @@ namespace lungo::tool {
 void print_objects(const Database& database, const std::vector<std::string>& class_names,
                    const std::vector<std::string>& drawn);
 
-/// `picture` with the record's boxes, masks and class names on it, and enlarged if it is small.
-Picture with_objects(Picture picture, const AnnotatedRecord& record,
-                     const std::vector<std::string>& class_names);
-
 /// Draws `count` records, spread over the database, and returns the files.
 std::vector<std::string> draw_records(const Database& database,
                                       const std::vector<std::string>& class_names, Index count,

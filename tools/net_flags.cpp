@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "base/text.hpp"
 #include "flags.hpp"
 
@@ -14,7 +12,7 @@ DEFINE_int32(iterations, 0,
 DEFINE_bool(reinit_mismatched, false,
             "Start afresh the layers whose shapes are not the weights file's");
 DEFINE_string(card_memory, "", "Plan for a card of this size, such as 8GiB, without needing one");
-DEFINE_string(phase, "", "TRAIN or TEST; by default TRAIN, but TEST in `check --model`");
+DEFINE_string(phase, "", "TRAIN or TEST; by default TRAIN, but TEST in `check --model` and `draw`");
 DEFINE_string(stage, "", "Stages for the net's include rules, separated by commas");
 DEFINE_int32(level, 0, "The level for the net's include rules");
 
@@ -91,34 +89,6 @@ Subject::Subject(Phase model_phase, const DeviceOptions& options) {
 MemoryUse Subject::fit_memory() {
   if (solver) return solver->fit_memory(memory_limit());
   return lungo::fit_memory(*own_model, Overhead::of(*own_model), {memory_limit()});
-}
-
-nlohmann::ordered_json scores_as_json(const std::vector<Score>& scores) {
-  nlohmann::ordered_json outputs = nlohmann::ordered_json::object();
-  for (const Score& score : scores) {
-    outputs[score.name] = score.values;
-    if (score.values.size() == 1) outputs[score.name] = score.values[0];
-  }
-  return outputs;
-}
-
-nlohmann::ordered_json with_breakdowns(nlohmann::ordered_json result,
-                                       const std::vector<Score>& scores) {
-  for (const Score& score : scores) {
-    if (!score.breakdown) continue;
-    nlohmann::ordered_json& entry = result["evaluations"][score.name];
-    entry["convention"] = score.breakdown->convention;
-    for (const Breakdown::Figure& figure : score.breakdown->figures)
-      entry[figure.key] = figure.value;
-    for (const ClassResult& one : score.breakdown->classes) {
-      entry["classes"].push_back({{"label", one.label},
-                                  {"name", one.name},
-                                  {"objects", one.objects},
-                                  {"detections", one.detections},
-                                  {"ap", one.average_precision}});
-    }
-  }
-  return result;
 }
 
 }  // namespace lungo::tool

@@ -5,6 +5,7 @@
 
 #include "device_flags.hpp"
 #include "graph/weight_transfer.hpp"
+#include "train/score_json.hpp"
 #include "train/scoring.hpp"
 #include "train/solver.hpp"
 #include "verb.hpp"
@@ -45,11 +46,5 @@ struct Subject {
   std::unique_ptr<Model> own_model;
   int net_index = 0;
 };
-
-/// {name: value}, with a list for an output of several values.
-nlohmann::ordered_json scores_as_json(const std::vector<Score>& scores);
-/// `result`, with `evaluations` {name: table and figures} if any score has a breakdown.
-nlohmann::ordered_json with_breakdowns(nlohmann::ordered_json result,
-                                       const std::vector<Score>& scores);
 
 }  // namespace lungo::tool

@@ -3,6 +3,8 @@
 #include <array>
 #include <numeric>
 
+#include "boxes/precision_curve.hpp"
+
 namespace lungo {
 namespace {
 
@@ -43,6 +45,19 @@ double mean_at_eleven_levels(const std::vector<double>& precisions, Index object
   return sum / 11;
 }
 
+// At each step of the recall.
+std::vector<double> precisions_of(std::vector<JudgedDetection> detections) {
+  std::stable_sort(
+      detections.begin(), detections.end(),
+      [](const JudgedDetection& a, const JudgedDetection& b) { return a.score > b.score; });
+  std::vector<double> precisions;
+  for (std::size_t i = 0; i < detections.size(); ++i) {
+    if (!detections[i].right) continue;
+    precisions.push_back(static_cast<double>(precisions.size() + 1) / static_cast<double>(i + 1));
+  }
+  return precisions;
+}
+
 }  // namespace
 
 std::vector<Verdict> judge_detections(std::span<const Box> detections,
@@ -67,21 +82,15 @@ std::string_view name_of(ApVersion version) {
 double average_precision(std::vector<JudgedDetection> detections, Index objects,
                          ApVersion version) {
   if (objects == 0) return 0;
-  std::stable_sort(
-      detections.begin(), detections.end(),
-      [](const JudgedDetection& a, const JudgedDetection& b) { return a.score > b.score; });
-  std::vector<double> precisions;  // At each step of the recall.
-  for (std::size_t i = 0; i < detections.size(); ++i) {
-    if (!detections[i].right) continue;
-    precisions.push_back(static_cast<double>(precisions.size() + 1) / static_cast<double>(i + 1));
-  }
-  if (version != ApVersion::kIntegral) {
-    for (Index i = std::ssize(precisions) - 2; i >= 0; --i) {
-      precisions[i] = std::max(precisions[i], precisions[i + 1]);
-    }
-  }
+  std::vector<double> precisions = precisions_of(std::move(detections));
+  if (version != ApVersion::kIntegral) raise_to_later_best(precisions);
   if (version == ApVersion::kElevenPoint) return mean_at_eleven_levels(precisions, objects);
   return std::accumulate(precisions.begin(), precisions.end(), 0.0) / static_cast<double>(objects);
+}
+
+std::vector<double> precision_curve_of(std::vector<JudgedDetection> detections, Index objects) {
+  if (objects == 0) return {};
+  return precision_curve(precisions_of(std::move(detections)), objects);
 }
 
 }  // namespace lungo

@@ -1,12 +1,14 @@
 #include "boxes/coco_score.hpp"
 
 #include <algorithm>
+#include <numeric>
+
+#include "boxes/precision_curve.hpp"
 
 namespace lungo {
 namespace {
 
 constexpr int kMostInPicture = 100;
-constexpr int kRecallSteps = 100;
 constexpr int kEveryOverlap = -1;
 
 struct Definition {
@@ -162,19 +164,10 @@ CocoScorer::Curve CocoScorer::curve_of(const Findings& sorted, int size, int mos
     if ((one.matched[size] >> overlap & 1) != 0)
       precisions.push_back(static_cast<double>(precisions.size() + 1) / seen);
   }
-  for (Index i = std::ssize(precisions) - 2; i >= 0; --i)
-    precisions[i] = std::max(precisions[i], precisions[i + 1]);
-
-  const auto recall_with = [&](std::size_t right) {
-    return static_cast<double>(right) / static_cast<double>(sorted.objects[size]);
-  };
-  double sum = 0;
-  std::size_t at = 0;
-  for (int level = 0; level <= kRecallSteps; ++level) {
-    while (at < precisions.size() && recall_with(at + 1) < level * (1.0 / kRecallSteps)) ++at;
-    sum += at < precisions.size() ? precisions[at] : 0;
-  }
-  return {sum / (kRecallSteps + 1), recall_with(precisions.size())};
+  const Index objects = sorted.objects[size];
+  std::vector<double> levels = precision_curve(precisions, objects);
+  return {std::accumulate(levels.begin(), levels.end(), 0.0) / static_cast<double>(levels.size()),
+          static_cast<double>(precisions.size()) / static_cast<double>(objects), std::move(levels)};
 }
 
 CocoResult CocoScorer::result() const {
@@ -196,6 +189,7 @@ CocoResult CocoScorer::result() const {
         const Curve curve =
             curve_of(findings, figure.size, figure.most, std::max(figure.overlap, 0) + step);
         mean += (figure.is_precision ? curve.precision : curve.recall) / count;
+        if (i == 0 && step == 0) result.classes[label].precisions = curve.levels;
       }
       if (i == 0) result.classes[label].average_precision = mean;
       sums[i] += mean;

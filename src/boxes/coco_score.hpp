@@ -32,6 +32,7 @@ struct CocoResult {
     Index objects = 0;
     Index detections = 0;
     double average_precision = 0;
+    std::vector<double> precisions;  ///< Its `precision_curve` at IoU 0.5.
   };
 
   std::vector<Figure> figures;  ///< The twelve, in their usual order. The first is the main one.
@@ -68,6 +69,7 @@ class CocoScorer {
   struct Curve {
     double precision = 0;
     double recall = 0;
+    std::vector<double> levels;
   };
 
   static void add_class(double id, const std::vector<const CocoInstance*>& objects,

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <deque>
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
 #include <optional>
@@ -159,6 +160,30 @@ Picture drawn(Picture picture, std::span<const Mark> marks) {
   for (auto caption = captions.rbegin(); caption != captions.rend(); ++caption)
     canvas.write(caption->text, caption->place, colour_of(caption->label));
   return picture;
+}
+
+Picture with_objects(Picture picture, const AnnotatedRecord& record,
+                     const std::vector<std::string>& class_names) {
+  constexpr int kReadableSide = 512;
+  const int labelled_width = record.width > 0 ? record.width : picture.width;
+  const int labelled_height = record.width > 0 ? record.height : picture.height;
+  if (const int zoom = kReadableSide / std::max(picture.width, picture.height); zoom > 1)
+    picture = resized(picture, picture.width * zoom, picture.height * zoom);
+  std::deque<Mask> masks;
+  std::vector<Mark> marks;
+  for (const Object& object : record.objects) {
+    std::string caption = object.label >= 0 && object.label < std::ssize(class_names)
+                              ? class_names[object.label]
+                              : "";
+    if (caption.empty()) caption = std::to_string(object.label);
+    if (object.difficult) caption += object.crowd ? " (crowd)" : " (difficult)";
+    marks.push_back(
+        {object.box.scaled(static_cast<float>(picture.width), static_cast<float>(picture.height)),
+         object.label, caption,
+         object.has_outline() ? &masks.emplace_back(object.outline(labelled_width, labelled_height))
+                              : nullptr});
+  }
+  return drawn(std::move(picture), marks);
 }
 
 }  // namespace lungo

@@ -6,6 +6,7 @@
 
 #include "boxes/box.hpp"
 #include "boxes/mask.hpp"
+#include "data/annotated_record.hpp"
 #include "data/picture.hpp"
 
 namespace lungo {
@@ -19,6 +20,10 @@ struct Mark {
 
 /// In colour. Where captions cover each other, the earlier mark's is on top.
 Picture drawn(Picture picture, std::span<const Mark> marks);
+
+/// `picture` with the record's boxes, masks and class names on it, and enlarged if it is small.
+Picture with_objects(Picture picture, const AnnotatedRecord& record,
+                     const std::vector<std::string>& class_names);
 
 /// What is drawn for a caption, in a font that has only ASCII. Latin letters lose their accents,
 /// and words in other scripts give way to the label: "猫 0.93" is "#3 0.93".

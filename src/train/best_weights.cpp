@@ -35,18 +35,6 @@ bool is_loss(const Graph& graph, ValueId id) {
          });
 }
 
-// A command that is run again without `--snapshot` must not cost a finished run its result.
-void set_aside(const std::filesystem::path& path) {
-  std::error_code absent;
-  std::filesystem::path aside =
-      std::filesystem::path(path).replace_extension(".earlier.caffemodel");
-  for (int number = 2; std::filesystem::exists(aside, absent); ++number)
-    aside =
-        std::filesystem::path(path).replace_extension(fmt::format(".earlier{}.caffemodel", number));
-  std::filesystem::rename(path, aside, absent);
-  if (!absent) log_info(fmt::format("An earlier run's best weights are now {}", aside.string()));
-}
-
 }  // namespace
 
 BestWeights::BestWeights(const Solver& solver)
@@ -105,7 +93,7 @@ bool BestWeights::consider(Solver& solver, const std::vector<Score>& scores) {
 
 bool BestWeights::write_if_better(const Solver& solver, double value) const {
   if (best_ && (less_is_better_ ? value >= *best_ : value <= *best_)) return false;
-  if (!best_) set_aside(path_);
+  if (!best_) set_aside(path_, "best weights");
   try {
     save_weights(solver, refer_to_weights(solver.model()), path_);
   } catch (const Error& error) {

@@ -56,8 +56,8 @@ class CocoEvaluator : public Evaluator {
     for (int label = 1; label < std::ssize(names); ++label) result.classes[label];
     Breakdown breakdown{scores_masks() ? "COCO mask AP" : "COCO box AP"};
     for (const auto& [label, one] : result.classes) {
-      breakdown.classes.push_back(
-          {label, class_name(names, label), one.objects, one.detections, one.average_precision});
+      breakdown.classes.push_back({label, class_name(names, label), one.objects, one.detections,
+                                   one.average_precision, one.precisions});
     }
     for (const CocoResult::Figure& figure : result.figures)
       breakdown.figures.push_back({figure.key, figure.title, figure.value});

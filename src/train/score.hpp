@@ -15,6 +15,7 @@ struct ClassResult {
   Index objects = 0;
   Index detections = 0;
   double average_precision = 0;
+  std::vector<double> precisions;  ///< At even steps of recall from 0 to 1. None without objects.
 };
 
 /// What lies behind a detector's one figure.
@@ -28,12 +29,15 @@ struct Breakdown {
   std::string convention;  ///< "11point AP at IoU 0.5"
   std::vector<ClassResult> classes;
   std::vector<Figure> figures;
+  double curve_overlap = 0.5;  ///< The IoU at which the classes' `precisions` are taken.
 
   /// The table and the figures, as text.
   std::vector<std::string> lines() const;
 };
 
 struct Score {
+  static constexpr std::size_t kMostShown = 32;  ///< Values, in a log.
+
   std::string name;
   std::vector<double> values;
   float loss_weight = 0;

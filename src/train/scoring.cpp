@@ -182,10 +182,9 @@ void log_class_results(const std::vector<Score>& scores) {
 }
 
 void log_scores(const char* role, const std::vector<Score>& scores) {
-  constexpr std::size_t kMostLines = 32;
   std::size_t first = 0;
   for (const Score& score : scores) {
-    const std::size_t shown = std::min(score.values.size(), kMostLines);
+    const std::size_t shown = std::min(score.values.size(), Score::kMostShown);
     for (std::size_t at = 0; at < shown; ++at) {
       const double value = score.values[at];
       const std::string weighted =

@@ -44,11 +44,27 @@ std::string snapshot_prefix_of(const Params& solver) {
                                                                      : prefix / file.stem();
 }
 
+bool saves_weights(const Params& solver) {
+  return solver.get<int>("snapshot") > 0 || solver.get<bool>("snapshot_after_train") ||
+         solver.has("keep_best");
+}
+
+void set_aside(const std::string& path, std::string_view what) {
+  const auto marked = [&](const std::string& number) {
+    return fs::path(path).replace_extension(".earlier" + number +
+                                            fs::path(path).extension().string());
+  };
+  std::error_code absent;
+  fs::path aside = marked("");
+  for (int number = 2; fs::exists(aside, absent); ++number) aside = marked(std::to_string(number));
+  fs::rename(path, aside, absent);
+  if (!absent) log_info(fmt::format("An earlier run's {} are now {}", what, aside.string()));
+}
+
 void check_snapshot_settings(const Solver& solver) {
   const Params& params = solver.params();
   if (!solver.team().leads()) return;
-  if (params.get<int>("snapshot") > 0 || params.get<bool>("snapshot_after_train") ||
-      params.has("keep_best")) {
+  if (saves_weights(params)) {
     const std::string folder = parent_folder(snapshot_prefix_of(params));
     require_creatable_folder(folder, "the snapshot folder", params.where("snapshot_prefix"));
     check_disk_space(solver, folder);

@@ -11,6 +11,13 @@ std::string snapshot_prefix_of(const Params& solver);
 /// Proves that snapshots could be written, so that a run cannot fail at its end. Creates nothing.
 void check_snapshot_settings(const Solver& solver);
 
+/// Whether it asks for any snapshot, or for the best weights.
+bool saves_weights(const Params& solver);
+
+/// Renames `a.b`, if it is there, to `a.earlier.b` or `a.earlier2.b` and so on: a command that is
+/// run again without `--snapshot` must not cost a finished run its results. `what` is a plural.
+void set_aside(const std::string& path, std::string_view what);
+
 struct SnapshotFiles {
   SnapshotFiles(const std::string& prefix, int at);
   void remove() const;

@@ -29,7 +29,8 @@ Index boxes_dropped(const Solver& solver) {
 
 }  // namespace
 
-StepLog::StepLog(Solver& solver) : solver_(solver), start_(now()), shown_(start_) {}
+StepLog::StepLog(Solver& solver, RunLog& run_log)
+    : solver_(solver), run_log_(run_log), start_(now()), shown_(start_) {}
 
 StepLog::Mark StepLog::now() const {
   Mark mark{solver_.iteration(), Clock::now(), 0};
@@ -57,7 +58,9 @@ void StepLog::show_step() {
   const double seconds = std::chrono::duration<double>(mark.time - shown_.time).count();
   log_info(fmt::format("Iteration {} ({:g} iter/s, {:g}s/{} iters), loss = {:g}", mark.iteration,
                        steps / seconds, seconds, solver_.params().get<int>("display"), loss));
-  log_scores("Train", read_scores(net));
+  const std::vector<Score> scores = read_scores(net);
+  log_scores("Train", scores);
+  run_log_.add_step(loss, scores);
   log_info(
       fmt::format("Iteration {}, lr = {:g}", mark.iteration, solver_.rate().at(mark.iteration)));
   if (const double percent = waiting_percent(shown_, mark);

@@ -3,14 +3,14 @@
 
 #include <chrono>
 
-#include "train/solver.hpp"
+#include "train/logs/run_log.hpp"
 
 namespace lungo {
 
 /// Every worker calls it alike.
 class StepLog {
  public:
-  explicit StepLog(Solver& solver);
+  StepLog(Solver& solver, RunLog& run_log);
 
   /// Caffe's lines, after a step's gradients. Another follows if the data has been slow.
   void show_step();
@@ -31,6 +31,7 @@ class StepLog {
   double waiting_percent(const Mark& from, const Mark& to) const;
 
   Solver& solver_;
+  RunLog& run_log_;
   Mark start_;
   Mark shown_;
   std::string shown_loss_;

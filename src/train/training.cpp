@@ -11,6 +11,8 @@
 #include "base/progress.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "train/logs/run_log.hpp"
+#include "train/logs/test_sampler.hpp"
 #include "train/preflight.hpp"
 #include "train/skipped_steps.hpp"
 #include "train/snapshot_folder.hpp"
@@ -97,6 +99,7 @@ class Training {
         best_(solver),
         snapshots_(solver, best_),
         skipped_(solver),
+        run_log_(solver),
         last_iteration_(params_.get<int>("max_iter")),
         display_(params_.get<int>("display")),
         test_interval_(params_.get<int>("test_interval")),
@@ -131,11 +134,12 @@ class Training {
     if (solver_.iteration() >= last_iteration_) {
       log_info(fmt::format("Nothing is left to train: `max_iter` is {}", last_iteration_));
     }
+    run_log_.start(use, snapshot.has_value());
   }
 
   TrainingResult run() {
     first_iteration_ = solver_.iteration();
-    StepLog log(solver_);
+    StepLog log(solver_, run_log_);
     saving_on_failure([&] { iterate(log); });
     log.show_summary(result_.skipped_steps = skipped_.count());
 
@@ -146,6 +150,7 @@ class Training {
         log_info(
             fmt::format("Iteration {}, loss = {:g}", solver_.iteration(), solver_.losses().mean()));
       }
+      run_log_.add_loss();
       saving_on_failure([&] { result_.stopped_early = !test_all(); });
     }
     if (result_.stopped_early) snapshots_.save();
@@ -177,6 +182,7 @@ class Training {
       if (is_due(test_interval_) &&
           (solver_.iteration() > 0 || params_.get<bool>("test_initialization"))) {
         check_health();
+        if (!is_due(display_)) run_log_.add_loss();
         if (!test_all()) break;
         if (best_.calls_for_stop(solver_)) {
           has_peaked_ = true;
@@ -268,6 +274,8 @@ class Training {
       const int batches = solver_.net(index).test_iterations;
       log_info(fmt::format("Iteration {}, Testing net (#{})", solver_.iteration(), index - 1));
       Progress progress("Testing", "batches", batches);
+      std::optional<TestSampler> sampler;
+      if (index == 1 && run_log_.is_kept()) sampler.emplace(model_.net(index), solver_.net(index));
       const auto scores =
           score_batches(model_.net(index), batches, scoring_options_in(params_), [&](Index done) {
             progress.update(done);
@@ -282,7 +290,9 @@ class Training {
         log_info(fmt::format("Test loss: {:g}", total_loss(*scores)));
       if (params_.get<bool>("show_per_class_result")) log_class_results(*scores);
       log_scores("Test", *scores);
+      run_log_.add_test(index - 1, *scores);
       if (index > 1) continue;
+      if (sampler) run_log_.illustrate_test(*scores, *sampler);
       result_.scores = *scores;
       if (best_.consider(solver_, *scores)) snapshots_.note_best();
     }
@@ -303,6 +313,7 @@ class Training {
   BestWeights best_;
   SnapshotKeeper snapshots_;
   SkippedSteps skipped_;
+  RunLog run_log_;
   int last_iteration_;
   int display_;
   int test_interval_;

@@ -58,6 +58,7 @@ class VocEvaluator : public Evaluator {
 
   Score result() const override {
     Breakdown breakdown{fmt::format("{} AP at IoU {:g}", name_of(version_), overlap_)};
+    breakdown.curve_overlap = overlap_;
     const std::vector<std::string> names = class_names_in(net_);
     double sum = 0;
     Index present = 0;
@@ -65,7 +66,8 @@ class VocEvaluator : public Evaluator {
     for (const auto& [label, found] : classes_) {
       if (!found.is_foreground) continue;
       breakdown.classes.push_back({label, class_name(names, label), found.objects, found.detections,
-                                   average_precision(found.judged, found.objects, version_)});
+                                   average_precision(found.judged, found.objects, version_),
+                                   precision_curve_of(found.judged, found.objects)});
       sum += breakdown.classes.back().average_precision;
       present += found.objects > 0 ? 1 : 0;
       detections += found.detections;

@@ -13,6 +13,10 @@ std::string json_string(const std::string& text) {
   return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+std::string to_base64(const std::string& bytes) {
+  return YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+}
+
 std::string from_base64(const std::string& text) {
   // A data URL has a comma before the data.
   const std::vector<unsigned char> bytes = YAML::DecodeBase64(text.substr(text.find(',') + 1));

@@ -8,6 +8,7 @@ namespace lungo::sources {
 /// In quotes, with JSON's escapes. Bytes that are not UTF-8 are replaced.
 std::string json_string(const std::string& text);
 
+std::string to_base64(const std::string& bytes);
 /// Empty if it is not base64.
 std::string from_base64(const std::string& text);
 

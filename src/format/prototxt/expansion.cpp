@@ -13,6 +13,11 @@
 namespace lungo::prototxt {
 namespace {
 
+std::string text_of(const Message& layer, std::string_view name) {
+  const Field* field = layer.find(name);
+  return field != nullptr ? field->text : "";
+}
+
 // Expands one file, or one net inside a solver, which also sees what the solver defines.
 class Expander {
  public:
@@ -58,8 +63,16 @@ class Expander {
     budget_.spend_values(1 + written.fields.size(), written.at);
     Copies copies(written, scope, budget_);
     if (copies.count() == 0) add_gaps(copies.outline(), inherited);
+    const std::shared_ptr<const BlockUse> outer = open_use_;
+    const auto chain = copies.count() > 1 ? std::make_shared<BlockUse>() : nullptr;
+    if (chain) open_use_ = chain;
     for (int index = 0; index < copies.count(); ++index) {
       Message layer = copies.make(index);
+      layer.made_by = open_use_;
+      if (chain) {
+        const std::string name = text_of(layer, "name");
+        *chain = {index == 0 ? name : chain->name, name, text_of(layer, "type"), index + 1, outer};
+      }
       if (!inherit_rules(layer, inherited, budget_)) continue;
       if (const Message* block = block_for(layer)) {
         add_block(*block, layer, index);
@@ -68,12 +81,16 @@ class Expander {
         layers_.push_back({std::move(layer)});
       }
     }
+    open_use_ = outer;
   }
 
   void add_gaps(Message left_out, const Rules& inherited) {
     if (!inherit_rules(left_out, inherited, budget_)) return;
     budget_.spend_values(left_out.fields.size() * left_out.fields.size(), left_out.at);
-    for (ExpandedLayer& gap : gaps_of(left_out)) layers_.push_back(std::move(gap));
+    for (ExpandedLayer& gap : gaps_of(left_out)) {
+      gap.layer.made_by = open_use_;
+      layers_.push_back(std::move(gap));
+    }
   }
 
   // Null for an ordinary layer. Whether its type exists is for the graph to say.
@@ -99,6 +116,8 @@ class Expander {
     budget_.spend_values(kCostOfUse + block.fields.size(), type.at);
     Scope scope(budget_, &variables_);
     const Rules rules = rules_of(use);
+    open_use_ = std::make_shared<BlockUse>(
+        BlockUse{.name = text_of(use, "name"), .type = type.text, .outer = use.made_by});
     try {
       bind_variables(scope, block, use, index);
       for (const Field* layer : block.all("layer")) add_layer(layer->as_message(), scope, rules);
@@ -107,6 +126,7 @@ class Expander {
       throw error.with_note(fmt::format("block `{}` is used at {}", type.text, use.at.str()));
     }
     open_blocks_.pop_back();
+    open_use_ = use.made_by;
   }
 
   static constexpr std::size_t kCostOfUse = 30;
@@ -118,6 +138,7 @@ class Expander {
   Scope variables_;
   Blocks blocks_;
   std::vector<const Message*> open_blocks_;
+  std::shared_ptr<const BlockUse> open_use_;
   std::vector<ExpandedLayer> layers_;
   std::size_t layer_count_ = 0;
 };

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "format/prototxt/block_use.hpp"
 #include "lungo/params.hpp"
 
 namespace google::protobuf {
@@ -61,9 +62,10 @@ std::vector<Message*> inline_nets(Message& solver);
 
 struct lungo::Params::Message {
   Location at;
-  std::vector<prototxt::Field> fields;          ///< The check sorts them by number.
-  const prototxt::MessageType* type = nullptr;  ///< The check sets it.
-  std::vector<std::string> block_names;         ///< Of a net.
+  std::vector<prototxt::Field> fields;                ///< The check sorts them by number.
+  const prototxt::MessageType* type = nullptr;        ///< The check sets it.
+  std::vector<std::string> block_names;               ///< Of a net.
+  std::shared_ptr<const prototxt::BlockUse> made_by;  ///< Of a layer: the innermost.
 
   /// The first field of that name, or null.
   const prototxt::Field* find(std::string_view name) const;

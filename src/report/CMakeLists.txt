@@ -1,0 +1,4 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+lungo_folder(report
+  SOURCES ${sources}
+  USES base format graph train)

@@ -1,0 +1,63 @@
+#include "report/page.hpp"
+
+#include <array>
+#include <ctime>
+
+#include "base/units.hpp"
+#include "report/sections.hpp"
+#include "report/style.hpp"
+
+namespace lungo::report {
+namespace {
+
+constexpr int kMostScoreTiles = 4;
+
+std::string date_of(double seconds) {
+  const auto time = static_cast<std::time_t>(seconds > 0 && seconds < 1e11 ? seconds : 0);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M UTC", gmtime_r(&time, &parts));
+  return text.data();
+}
+
+Html tile(const std::string& title, const std::string& value) {
+  return Html("<div class='card'><span class='note'>{}</span><b>{}</b></div>", title, value);
+}
+
+Html tiles_of(const RunRecord& run) {
+  std::string progress = std::to_string(run.latest ? run.latest->iteration : 0);
+  if (run.details) progress += fmt::format(" of {}", run.details->last_iteration);
+  Html tiles = tile("Iteration", progress);
+  for (const Scalar::Kind kind : {Scalar::Kind::kLoss, Scalar::Kind::kTestOutput}) {
+    if (!run.curves.contains(kind)) continue;
+    int count = 0;
+    for (const auto& [tag, points] : run.curves.at(kind)) {
+      if (++count > kMostScoreTiles) break;
+      tiles += tile(kind == Scalar::Kind::kLoss ? "Loss" : tag, short_number(points.back().y));
+    }
+  }
+  if (run.details) tiles += tile("Memory", format_bytes(run.details->memory));
+  return Html("<div class='tiles'>{}</div>\n", tiles);
+}
+
+}  // namespace
+
+std::string page_of(const RunRecord& run) {
+  const std::string title = run.details && !run.details->net.empty() ? run.details->net : "A run";
+  Html body("<h1>{}</h1>\n<p class='note'>{}{} · {}</p>\n{}", title, run.folder,
+            run.details ? " · " + run.details->device : "",
+            run.latest ? "last written " + date_of(run.latest->time) : "nothing is logged yet",
+            tiles_of(run));
+  for (const auto part :
+       {training_section, tests_section, classes_section, pictures_section, memory_section})
+    body += part(run);
+  return fmt::format(
+      "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>\n"
+      "<meta http-equiv='Content-Security-Policy' "
+      "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n"
+      "<meta name='viewport' content='width=device-width, initial-scale=1'>\n"
+      "{}\n<style>{}</style></head>\n<body>\n{}</body></html>\n",
+      Html("<title>{} · Lungo</title>", title).str(), kStyle, body.str());
+}
+
+}  // namespace lungo::report

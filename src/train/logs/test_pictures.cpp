@@ -1,0 +1,123 @@
+#include "train/logs/test_pictures.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <deque>
+#include <map>
+
+#include "data/class_names.hpp"
+#include "data/database.hpp"
+#include "data/drawing.hpp"
+#include "data/image_list.hpp"
+#include "data/sources/formats.hpp"
+#include "data/sources/text_codes.hpp"
+#include "train/evaluator.hpp"
+
+namespace lungo {
+namespace {
+
+constexpr int kDetectorSide = 512;
+constexpr int kClassifierSide = 160;
+constexpr float kLeastScore = 0.25F;
+constexpr int kQuality = 85;
+
+Picture with_longer_side(const Picture& picture, int side) {
+  const double scale = static_cast<double>(side) / std::max(picture.width, picture.height);
+  const auto scaled = [&](int length) {
+    return std::max(static_cast<int>(std::lround(length * scale)), 1);
+  };
+  return resized(picture, scaled(picture.width), scaled(picture.height));
+}
+
+std::string encoded(const Picture& picture) {
+  return sources::to_base64(encode_jpeg(picture, kQuality));
+}
+
+std::string title_of(Index record, const std::string& file_name) {
+  return file_name.empty() ? fmt::format("record {}", record) : file_name;
+}
+
+// "2 cat, 1 dog"
+template <typename Labelled>
+std::string tally_of(const std::vector<Labelled>& all, const std::vector<std::string>& names) {
+  std::map<int, int> counts;
+  for (const Labelled& one : all) ++counts[one.label];
+  std::string text;
+  for (const auto& [label, count] : counts)
+    text += fmt::format("{}{} × {}", text.empty() ? "" : ", ", count, class_name(names, label));
+  return text.empty() ? "nothing" : text;
+}
+
+TestPicture picture_of(const Detected& sample, const AnnotatedRecord& record,
+                       const std::vector<std::string>& names) {
+  const Picture stored = picture_in(record.datum);
+  const Picture shown = with_longer_side(stored, kDetectorSide);
+  const float scale =
+      static_cast<float>(kDetectorSide) / static_cast<float>(std::max(stored.width, stored.height));
+  std::deque<Mask> masks;
+  std::vector<Mark> marks;
+  for (const Detection& each : sample.found) {
+    if (each.score < kLeastScore) break;
+    const Box box = each.box.scaled(scale, scale);
+    marks.push_back(
+        {box, each.label, fmt::format("{} {:.2f}", class_name(names, each.label), each.score),
+         each.mask ? &masks.emplace_back(each.mask->pasted(box, shown.width, shown.height))
+                   : nullptr});
+  }
+  return {title_of(sample.record, record.file_name), tally_of(record.objects, names),
+          fmt::format("{} with a score of {} or more", tally_of(marks, names), kLeastScore),
+          encoded(with_objects(shown, record, names)), encoded(drawn(shown, marks))};
+}
+
+}  // namespace
+
+bool has_stored_pictures(const std::string& layer_type) {
+  return layer_type == "Data" || layer_type == "ImageData" || layer_type == "AnnotatedData";
+}
+
+std::vector<TestPicture> pictures_of(const std::vector<Classified>& samples, const Params& layer) {
+  std::optional<Database> database;
+  std::vector<LabelledFile> files;
+  std::vector<std::string> names;
+  if (layer.get<std::string>("type") == "ImageData") {
+    const Params list = layer.child("image_data_param");
+    files = read_image_list(list.path("source"), list.path("root_folder"));
+  } else {
+    const std::string path = layer.child("data_param").path("source");
+    database.emplace(path);
+    names = class_names_of(path);
+  }
+  std::vector<TestPicture> pictures;
+  for (const Classified& sample : samples) {
+    if (!database && sample.record >= std::ssize(files)) continue;  // The list has been edited.
+    Picture picture;
+    try {
+      picture = picture_in(database ? parse_datum(database->record(sample.record).value)
+                                    : sources::PictureFiles({files[sample.record]}).read(0));
+    } catch (const Error&) {
+      continue;  // A net may as well classify rows of numbers.
+    }
+    if (std::max(picture.width, picture.height) > kClassifierSide)
+      picture = with_longer_side(picture, kClassifierSide);
+    pictures.push_back({.title = title_of(sample.record, database ? "" : files[sample.record].name),
+                        .truth = class_name(names, sample.truth),
+                        .predicted = class_name(names, sample.predicted),
+                        .picture = encoded(picture),
+                        .is_wrong = sample.truth != sample.predicted});
+  }
+  return pictures;
+}
+
+std::vector<TestPicture> pictures_of(const std::vector<Detected>& samples, const Params& layer,
+                                     const std::vector<std::string>& class_names) {
+  const Database database(layer.child("data_param").path("source"));
+  std::vector<TestPicture> pictures;
+  for (const Detected& sample : samples) {
+    pictures.push_back(
+        picture_of(sample, parse_annotated(database.record(sample.record).value), class_names));
+  }
+  return pictures;
+}
+
+}  // namespace lungo
