@@ -47,8 +47,8 @@ class Plot {
     }
     x.include(0);
     if (chart.range == Chart::Range::kFromZero || y.least > y.most) y.include(0);
-    const bool is_wide =
-        chart.range == Chart::Range::kFittedOrLogarithmic && y.least > 0 && y.most > 30 * y.least;
+    const bool is_wide = chart.range == Chart::Range::kFittedOrLogarithmic &&
+                         y.least >= std::numeric_limits<float>::min() && y.most > 30 * y.least;
     return {{x.least, x.most, kWhole}, {y.least, y.most, is_wide ? kLogarithmic : kLinear}};
   }
 

@@ -23,7 +23,7 @@ Html chart_of(const std::vector<LayerMemory>& layers) {
     return std::max(one.in_forward, one.in_backward);
   };
   const LayerMemory& peak = *std::ranges::max_element(layers, {}, most);
-  return draw({"Activations and workspaces alive, in MiB",
+  return draw({"Activations alive, in MiB",
                fmt::format("most at {}: {}", peak.name, format_bytes(most(peak))),
                "layer",
                Chart::Range::kFromZero,
@@ -41,10 +41,11 @@ Html table_of(const std::vector<LayerMemory>& layers, std::span<const std::size_
   };
   std::vector<std::vector<Html>> rows;
   for (const std::size_t i : shown) {
-    rows.push_back({Html("<span class='note'>{}</span> {}", i + 1, layers[i].name),
-                    Html("{}", layers[i].type), sized(layers[i].weights), sized(layers[i].tops)});
+    rows.push_back({Html("<span class='note'>{}</span> {} <small class='note'>{}</small>", i + 1,
+                         layers[i].name, layers[i].type),
+                    sized(layers[i].weights), sized(layers[i].tops)});
   }
-  return table({"Layer", "Runs as", "Weights", "Tops"}, rows, 2);
+  return table({"Layer", "Weights", "Tops"}, rows, 1);
 }
 
 }  // namespace

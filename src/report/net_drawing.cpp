@@ -16,6 +16,8 @@ namespace {
 using prototxt::BlockUse;
 using Uses = std::vector<const BlockUse*>;
 
+constexpr int kMostNamedArrows = 4;  // Into one box. More names would tangle them.
+
 // In a label, Graphviz reads both backslashes and HTML's entities.
 std::string label_of(const std::vector<std::string>& lines) {
   std::string label;
@@ -94,10 +96,13 @@ class Drawing {
       text += box_of(part);
     }
     text += change_frames(open, {}, parts_.size());
+    std::vector<int> arrows_to(parts_.size());
+    for (const auto& [ends, values] : edges_) ++arrows_to[ends.second];
     for (const auto& [ends, values] : edges_) {
       std::vector<std::string> names;
       for (const ValueId id : values) names.push_back(" " + graph_.values[id].name);
-      const bool is_plain = values == results_[ends.first];
+      const bool is_plain =
+          values == results_[ends.first] || arrows_to[ends.second] > kMostNamedArrows;
       text += fmt::format("n{} -> n{}{};\n", ends.first, ends.second,
                           is_plain ? "" : fmt::format(" [label={}]", label_of(names)));
     }

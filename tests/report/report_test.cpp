@@ -1,4 +1,5 @@
 // `lungo report`, and the charts that it draws.
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <regex>
@@ -48,7 +49,7 @@ TEST_F(Report, ShowsEachFamilyOfDetector) {
     train("--set=test_iter=12");
     const TestDetails test = report::RunRecord("run.logs").test_details;
     ASSERT_EQ(test.pictures.size(), 6);
-    EXPECT_EQ(test.pictures[5].title, "record 10");
+    EXPECT_EQ(test.pictures[5].title, "10.png");
     EXPECT_EQ(test.pictures[5].truth, "1 × red box, 1 × green");
     EXPECT_GE(test.curves.size(), 2);
     EXPECT_TRUE(mentions(page(), {"Precision over recall", "<td class='text'>red box</td>"}));

@@ -37,13 +37,19 @@ void append_whole(const std::string& path, std::string_view bytes) {
               "check that the folder is there, and that its disk has room");
 }
 
-void remove_own_events(const std::string& folder) {
+// TensorBoard stops for good if the file that it follows is gone. So that one is only emptied, and
+// removed the next time.
+void retire_events(const std::string& folder) {
   std::error_code ignored;
   for (fs::directory_iterator entry(folder, ignored); entry != fs::directory_iterator();
        entry.increment(ignored)) {
     const std::string name = entry->path().filename();
-    if (name.starts_with(kEventsPrefix) && name.ends_with(kOwnEvents))
+    if (!name.starts_with(kEventsPrefix) || !name.ends_with(kOwnEvents)) continue;
+    if (fs::is_empty(entry->path(), ignored)) {
       fs::remove(entry->path(), ignored);
+    } else {
+      fs::resize_file(entry->path(), 0, ignored);
+    }
   }
 }
 
@@ -71,7 +77,7 @@ LogFiles::LogFiles(const std::string& folder, int first_iteration)
   write_file(lines_path_, lines);
   // Not written aside and renamed, since TensorBoard would take up the file under its first name.
   events_path_ = fs::path(folder) / fmt::format("{}{:.3f}{}", kEventsPrefix, time, kOwnEvents);
-  remove_own_events(folder);
+  retire_events(folder);
   append_whole(events_path_, events);
 }
 

@@ -17,10 +17,10 @@
 namespace lungo {
 namespace {
 
-constexpr int kDetectorSide = 512;
+constexpr int kDetectorSide = 560;
 constexpr int kClassifierSide = 160;
 constexpr float kLeastScore = 0.25F;
-constexpr int kQuality = 85;
+constexpr int kDetectorQuality = 85;
 
 Picture with_longer_side(const Picture& picture, int side) {
   const double scale = static_cast<double>(side) / std::max(picture.width, picture.height);
@@ -31,7 +31,7 @@ Picture with_longer_side(const Picture& picture, int side) {
 }
 
 std::string encoded(const Picture& picture) {
-  return sources::to_base64(encode_jpeg(picture, kQuality));
+  return sources::to_base64(encode_jpeg(picture, kDetectorQuality));
 }
 
 std::string title_of(Index record, const std::string& file_name) {
@@ -103,7 +103,7 @@ std::vector<TestPicture> pictures_of(const std::vector<Classified>& samples, con
     pictures.push_back({.title = title_of(sample.record, database ? "" : files[sample.record].name),
                         .truth = class_name(names, sample.truth),
                         .predicted = class_name(names, sample.predicted),
-                        .picture = encoded(picture),
+                        .picture = sources::to_base64(encode_jpeg(picture)),
                         .is_wrong = sample.truth != sample.predicted});
   }
   return pictures;
