@@ -106,10 +106,9 @@ std::vector<Diagnostic> read_log(const std::string& path,
     if (std::optional<LogEntry> entry = LogEntry::parse(line)) {
       take(std::move(*entry), line);
     } else if (!line.empty() && end != std::string_view::npos) {
-      faults.push_back({"this line is neither a step nor a test of a run's log",
-                        {file, number},
-                        {},
-                        "remove the line"});
+      const Location place{file, number};
+      faults.push_back(
+          {"this line is neither a step nor a test of a run's log", place, {}, "remove the line"});
     }
   }
   return faults;
