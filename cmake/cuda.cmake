@@ -25,6 +25,8 @@ set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 
+set(CMAKE_INCLUDE_SYSTEM_FLAG_CUDA "-isystem ")  # With `=`, ccache would keep the path absolute.
+
 # The toolkit as conda and pip lay it out is not one that FindCUDAToolkit knows.
 get_filename_component(toolkit ${CMAKE_CUDA_COMPILER} REALPATH)
 get_filename_component(toolkit ${toolkit}/../.. ABSOLUTE)

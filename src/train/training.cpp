@@ -5,69 +5,22 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/machine_memory.hpp"
 #include "base/progress.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "train/logs/run_log.hpp"
+#include "train/logs/test_sampler.hpp"
 #include "train/preflight.hpp"
 #include "train/skipped_steps.hpp"
-#include "train/snapshot_folder.hpp"
 #include "train/snapshot_keeper.hpp"
+#include "train/starting_point.hpp"
 #include "train/step_log.hpp"
 #include "train/team_start.hpp"
 
 namespace lungo {
 namespace {
-
-// An entry of the solver's `weights` may itself be a list, with commas.
-std::vector<std::string> weights_named_in(const Params& solver) {
-  std::vector<std::string> paths;
-  for (int i = 0; i < solver.size("weights"); ++i) {
-    const Location named_at = solver.where("weights", i);
-    for (const std::string& entry : split_list(solver.path("weights", i))) {
-      paths.push_back(resolve_path(entry, solver.where().file->path, named_at));
-      require_path(paths.back(), "weights file", named_at);
-    }
-  }
-  return paths;
-}
-
-MatchedWeights first_weights(const Solver& solver, const TrainingOptions& options) {
-  const auto paths = options.weights.empty() ? weights_named_in(solver.params()) : options.weights;
-  MatchedWeights matched = match_weights(solver.model(), paths, options.on_mismatch);
-  if (!paths.empty()) log_report(matched.report);
-  // A script loads its weights later.
-  if (!solver.model().net().graph().interactive) check_first_weights(solver, matched);
-  return matched;
-}
-
-std::optional<Snapshot> snapshot_to_resume(const Solver& solver, const std::string& asked) {
-  const std::string prefix = snapshot_prefix_of(solver.params());
-  if (asked.empty()) {
-    if (const std::vector<SnapshotFiles> earlier = list_snapshots(prefix); !earlier.empty()) {
-      log_info(
-          fmt::format("Starting afresh beside an earlier run's {}. `--snapshot=auto` takes the "
-                      "highest iteration of either run",
-                      earlier.front().state));
-    }
-    return std::nullopt;
-  }
-  if (asked != kNewestSnapshot) return Snapshot(asked);
-  Team& team = solver.team();
-  std::optional<Snapshot> newest;
-  if (team.leads()) {
-    remove_unfinished_files(prefix + "_iter_");
-    newest = newest_whole_snapshot(solver);
-  }
-  const std::string path = team.leaders(newest ? newest->path : "");
-  if (newest) return newest;
-  if (!path.empty()) return Snapshot(path);
-  log_info(
-      fmt::format("There is no whole snapshot {}_iter_N.solverstate: starting afresh", prefix));
-  return std::nullopt;
-}
 
 // The guard vouches for the gradients, but a huge rate can overflow the update itself.
 class Overflow : public Error {
@@ -98,6 +51,7 @@ class Training {
         best_(solver),
         snapshots_(solver, best_),
         skipped_(solver),
+        run_log_(solver),
         last_iteration_(params_.get<int>("max_iter")),
         display_(params_.get<int>("display")),
         test_interval_(params_.get<int>("test_interval")),
@@ -107,11 +61,10 @@ class Training {
     is_interrupted_ = options.is_interrupted;
     const std::optional<Snapshot> snapshot = snapshot_to_resume(solver_, options.snapshot);
     if (snapshot) require_same_training(solver_, *snapshot);
-    const MemoryUse use = solver_.fit_memory(options.memory_limit,
-                                             snapshot ? snapshot->memory_choices() : std::nullopt);
+    use_.emplace(solver_.fit_memory(options.memory_limit,
+                                    snapshot ? snapshot->memory_choices() : std::nullopt));
     if (snapshot) {
-      resume(solver_, *snapshot, best_);
-      snapshots_.note_resumed(*snapshot);
+      go_back_to(*snapshot);
     } else {
       set_weights(model_, first_weights(solver_, options));
       solver_.allocate(params_.get<Index>("random_seed") < 0 ? options.seed : std::nullopt);
@@ -124,7 +77,8 @@ class Training {
 
     const int workers = solver_.team().workers();
     log_info(fmt::format("Solving {} on {}, in {} of memory, with seed {}", net_name(),
-                         model_.device().description(), format_bytes(use.total()), solver_.seed()));
+                         model_.device().description(), format_bytes(use_->total()),
+                         solver_.seed()));
     if (workers > 1) {
       log_info(fmt::format("This is the first of {} workers, which take {} records a step together",
                            workers,
@@ -133,16 +87,17 @@ class Training {
   }
 
   void go_back_to(const Snapshot& snapshot) {
-    require_same_training(solver_, snapshot);
     resume(solver_, snapshot, best_);
     snapshots_.note_resumed(snapshot);
+    is_resumed_ = true;
+    step_log_.reset();
   }
 
   void save() { snapshots_.save_again(); }
 
-  void take_steps(int count, StepLog& log) {
+  void take_steps(int count) {
     first_iteration_ = solver_.iteration();
-    iterate(log, solver_.iteration() + count);
+    iterate(step_log(), solver_.iteration() + count);
   }
 
   TrainingResult run() {
@@ -150,7 +105,7 @@ class Training {
       log_info(fmt::format("Nothing is left to train: `max_iter` is {}", last_iteration_));
     }
     first_iteration_ = solver_.iteration();
-    StepLog log(solver_);
+    StepLog& log = step_log();
     saving_on_failure([&] {
       iterate(log, last_iteration_);
       if (solver_.iteration() >= last_iteration_) skipped_.finish();
@@ -164,6 +119,7 @@ class Training {
         log_info(
             fmt::format("Iteration {}, loss = {:g}", solver_.iteration(), solver_.losses().mean()));
       }
+      run_log_.add_loss();
       saving_on_failure([&] { result_.stopped_early = !test_all(); });
     }
     if (result_.stopped_early) snapshots_.save();
@@ -172,6 +128,15 @@ class Training {
   }
 
  private:
+  // Not before the first step, because a script may yet resume the run whose log is there.
+  StepLog& step_log() {
+    if (!step_log_) {
+      run_log_.start(*use_, is_resumed_);
+      step_log_.emplace(solver_, run_log_);
+    }
+    return *step_log_;
+  }
+
   bool is_due(int interval, int steps_ahead = 0) const {
     return interval > 0 && (solver_.iteration() + steps_ahead) % interval == 0;
   }
@@ -197,6 +162,7 @@ class Training {
       if (is_due(test_interval_) &&
           (solver_.iteration() > 0 || params_.get<bool>("test_initialization"))) {
         check_health();
+        if (!is_due(display_)) run_log_.add_loss();
         if (!test_all()) break;
         if (best_.calls_for_stop(solver_)) {
           has_peaked_ = true;
@@ -288,6 +254,8 @@ class Training {
       const int batches = solver_.net(index).test_iterations;
       log_info(fmt::format("Iteration {}, Testing net (#{})", solver_.iteration(), index - 1));
       Progress progress("Testing", "batches", batches);
+      std::optional<TestSampler> sampler;
+      if (index == 1 && run_log_.is_kept()) sampler.emplace(model_.net(index), solver_.net(index));
       const auto scores =
           score_batches(model_.net(index), batches, scoring_options_in(params_), [&](Index done) {
             progress.update(done);
@@ -302,7 +270,9 @@ class Training {
         log_info(fmt::format("Test loss: {:g}", total_loss(*scores)));
       if (params_.get<bool>("show_per_class_result")) log_class_results(*scores);
       log_scores("Test", *scores);
+      run_log_.add_test(index - 1, *scores);
       if (index > 1) continue;
+      if (sampler) run_log_.illustrate_test(*scores, *sampler);
       result_.scores = *scores;
       if (best_.consider(solver_, *scores)) snapshots_.note_best();
     }
@@ -323,12 +293,16 @@ class Training {
   BestWeights best_;
   SnapshotKeeper snapshots_;
   SkippedSteps skipped_;
+  RunLog run_log_;
   int last_iteration_;
   int display_;
   int test_interval_;
   int snapshot_interval_;
 
   std::function<bool()> is_interrupted_;
+  std::optional<MemoryUse> use_;
+  std::optional<StepLog> step_log_;
+  bool is_resumed_ = false;
   int first_iteration_ = 0;
   Places places_;  // From before this iteration's tests and batches, as a snapshot holds them.
   bool wants_stop_ = false;
@@ -357,7 +331,6 @@ TrainingResult train(Solver& solver, const TrainingOptions& options) {
 struct ScriptedTraining::Run {
   Solver& solver;
   Training training{solver};
-  std::optional<StepLog> log;
 };
 
 ScriptedTraining::ScriptedTraining(Solver& solver, const TrainingOptions& options)
@@ -368,8 +341,7 @@ ScriptedTraining::ScriptedTraining(Solver& solver, const TrainingOptions& option
 ScriptedTraining::~ScriptedTraining() = default;
 
 void ScriptedTraining::step(int count) {
-  if (!run_->log) run_->log.emplace(run_->solver);
-  run_->training.take_steps(count, *run_->log);
+  run_->training.take_steps(count);
 }
 
 TrainingResult ScriptedTraining::finish() {
@@ -383,8 +355,9 @@ void ScriptedTraining::snapshot() {
 }
 
 void ScriptedTraining::resume(const std::string& state_path) {
-  run_->training.go_back_to(Snapshot(state_path));
-  run_->log.reset();
+  const Snapshot snapshot(state_path);
+  require_same_training(run_->solver, snapshot);
+  run_->training.go_back_to(snapshot);
 }
 
 }  // namespace lungo
