@@ -14,6 +14,7 @@
 #include "train/logs/test_sampler.hpp"
 #include "train/preflight.hpp"
 #include "train/skipped_steps.hpp"
+#include "train/snapshot_folder.hpp"
 #include "train/snapshot_keeper.hpp"
 #include "train/starting_point.hpp"
 #include "train/step_log.hpp"

@@ -48,7 +48,10 @@ void measure_values(const T* y, std::span<const Index> places, Index channels, d
 
 void measure(ConstValues y, std::span<const Index> places, Index channels, double* sums,
              double* squares) {
-  if (places.empty()) return;
-  y.is_bf16() ? measure_values(y.as<Bf16>(), places, channels, sums, squares)
-              : measure_values(y.as<float>(), places, channels, sums, squares);
+  constexpr std::size_t kPixelsInFloats = 64;
+  for (std::size_t first = 0; first < places.size(); first += kPixelsInFloats) {
+    const auto some = places.subspan(first, std::min(kPixelsInFloats, places.size() - first));
+    y.is_bf16() ? measure_values(y.as<Bf16>(), some, channels, sums, squares)
+                : measure_values(y.as<float>(), some, channels, sums, squares);
+  }
 }

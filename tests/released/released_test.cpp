@@ -1,0 +1,61 @@
+// What each release stored opens whole, and its plugin's source builds. The figures are those that
+// the release itself gave.
+#include <filesystem>
+
+#include "data/annotated_record.hpp"
+#include "data/database.hpp"
+#include "support/json.hpp"
+
+namespace lungo::test {
+namespace {
+
+class Release01 : public testing::Test {
+ protected:
+  Release01() {
+    std::filesystem::copy(source_path("tests/released/0.1"), ".",
+                          std::filesystem::copy_options::recursive);
+  }
+
+  static Json with_plugin(const std::string& arguments) {
+    return json_of(arguments + " --gpu=none --plugin=" + build_path("lib/libreleased_plugin.so"));
+  }
+
+ private:
+  ScratchFolder scratch_;
+};
+
+TEST_F(Release01, ItsWeightsScoreAsTheyDid) {
+  const Json result = with_plugin("test --model=net.prototxt --weights=run_iter_3.caffemodel");
+  EXPECT_NEAR(result["outputs"]["loss"], 0.454591, 1e-5);
+}
+
+TEST_F(Release01, ItsRunResumesToWhereItWent) {
+  const Json result =
+      with_plugin("train --solver=solver.prototxt --snapshot=run_iter_3.solverstate");
+  EXPECT_EQ(result["iteration"], 6);
+  EXPECT_NEAR(result["loss"], 0.685208, 1e-4);
+  EXPECT_NEAR(result["outputs"]["loss"], 0.336358, 1e-4);
+}
+
+TEST_F(Release01, ItsDatabasesKeepTheirNamesBoxesAndMasks) {
+  EXPECT_EQ(json_of("inspect labels_lmdb")["labels"][1]["name"], "light");
+  EXPECT_EQ(json_of("inspect objects_lmdb")["labels"][1]["name"], "bär");
+
+  const Database database("objects_lmdb");
+  std::map<std::string, Object> objects;
+  for (Index i = 0; i < 2; ++i) {
+    const AnnotatedRecord record = parse_annotated(database.record(i).value);
+    objects[record.image_id] = record.objects.at(0);
+  }
+  const Object& wedge = objects.at("10");
+  EXPECT_EQ(wedge.label, 1);
+  EXPECT_FLOAT_EQ(wedge.box.xmax, 10.0F / 16);
+  EXPECT_EQ(wedge.polygons, (std::vector<Polygon>{{2, 3, 10, 3, 2, 9}}));
+  EXPECT_EQ(wedge.area, 24);
+  const Object& crowd = objects.at("20");
+  EXPECT_TRUE(crowd.crowd);
+  EXPECT_EQ(crowd.mask, Mask::from_runs({48, 24, 120}, 16, 12));
+}
+
+}  // namespace
+}  // namespace lungo::test
