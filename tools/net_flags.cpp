@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "flags.hpp"
+#include "graph/opening.hpp"
 
 DEFINE_string(weights, "",
               "Weights files (.caffemodel, .safetensors or Darknet's), separated by commas");
@@ -31,12 +32,10 @@ std::optional<Phase> chosen_phase() {
 }
 
 NetOptions net_options(const Params& net, Phase phase) {
-  NetOptions options{.backward = phase == Phase::kTrain, .optimize = device_options().optimize};
-  options.state.merge(net.child("state"));
-  options.state.phase = phase;
-  if (flag_was_given("level")) options.state.level = FLAGS_level;
-  for (const std::string& stage : split_list(FLAGS_stage)) options.state.stages.push_back(stage);
-  return options;
+  const SolverOptions flags = solver_options();
+  return {.state = state_of(net, phase, flags.level, flags.stages),
+          .backward = phase == Phase::kTrain,
+          .optimize = flags.optimize};
 }
 
 SolverOptions solver_options() {
@@ -50,10 +49,7 @@ OnMismatch chosen_mismatch() {
 }
 
 Params read_model() {
-  PrototxtReader reader(FLAGS_set, FLAGS_ignore_unknown_fields);
-  Params net = reader.read_net(FLAGS_model);
-  reader.require_settings_used();
-  return net;
+  return read_lone_net(FLAGS_model, FLAGS_set, FLAGS_ignore_unknown_fields);
 }
 
 Subject::Subject(Phase model_phase, const DeviceOptions& options) {

@@ -3,7 +3,9 @@
 `Predictor` is the fast way to run a trained net.
 """
 
-from . import io, proto
+import os
+
+from . import _core, io, proto
 from ._core import Error
 from ._core import layer_types as layer_type_list
 from ._core import version as __version__
@@ -23,6 +25,9 @@ from .solver import (
     Solver,
     get_solver,
 )
+
+# A forked child would wait for ever for the threads that it has not inherited.
+os.register_at_fork(before=_core.release_threads)
 
 __all__ = [
     "TEST",

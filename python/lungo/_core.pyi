@@ -2,16 +2,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._types import Floats, Path
+from .layer import Layer
 
 version: str
 
 class Error(RuntimeError): ...
 
+def release_threads() -> None: ...
 def layer_types() -> list[str]: ...
 def read_picture(path: Path, channels: int, /) -> NDArray[np.uint8]: ...
 
-# Name, type, bottoms, tops, and the ids and shapes of its weights.
-_Layer = tuple[str, str, list[str], list[str], list[int], list[list[int]]]
+# Name, type, bottoms, tops, the ids and shapes of its weights, and a Python layer's instance.
+_Layer = tuple[str, str, list[str], list[str], list[int], list[list[int]], Layer | None]
 
 class Net:
     def name(self) -> str: ...

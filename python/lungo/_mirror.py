@@ -1,18 +1,32 @@
 """NumPy arrays that follow a net's values.
 
 A net's memory may be on a card, in another layout, or gone. So a script gets arrays that NumPy
-owns. Those that it may have changed are sent before the net runs, and those that it still holds
-are filled again afterwards.
+owns. Those that it may have changed are sent before the net reads them, and those that it still
+holds are filled again after the net has written them.
 """
 
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 
 from ._types import Floats
+
+WEIGHTS = "weights"
+
+
+@dataclass(frozen=True)
+class Source:
+    """One array of a net. Those of a `group` are used by the same passes."""
+
+    group: object
+    name: object
+    shape: tuple[int, ...]
+    read: Callable[[], Floats]
+    write: Callable[[Floats], None]
 
 
 class _Lease:
@@ -23,37 +37,10 @@ class _Lease:
         self.__array_interface__ = store.__array_interface__
 
 
-class Mirrors:
-    """Those of the nets that share a model, and the lock that serialises their use."""
-
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self.filled: dict[object, Mirror] = {}
-
-    def view(
-        self, key: object, read: Callable[[], Floats], write: Callable[[Floats], None]
-    ) -> Floats:
-        with self.lock:
-            if key not in self.filled:
-                self.filled[key] = Mirror(read, write)
-            return self.filled[key].view()
-
-    @contextmanager
-    def sent_and_filled_again(self) -> Iterator[None]:
-        with self.lock:
-            for mirror in self.filled.values():
-                mirror.write(mirror.store)
-            try:
-                yield
-            finally:
-                self.filled = {key: each for key, each in self.filled.items() if each.refill()}
-
-
-class Mirror:
-    def __init__(self, read: Callable[[], Floats], write: Callable[[Floats], None]) -> None:
-        self.read = read
-        self.write = write
-        self.store = read()
+class _Mirror:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.store = source.read()
         self.lease: Callable[[], _Lease | None] = lambda: None
 
     def view(self) -> Floats:
@@ -65,8 +52,42 @@ class Mirror:
         """False if no view is left that could show the net's values."""
         if self.lease() is None:
             return False
-        values = self.read()
-        if values.shape != self.store.shape:
+        values = self.source.read()
+        if values.size != self.store.size:
             return False
-        self.store[...] = values
+        self.store[...] = values.reshape(self.store.shape)
         return True
+
+
+class Mirrors:
+    """Those of the nets that share a model, and the lock that serialises their use."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._filled: dict[tuple[object, object], _Mirror] = {}
+
+    def view(self, source: Source) -> Floats:
+        key = (source.group, source.name)
+        with self.lock:
+            if key not in self._filled or self._filled[key].store.size != np.prod(source.shape):
+                self._filled[key] = _Mirror(source)
+            return self._filled[key].view().reshape(source.shape)
+
+    @contextmanager
+    def around(
+        self, changed: Collection[object] = (), read: Collection[object] = ()
+    ) -> Iterator[None]:
+        """For work that may change the weights and these groups, and reads those too."""
+        changing = {WEIGHTS, *changed}
+        with self.lock:
+            for (group, _), mirror in self._filled.items():
+                if group in changing or group in read:
+                    mirror.source.write(mirror.store)
+            try:
+                yield
+            finally:
+                self._filled = {
+                    key: mirror
+                    for key, mirror in self._filled.items()
+                    if key[0] not in changing or mirror.refill()
+                }

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from . import _core
-from ._mirror import Mirrors
+from ._mirror import WEIGHTS, Mirrors, Source
 from ._types import Floats
 from .blob import Blob
 
@@ -16,6 +16,9 @@ class Progress:
     core: _core.Net
     data: int = 0
     diff: int = 0
+
+    def group(self, gradient: bool) -> object:
+        return self, gradient
 
     def read(self, blob: str, gradient: bool) -> Floats:
         return self.core.read(blob, self.diff if gradient else self.data, gradient)
@@ -36,15 +39,7 @@ class NetBlob(Blob):
             partial(progress.read, name, gradient),
             partial(progress.write, name, gradient),
         )
-        return self._mirrors.view((progress, name, gradient), read, write)
-
-    @property
-    def data(self) -> Floats:
-        return self._view(False)
-
-    @property
-    def diff(self) -> Floats:
-        return self._view(True)
+        return self._mirrors.view(Source(progress.group(gradient), name, self.shape, read, write))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -52,7 +47,7 @@ class NetBlob(Blob):
             return tuple(self._progress.core.shape(self._name, self._progress.data))
 
     def _take_shape(self, shape: tuple[int, ...]) -> None:
-        with self._mirrors.sent_and_filled_again():
+        with self._mirrors.lock:
             self._progress.core.reshape_input(self._name, list(shape))
             self._progress.data = self._progress.diff = 0
 
@@ -67,15 +62,7 @@ class Weight(Blob):
     def _view(self, gradient: bool) -> Floats:
         key = (self._number, gradient)
         read, write = partial(self._core.read_weight, *key), partial(self._core.write_weight, *key)
-        return self._mirrors.view(key, read, write).reshape(self._shape)
-
-    @property
-    def data(self) -> Floats:
-        return self._view(False)
-
-    @property
-    def diff(self) -> Floats:
-        return self._view(True)
+        return self._mirrors.view(Source(WEIGHTS, key, self._shape, read, write))
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -14,16 +14,19 @@ class Blob(ABC):
     """`data` and `diff` are written in place, as in `blob.data[...] = values`."""
 
     @property
-    @abstractmethod
-    def data(self) -> Floats: ...
+    def data(self) -> Floats:
+        return self._view(False)
 
     @property
-    @abstractmethod
-    def diff(self) -> Floats: ...
+    def diff(self) -> Floats:
+        return self._view(True)
 
     @property
     @abstractmethod
     def shape(self) -> tuple[int, ...]: ...
+
+    @abstractmethod
+    def _view(self, gradient: bool) -> Floats: ...
 
     @abstractmethod
     def _take_shape(self, shape: tuple[int, ...]) -> None: ...
@@ -67,13 +70,8 @@ class HostBlob(Blob):
         self._data: Floats = np.zeros(0, np.float32)
         self._diff: Floats = np.zeros(0, np.float32)
 
-    @property
-    def data(self) -> Floats:
-        return self._data
-
-    @property
-    def diff(self) -> Floats:
-        return self._diff
+    def _view(self, gradient: bool) -> Floats:
+        return self._diff if gradient else self._data
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -1,9 +1,14 @@
 """Layers of `type: "Python"`."""
 
 import importlib
+import os
+import random
 import traceback
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from ._types import Floats
 from .blob import Blob, HostBlob
@@ -18,6 +23,7 @@ class _Weights(list[Blob]):
 class Layer:
     """Subclass it. `setup` runs once, and `reshape` before each `forward`."""
 
+    type = "Python"
     param_str: str
     phase: int
     blobs: _Weights
@@ -32,12 +38,12 @@ class Layer:
         pass
 
     def forward(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
-        raise NotImplementedError(f"{type(self).__name__} has no `forward`")
+        raise NotImplementedError(f"{self.__class__.__name__} has no `forward`")
 
     def backward(
         self, top: Sequence[Blob], propagate_down: Sequence[bool], bottom: Sequence[Blob]
     ) -> None:
-        raise NotImplementedError(f"{type(self).__name__} has no `backward`")
+        raise NotImplementedError(f"{self.__class__.__name__} has no `backward`")
 
 
 class _NotFoundError(Exception):
@@ -68,6 +74,17 @@ def _class_named(module: str, name: str) -> Any:
     return getattr(found, name)
 
 
+_FIRST_PROCESS = os.getpid()
+
+
+@cache
+def _seed_apart(process: int) -> None:
+    """The command forks a worker for each card, and they must not all draw the same batches."""
+    if process != _FIRST_PROCESS:
+        random.seed()
+        np.random.seed()
+
+
 def _fill(blobs: Sequence[Blob], arrays: Sequence[Floats]) -> None:
     for blob, array in zip(blobs, arrays, strict=True):
         blob.reshape(*array.shape)
@@ -86,6 +103,7 @@ class Runner:
         bottoms: list[str],
         tops: list[str],
     ) -> None:
+        _seed_apart(os.getpid())
         self.layer: Layer = _class_named(module, name)()
         self.layer.param_str, self.layer.phase, self.layer.blobs = param_str, phase, _Weights()
         blobs = {blob: HostBlob() for blob in bottoms + tops}

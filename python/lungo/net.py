@@ -14,6 +14,7 @@ from ._mirror import Mirrors
 from ._net_blobs import NetBlob, Progress, Weight
 from ._types import Floats, Path
 from .blob import Blob
+from .layer import Layer
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Net:
             raise ValueError("a Net needs a phase: lungo.TRAIN or lungo.TEST")
         core = _core.open_net(
             network_file,
-            chosen == _modes.TRAIN,
+            bool(chosen == _modes.TRAIN),
             level,
             list(stages or ()),
             set,
@@ -81,25 +82,26 @@ class Net:
         self._progress = Progress(core)
         self._layer_names: list[str] = []
         self.name = core.name()
-        self.layers: list[NetLayer] = []
-        self.layer_dict: OrderedDict[str, NetLayer] = OrderedDict()
+        self.layers: list[NetLayer | Layer] = []
+        self.layer_dict: OrderedDict[str, NetLayer | Layer] = OrderedDict()
         self.blobs: OrderedDict[str, Blob] = OrderedDict()
         self.params: OrderedDict[str, list[Blob]] = OrderedDict()
         self.bottom_names: dict[str, list[str]] = {}
         self.top_names: dict[str, list[str]] = {}
-        for name, kind, bottoms, tops, numbers, shapes in core.layers():
+        for name, kind, bottoms, tops, numbers, shapes, instance in core.layers():
             weights: list[Blob] = [
                 Weight(core, number, shape, mirrors)
                 for number, shape in zip(numbers, shapes, strict=True)
             ]
             self._layer_names.append(name)
-            self.layers.append(NetLayer(kind, weights))
+            self.layers.append(NetLayer(kind, weights) if instance is None else instance)
             self.layer_dict[name] = self.layers[-1]
             self.bottom_names[name], self.top_names[name] = bottoms, tops
             if weights:
                 self.params[name] = weights
             for top in tops:
                 self.blobs.setdefault(top, NetBlob(top, self._progress, mirrors))
+        self._blob_names = list(self.blobs)
         self.inputs = [name for name in self.blobs if core.is_input(name)]
         self.outputs = core.outputs()
         self.blob_loss_weights = OrderedDict((name, core.loss_weight(name)) for name in self.blobs)
@@ -118,7 +120,7 @@ class Net:
             for name, values in inputs.items():
                 _assign(name, self.blobs[name].data, values)
             self._progress.data = first
-            with self._mirrors.sent_and_filled_again():
+            with self._mirrors.around([self._progress.group(False)]):
                 self._core.forward(first, last)
                 self._progress.data = last + 1
             names = self.outputs if end is None else self.top_names[end]
@@ -138,7 +140,7 @@ class Net:
             for name, values in outputs.items():
                 _assign(name, self.blobs[name].diff, values)
             self._progress.diff = last + 1
-            with self._mirrors.sent_and_filled_again():
+            with self._mirrors.around([self._progress.group(True)], [self._progress.group(False)]):
                 self._core.backward(last, first)
                 self._progress.diff = first
             names = self.inputs if end is None else self.bottom_names[end]
@@ -170,20 +172,20 @@ class Net:
 
     def reshape(self) -> None:
         """Passes the inputs' shapes on to the other blobs. `forward` does so too."""
-        with self._mirrors.sent_and_filled_again():
+        with self._mirrors.lock:
             self._core.reshape()
 
     def copy_from(self, weights: Path) -> None:
         """Loads the layers that the file names, from any format that `--weights` takes."""
-        with self._mirrors.sent_and_filled_again():
+        with self._mirrors.around():
             self._core.copy_from(weights)
 
     def save(self, filename: Path) -> None:
-        with self._mirrors.sent_and_filled_again():
+        with self._mirrors.around():
             self._core.save(filename)
 
     def clear_param_diffs(self) -> None:
-        with self._mirrors.sent_and_filled_again():
+        with self._mirrors.around():
             self._core.clear_weight_gradients()
 
     def share_with(self, other: "Net") -> None:

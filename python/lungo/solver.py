@@ -46,15 +46,15 @@ class Solver:
 
     def apply_update(self) -> None:
         """Changes the weights by the gradients that `net.backward` has left, and clears those."""
-        with self._mirrors.sent_and_filled_again():
+        with self._mirrors.around():
             self._core.apply_update()
 
     def snapshot(self) -> None:
-        with self._mirrors.sent_and_filled_again():
+        with self._mirrors.around():
             self._core.snapshot()
 
     def restore(self, state_file: Path) -> None:
-        with self._mirrors.sent_and_filled_again():
+        with self._mirrors.around():
             self._core.restore(state_file)
 
     def _train(self, work: Callable[[], None]) -> None:
@@ -62,7 +62,8 @@ class Solver:
         with self._mirrors.lock:
             for net in nets:
                 net._progress.data = 0
-            with self._mirrors.sent_and_filled_again():
+            changed = [net._progress.group(False) for net in nets]
+            with self._mirrors.around([*changed, self.net._progress.group(True)]):
                 work()
                 for net in nets:
                     net._progress.data, net._progress.diff = len(net.layers), 0

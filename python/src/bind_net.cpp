@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "bindings.hpp"
-#include "format/prototxt.hpp"
+#include "graph/opening.hpp"
+#include "python_layer.hpp"
 #include "scripted_net.hpp"
 
 namespace lungo::python {
@@ -18,15 +18,12 @@ std::shared_ptr<ScriptedNet> open_net(const Path& path, bool trains, std::option
                                       const std::vector<std::string>& stages,
                                       const std::string& settings, std::optional<int> gpu,
                                       std::optional<std::uint64_t> seed) {
-  const std::shared_ptr<ModelOnDevice> owner(new ModelOnDevice{open_device(gpu)});
-  PrototxtReader reader(settings);
-  const Params params = reader.read_net(path);
-  reader.require_settings_used();
-  NetOptions options{.backward = true, .interactive = true};
-  options.state.merge(params.child("state"));
-  options.state.phase = trains ? Phase::kTrain : Phase::kTest;
-  options.state.level = level.value_or(options.state.level);
-  options.state.stages.insert(options.state.stages.end(), stages.begin(), stages.end());
+  const std::shared_ptr<ModelOnDevice> owner(new ModelOnDevice{open_embedded_device(gpu)});
+  const Params params = read_lone_net(path, settings);
+  const NetOptions options{
+      .state = state_of(params, trains ? Phase::kTrain : Phase::kTest, level, stages),
+      .backward = true,
+      .interactive = true};
   owner->model.add(params, options);
   owner->model.allocate(seed.value_or(std::random_device()()));
 
@@ -37,7 +34,9 @@ std::shared_ptr<ScriptedNet> open_net(const Path& path, bool trains, std::option
 
 nb::list describe_layers(const ScriptedNet& net) {
   nb::list layers;
-  for (std::size_t i = 0; i < net.layers().size(); ++i) {
+  for (const Node& node : net.graph().nodes) {
+    if (node.converts_layout) continue;
+    const std::size_t i = layers.size();
     const LayerWeights& layer = net.graph().layers[i];
     std::vector<Dims> shapes;
     for (const Shape& shape : layer.shapes) shapes.push_back(shape.dims());
@@ -45,7 +44,7 @@ nb::list describe_layers(const ScriptedNet& net) {
     std::erase_if(tops, [&](const std::string& top) { return !net.graph().blobs.contains(top); });
     layers.append(nb::make_tuple(layer.name, layer.type,
                                  net.layers()[i].list<std::string>("bottom"), tops, layer.weights,
-                                 shapes));
+                                 shapes, instance_behind(*node.layer)));
   }
   return layers;
 }

@@ -2,6 +2,7 @@
 
 #include "bindings.hpp"
 #include "device/elementwise.hpp"
+#include "graph/opening.hpp"
 #include "scripted_net.hpp"
 #include "train/training.hpp"
 
@@ -21,7 +22,8 @@ class ScriptedSolver {
  public:
   ScriptedSolver(const Path& path, const std::string& settings, std::optional<int> gpu,
                  std::optional<std::uint64_t> seed)
-      : owner_(std::make_shared<SolverOnDevice>(open_device(gpu), path, PrototxtReader(settings))),
+      : owner_(std::make_shared<SolverOnDevice>(open_embedded_device(gpu), path,
+                                                PrototxtReader(settings))),
         solver_(owner_->solver),
         training_(solver_,
                   {.seed = seed, .is_interrupted = [this] { return interrupts_.have_come(); }}) {
@@ -67,6 +69,7 @@ class ScriptedSolver {
   template <typename Work>
   void train(const Work& work) {
     const int first = solver_.iteration();
+    owner_->device->use_from_this_thread();
     forget_passes();
     nets_[0]->clear_weight_gradients();
     work();

@@ -46,6 +46,7 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(raise_as_python_error, error);
 
   module.attr("version") = LUNGO_VERSION;
+  module.def("release_threads", lungo::release_threads);
   module.def("layer_types", layer_types);
   module.def("read_picture", picture_in);
   bind_net(module);

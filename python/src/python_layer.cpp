@@ -1,5 +1,6 @@
 // `type: "Python"`. It trades copies of its blobs with a Runner, of lungo/layer.py.
-#include "bindings.hpp"
+#include "python_layer.hpp"
+
 #include "device/backend.hpp"
 #include "graph/opaque.hpp"
 
@@ -115,6 +116,8 @@ class PythonLayer : public Layer, public Opaque {
     });
   }
 
+  nb::object instance() const { return runner_.attr("layer"); }
+
  private:
   nb::object runner_;
 };
@@ -127,4 +130,10 @@ const RegisterLayer<PythonLayer> kPython(
      .options = {"python_param"}});
 
 }  // namespace
+
+nb::object instance_behind(const Layer& layer) {
+  const auto* python = dynamic_cast<const PythonLayer*>(&layer);
+  return python != nullptr ? python->instance() : nb::none();
+}
+
 }  // namespace lungo::python

@@ -5,16 +5,8 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "device/gpu.hpp"
-#include "format/plugins.hpp"
 
 namespace lungo::python {
-
-std::unique_ptr<Backend> open_device(std::optional<int> gpu) {
-  start_log("lungo");
-  load_plugins_from_environment();
-  return gpu ? open_gpu(*gpu, {}) : open_cpu({});
-}
 
 ScriptedNet::ScriptedNet(std::shared_ptr<Model> model, int index, std::vector<Params> layers)
     : model_(std::move(model)),
@@ -86,6 +78,7 @@ void ScriptedNet::note_passes(bool are_whole) {
 }
 
 void ScriptedNet::run(Step::Kind direction, const std::function<bool(int)>& chosen) {
+  model_->device().use_from_this_thread();
   net_.run_part(direction, [&](int node) {
     if (interrupts_.have_come()) interrupts_.raise_any();
     return chosen(node);
@@ -95,7 +88,7 @@ void ScriptedNet::run(Step::Kind direction, const std::function<bool(int)>& chos
 // A conversion serves every later reader, and the script may have changed what it converts.
 void ScriptedNet::forward(int first, int last) {
   std::fill(has_run_.begin() + first, has_run_.end(), false);
-  has_begun_backward_ = false;
+  backward_reached_ = 0;
   run(Step::Kind::kForward, [&](int node) {
     const int layer = layer_of_node_[node];
     return layer <= last && (layer >= first || graph().nodes[node].converts_layout);
@@ -130,7 +123,8 @@ void ScriptedNet::backward(int last, int first) {
     log_warning_once({.message = "`backward` does nothing, because the net has no gradients",
                       .help = "give it a loss, or `force_backward: true`; a test net has none"});
   }
-  if (!std::exchange(has_begun_backward_, true)) clear_shared_gradients(last);
+  const bool goes_on = std::exchange(backward_reached_, first) == last + 1;
+  if (!goes_on) clear_shared_gradients(last);
   run(Step::Kind::kBackward,
       [&](int node) { return layer_of_node_[node] >= first && layer_of_node_[node] <= last; });
 }

@@ -6,9 +6,6 @@
 
 namespace lungo::python {
 
-/// Also starts the log, and loads the plugins that the environment names.
-std::unique_ptr<Backend> open_device(std::optional<int> gpu);
-
 /// A layer that works in place makes a new version of its blob, where Caffe overwrites the old. So
 /// a blob is asked for as it is `before` a layer: in its latest version there, or else its first.
 class ScriptedNet {
@@ -55,7 +52,7 @@ class ScriptedNet {
   std::vector<int> layer_of_node_;  // A conversion of the layout counts with the layer after it.
   std::map<std::string, std::vector<Version>> versions_;
   std::vector<bool> has_run_;  // For each layer, whether what it saved suits the present shapes.
-  bool has_begun_backward_ = false;
+  int backward_reached_ = 0;   // Since the latest forward pass; 0 if it has not begun.
   Interrupts interrupts_;
 };
 

@@ -11,14 +11,23 @@
 namespace lungo {
 
 Backend::Backend(DeviceOptions options) : options_(std::move(options)) {
+  static const int kUsualThreads = omp_get_max_threads();  // Before any device has changed it.
   const int neighbours = team().seat().neighbours;
   if (options_.threads == 0 && neighbours > 1) {
     // A launcher may have narrowed this worker's cores already.
     const auto cores = static_cast<int>(std::thread::hardware_concurrency());
-    options_.threads = std::clamp(cores / neighbours, 1, omp_get_max_threads());
+    options_.threads = std::clamp(cores / neighbours, 1, kUsualThreads);
   }
-  if (options_.threads == 0) options_.threads = omp_get_max_threads();
+  if (options_.threads == 0) options_.threads = kUsualThreads;
+  Backend::use_from_this_thread();
+}
+
+void Backend::use_from_this_thread() {
   omp_set_num_threads(options_.threads);
+}
+
+void release_threads() {
+  omp_pause_resource_all(omp_pause_hard);
 }
 
 void Backend::sum_over_team(float* values, Index count) {

@@ -90,6 +90,9 @@ class Backend : public Device {
   /// How many threads the host may use.
   int threads() const { return options_.threads; }
 
+  /// Call it first, in a thread that has not opened the device or has used another since.
+  virtual void use_from_this_thread();
+
   Team& team() const { return *options_.team; }
   /// Starts to replace the values with their sums over the team, once the work before is done.
   /// Later work may go on beside that, and must leave them alone until `finish_sums`.
@@ -138,6 +141,9 @@ inline Backend& backend(Device& device) {
 }
 
 std::unique_ptr<Backend> open_cpu(const DeviceOptions& options);
+
+/// Ends the threads that compute, as a fork needs. They start again when there is work.
+void release_threads();
 
 /// A card of this size that can be planned for, and runs nothing. It needs no CUDA.
 std::unique_ptr<Backend> imagine_gpu(Index total_bytes, const DeviceOptions& options);

@@ -35,11 +35,11 @@ struct Deviations {
   }
 
   const T* x;
-  const float* origin;
+  const T* origin;
 };
 
 template <typename T>
-LUNGO_KERNEL void take_first(Index c, Index inner, const T* x, float* origin) {
+LUNGO_KERNEL void take_first(Index c, Index inner, const T* x, T* origin) {
   origin[c] = x[c * inner];
 }
 
@@ -56,14 +56,14 @@ constexpr Moments moments_of(double count, double origin, double sum, double squ
   return {count, origin + offset, spread < 0 ? 0 : spread};
 }
 
-template <typename Next>
+template <typename T, typename Next>
 struct FindMoments {
   LUNGO_KERNEL void operator()(Index c, double sum, double squares) const {
     next(c, moments_of(count, origin[c], sum, squares));
   }
 
   double count;
-  const float* origin;
+  const T* origin;
   Next next;
 };
 
@@ -242,10 +242,14 @@ void measure(Device& device, const Normalization& norm, const float* x, const Sc
   if (norm.measured)
     return parallel_for<total_measured<Next>>(device, view.channels, norm.measured, count, next);
   in_precision(norm.precision, [&]<typename T>(As<T> as) {
-    float* origin = scratch.per_channel;
-    parallel_for<take_first<T>>(device, view.channels, view.inner, as(x), origin);
-    sum_channels(device, view, Deviations<T>{as(x), origin}, FindMoments<Next>{count, origin, next},
-                 scratch.sums);
+    const T* origin = as(x);
+    if (view.inner != 1) {
+      parallel_for<take_first<T>>(device, view.channels, view.inner, as(x),
+                                  as(scratch.per_channel));
+      origin = as(scratch.per_channel);
+    }
+    sum_channels(device, view, Deviations<T>{as(x), origin},
+                 FindMoments<T, Next>{count, origin, next}, scratch.sums);
   });
 }
 

@@ -107,6 +107,7 @@ void NetRunner::compile() {
 }
 
 Blobs NetRunner::run(const std::map<std::string, Array>& inputs) {
+  device_.use_from_this_thread();
   std::map<std::string, Shape> shapes;
   for (const auto& [name, input] : inputs) shapes[name] = input.shape;
   if (!model_ || shapes != options_.input_shapes) {

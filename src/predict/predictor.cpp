@@ -5,11 +5,8 @@
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "base/log.hpp"
 #include "base/text.hpp"
-#include "device/gpu.hpp"
-#include "format/plugins.hpp"
-#include "format/prototxt.hpp"
+#include "graph/opening.hpp"
 #include "predict/classes.hpp"
 #include "predict/detector.hpp"
 
@@ -24,20 +21,6 @@ const PredictorOptions& checked(const PredictorOptions& options) {
     throw Error(fmt::format("`threads` is {}", options.threads),
                 fmt::format("make it from 0 to {}", kMostThreads));
   }
-  return options;
-}
-
-Params read_model(const std::string& path, const std::string& settings) {
-  PrototxtReader reader(settings);
-  Params net = reader.read_net(path);
-  reader.require_settings_used();
-  return net;
-}
-
-NetOptions options_for(const Params& net) {
-  NetOptions options;
-  options.state.merge(net.child("state"));
-  options.state.phase = Phase::kTest;
   return options;
 }
 
@@ -64,11 +47,10 @@ class Predictor::Engine {
  public:
   Engine(const std::string& model, const std::string& weights, const PredictorOptions& options)
       : options_(checked(options)),
-        net_(read_model(model, options.set)),
-        inputs_(inputs_of(net_, options_for(net_).state)),
-        device_(options.gpu ? open_gpu(*options.gpu, {.threads = options.threads})
-                            : open_cpu({.threads = options.threads})),
-        runner_(net_, options_for(net_), {weights}, *device_) {
+        device_(open_embedded_device(options.gpu, options.threads)),
+        net_(read_lone_net(model, options.set)),
+        inputs_(inputs_of(net_, state_of(net_, Phase::kTest))),
+        runner_(net_, {state_of(net_, Phase::kTest)}, {weights}, *device_) {
     require_path(weights, "weights file");
   }
 
@@ -139,20 +121,17 @@ class Predictor::Engine {
   }
 
   PredictorOptions options_;
+  std::unique_ptr<Backend> device_;
   Params net_;
   std::vector<NetInput> inputs_;
-  std::unique_ptr<Backend> device_;
   NetRunner runner_;
   std::optional<PictureInput> reader_;
   std::vector<std::string> names_;
 };
 
 Predictor::Predictor(const std::string& model, const std::string& weights,
-                     const PredictorOptions& options) {
-  start_log("lungo");
-  load_plugins_from_environment();
-  engine_ = std::make_unique<Engine>(model, weights, options);
-}
+                     const PredictorOptions& options)
+    : engine_(std::make_unique<Engine>(model, weights, options)) {}
 
 Predictor::Predictor(Predictor&& other) noexcept = default;
 Predictor& Predictor::operator=(Predictor&& other) noexcept = default;

@@ -223,6 +223,9 @@ class Training {
       throw Error(outcome);
     } catch (const Error& error) {
       throw after_rescue(error);  // By whichever worker has failed, since the others cannot know.
+    } catch (...) {
+      log_info(after_rescue(Error("training is cut short")).what());  // As by Ctrl-C in Python.
+      throw;
     }
   }
 

@@ -83,13 +83,11 @@ TEST(Bf16, SumsTheGradientsOfOverlappingMaximaAlikeOnAnyNumberOfThreads) {
                          "layer { type: 'Pooling' bottom: 'a' top: 'b' "
                          "pooling_param { kernel_size: 13 pad: 6 } }" +
                          identity_convolution("b", "y", 8)};
-  const int usual = open_cpu({})->threads();
   const auto run = [&](int threads) {
     return Trial(net, *open_cpu({.threads = threads, .bf16 = true, .emulate_bf16 = true}), true, 1)
         .run();
   };
   EXPECT_TRUE(within(compare(run(1), run(3)), 0));
-  open_cpu({.threads = usual});
 }
 
 TEST(Bf16, NearlyHalvesTheArenaOfTheZoo) {

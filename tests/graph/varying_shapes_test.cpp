@@ -149,7 +149,7 @@ TEST(VaryingShapes, ThatStopFittingAreReportedFusedOrNot) {
         error_with_unequal_rows("layer { name: 'fc' type: 'InnerProduct' bottom: 'x0' top: 'y' "
                                 "inner_product_param { num_output: 2 } }",
                                 2, optimize),
-        {"layer `fc`", "its weights would not fit"}));
+        {"layer `fc`", "its weights would be 2x32 and not 2x64"}));
   }
 }
 

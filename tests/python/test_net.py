@@ -1,6 +1,7 @@
 """What a script can rely on beyond pycaffe's numbers."""
 
 import gc
+import multiprocessing
 import os
 import signal
 import sys
@@ -68,8 +69,57 @@ def test_backward_can_be_repeated_and_taken_in_parts(file_of):
     np.testing.assert_array_equal(net.backward(start="b")["x"], whole)
 
     net.forward()
+    once = net.backward(start="b")["x"].copy()
+    np.testing.assert_array_equal(net.backward(start="b")["x"], once)
     net.blobs["b"].diff[...] = 0
     assert not net.backward(start="b")["x"].any()
+
+
+def test_a_write_to_a_blob_that_is_changed_in_place_waits_for_its_pass(file_of, tmp_path):
+    n = lungo.NetSpec()
+    n.x = L.Input(shape={"dim": [1]})
+    n.twice = L.Power(n.x, scale=2, in_place=True)
+    n.y = L.Power(n.twice, scale=3)
+    n.relu = L.ReLU(n.y, in_place=True)
+    net = lungo.Net(file_of(f"force_backward: true {n.to_proto()}"), np.int64(lungo.TEST))
+    for value in (1, 5):
+        net.blobs["x"].data[...] = net.blobs["y"].diff[...] = value
+        net.reshape()
+        net.save(tmp_path / "net.caffemodel")
+        assert net.forward()["y"] == 6 * value
+        net.clear_param_diffs()
+        assert net.backward()["x"] == 6 * value
+
+
+def test_a_forked_child_can_run_a_net_that_its_parent_has_run(file_of):
+    net = lungo.Net(file_of(small_net()), lungo.TEST)
+    net.blobs["x"].reshape(2000, 4, 5, 5)
+    net.forward()
+    child = multiprocessing.get_context("fork").Process(target=net.forward, daemon=True)
+    child.start()
+    child.join(timeout=30)
+    assert child.exitcode == 0
+
+
+def test_ctrl_c_inside_a_python_layer_saves_the_run(file_of, tmp_path, monkeypatch):
+    class Counted(lungo.Layer):
+        def reshape(self, bottom, top):
+            top[0].reshape(1, 2)
+
+        def forward(self, bottom, top):
+            if next(self.passes, None) is None:
+                raise KeyboardInterrupt
+
+    monkeypatch.setitem(sys.modules, "counted", types.SimpleNamespace(Counted=Counted))
+    n = lungo.NetSpec()
+    n.x = L.Python(module="counted", layer="Counted")
+    n.loss = L.EuclideanLoss(L.InnerProduct(n.x, num_output=2), n.x)
+    settings = f'net: "{file_of(n.to_proto())}" base_lr: 0.1 lr_policy: "fixed" max_iter: 9'
+    solver = lungo.get_solver(file_of(settings, "solver.prototxt"))
+    solver.net.layers[0].passes = iter(range(4))
+    with pytest.raises(KeyboardInterrupt):
+        solver.solve()
+    assert (tmp_path / "solver_iter_4.solverstate").exists()
 
 
 def test_faults_are_exceptions_and_leave_the_net_usable(file_of, tmp_path):

@@ -61,6 +61,11 @@ class CudaDevice : public Backend {
     return options().bf16 && cudnn_ && card_.architecture >= kFirstArchitectureWithBf16;
   }
 
+  void use_from_this_thread() override {
+    Backend::use_from_this_thread();
+    check(cudaSetDevice(index_), "starting");
+  }
+
   bool is_idle() const override { return cudaStreamQuery(stream_.get()) == cudaSuccess; }
 
   void begin_sum(float* values, Index count) override { sums_->begin(values, count); }
