@@ -59,10 +59,11 @@ void run(const Arguments& arguments) {
                        {"iterations", summary.iterations},
                        {"memory_bytes", summary.memory_bytes}});
   }
-  fmt::print(
-      "{} for {} {}: {:g} epochs, which is {} at batch {}, in {} of memory.\n", options.model,
-      summary.classes.size(), summary.classes.size() == 1 ? "class" : "classes", summary.epochs,
-      counted(summary.iterations, "step"), summary.batch, format_bytes(summary.memory_bytes));
+  fmt::print("{} for {} {}: {:g} epoch{}, which is {} at batch {}, in {} of memory.\n",
+             options.model, summary.classes.size(),
+             summary.classes.size() == 1 ? "class" : "classes", summary.epochs,
+             summary.epochs == 1 ? "" : "s", counted(summary.iterations, "step"), summary.batch,
+             format_bytes(summary.memory_bytes));
   fmt::print("Train it with: lungo train --solver={}\n",
              visible((folder / "solver.prototxt").string()));
 }

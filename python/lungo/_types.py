@@ -1,4 +1,4 @@
-"""Names for the types that the modules share."""
+"""The types that the modules share."""
 
 import os
 
@@ -7,3 +7,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Path = str | os.PathLike[str]
+
+
+def require_text(settings: object) -> None:
+    if not isinstance(settings, str):
+        raise TypeError(f'`set` is text such as "size=64,batch=4", not {settings!r}')

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from . import _core, _modes
 from ._mirror import Mirrors
 from ._net_blobs import NetBlob, Progress, Weight
-from ._types import Floats, Path
+from ._types import Floats, Path, require_text
 from .blob import Blob
 from .layer import Layer
 
@@ -57,6 +57,7 @@ class Net:
             chosen = phase
         if chosen not in (_modes.TRAIN, _modes.TEST):
             raise ValueError("a Net needs a phase: lungo.TRAIN or lungo.TEST")
+        require_text(set)
         core = _core.open_net(
             network_file,
             bool(chosen == _modes.TRAIN),

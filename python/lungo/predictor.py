@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._types import Floats, Path
+from ._types import Floats, Path, require_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +45,7 @@ class Predictor:
         scale: float | None = None,
         rgb: bool = False,
     ) -> None:
+        require_text(set)
         self._core = _core.open_predictor(
             model, weights, gpu, threads, set, threshold, top, list(map(float, mean)), scale, rgb
         )
@@ -77,6 +78,8 @@ class Predictor:
 
 def _pixels_of(picture: ArrayLike) -> NDArray[np.uint8]:
     pixels = np.asarray(picture)
+    if pixels.dtype.kind in "UO":
+        raise TypeError("`predict` takes one picture: call it for each")
     if pixels.ndim == 2:
         pixels = pixels[:, :, np.newaxis]
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4):

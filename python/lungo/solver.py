@@ -7,7 +7,7 @@ from google.protobuf import text_format
 
 from . import _core, _modes
 from ._mirror import Mirrors
-from ._types import Path
+from ._types import Path, require_text
 from .net import Net
 from .proto import caffe_pb2
 
@@ -18,6 +18,7 @@ class Solver:
     _type: ClassVar[str | None] = None
 
     def __init__(self, solver_file: Path, *, set: str = "") -> None:
+        require_text(set)
         settings = ",".join(filter(None, [set, self._type and f"type={self._type}"]))
         self._core = _core.open_solver(solver_file, settings, _modes.gpu(), _modes.next_seed())
         self._mirrors = Mirrors()
