@@ -34,19 +34,25 @@ class Verdict(Enum):
 
 @dataclass(frozen=True)
 class Unit:
-    """A source file, and the command that compiles it, less its output."""
+    """A source file or a batch of them, and the command that compiles it, less its output."""
 
     source: Path
     folder: Path
     command: list[str]
 
+    def files(self) -> set[Path]:
+        if self.source.parent.name != "batches":
+            return {self.source}
+        names = re.findall(r'"(.*)"', self.source.read_text())
+        return {(self.source.parent / name).resolve() for name in names}
+
 
 def read_units(build: Path) -> list[Unit]:
-    """The project's own sources, without those that the build generates."""
+    """The project's own sources, without Protobuf's, which end in .cc."""
     units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"]).resolve()
-        if source.suffix != ".cpp" or source.is_relative_to(build):
+        if source.suffix != ".cpp":
             continue
         command = shlex.split(entry["command"])
         output = command.index("-o")
@@ -81,7 +87,7 @@ def cache_key(unit: Unit, build: Path) -> str | None:
     inputs = inputs_of(unit)
     if inputs is None:
         return None
-    configs = [folder / ".clang-tidy" for folder in unit.source.parents]
+    configs = [folder / ".clang-tidy" for file in sorted(unit.files()) for folder in file.parents]
     inputs += [config for config in configs if config.is_relative_to(ROOT) and config.exists()]
     flags = [
         word.replace(str(build), "BUILD").replace(str(ROOT), "ROOT") for word in TIDY + unit.command
@@ -119,9 +125,9 @@ def main() -> int:
         parser.error(f"{build} holds no build; make one with -DLUNGO_CUDA=OFF")
     units = read_units(build)
     if wanted := {file.resolve() for file in options.files}:
-        if unknown := wanted - {unit.source for unit in units}:
+        if unknown := wanted - {file for unit in units for file in unit.files()}:
             parser.error(f"{build} does not compile {', '.join(map(str, sorted(unknown)))}")
-        units = [unit for unit in units if unit.source in wanted]
+        units = [unit for unit in units if unit.files() & wanted]
 
     options.cache.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(options.jobs) as pool:

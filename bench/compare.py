@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from cases import CASES, POSITIVE_ROIS, Case
-from contenders import Contenders, Turn
+from contenders import Conditions, Contenders, Turn
 from processes import ROOT
 
 LEAST_LOSS = 0.1
@@ -103,6 +103,7 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--batch_times", type=count, default=1, help="multiplies each batch")
     parser.add_argument("--avx2", action="store_true", help="use no wider vectors, in training")
     parser.add_argument("--bf16", action="store_true", help="allow it to Lungo and to PyTorch")
+    parser.add_argument("--compile", action="store_true", help="give PyTorch torch.compile")
     parser.add_argument("--caffe", type=Path, help="a Python that has Caffe 1.0")
     parser.add_argument("--gpu", type=int, help="a card to use; the peaks are still the host's")
     parser.add_argument("--lungo", type=Path, default=ROOT / "build/bin/lungo", help="the tool")
@@ -110,11 +111,23 @@ def read_options() -> argparse.Namespace:
     options = parser.parse_args()
     if not options.lungo.is_file():
         sys.exit(f"error: there is no {options.lungo}\nhelp: build it with ./run build")
+    return options
+
+
+def conditions_in(options: argparse.Namespace) -> Conditions:
     # ONNX Runtime cannot be held to AVX2.
-    options.has_onnxruntime = not options.avx2 and all(
+    has_onnxruntime = not options.avx2 and all(
         importlib.util.find_spec(module) for module in ("onnx", "onnxruntime")
     )
-    return options
+    return Conditions(
+        options.lungo,
+        options.threads,
+        options.gpu,
+        options.bf16,
+        options.compile,
+        options.caffe,
+        has_onnxruntime,
+    )
 
 
 def main() -> None:
@@ -124,7 +137,7 @@ def main() -> None:
     )
     results = {}
     with tempfile.TemporaryDirectory() as folder:
-        contenders = Contenders(options, Path(folder))
+        contenders = Contenders(conditions_in(options), Path(folder))
         for case in options.models:
             times = options.batch_times
             sized = replace(case, batch=case.batch * times, steps=math.ceil(case.steps / times))

@@ -1,6 +1,5 @@
 """One turn of Lungo or of a peer, in a process of its own."""
 
-import argparse
 import json
 import math
 import re
@@ -34,10 +33,23 @@ class Turn:
     positives: int | None
 
 
+@dataclass(frozen=True)
+class Conditions:
+    """What a comparison runs on, and in which precision."""
+
+    lungo: Path
+    threads: int
+    gpu: int | None = None
+    bf16: bool = False
+    compiled: bool = False  # PyTorch's net goes through torch.compile.
+    caffe: Path | None = None
+    has_onnxruntime: bool = False
+
+
 class Contenders:
     """Keeps the files that they need in `folder`."""
 
-    def __init__(self, options: argparse.Namespace, folder: Path) -> None:
+    def __init__(self, options: Conditions, folder: Path) -> None:
         self.options = options
         self.tool = str(options.lungo.resolve())
         self.folder = folder
@@ -87,11 +99,15 @@ class Contenders:
         path.write_text(text.replace('type: "BatchNorm"', frozen))
         return path
 
+    def solver_flags(self, case: Case) -> list[str]:
+        solver = f"--solver=models/{case.model}/solver.prototxt"
+        return [solver, self.data_settings(case), SOLVER_SETTINGS]
+
     def lungo(self, case: Case) -> Turn:
         if case.trains:
-            folder, data = f"models/{case.model}", self.data_settings(case)
-            net = [f"--model={folder}/net.prototxt", "--phase=TRAIN", data]
-            flags = [f"--solver={folder}/solver.prototxt", data, SOLVER_SETTINGS]
+            model = f"--model=models/{case.model}/net.prototxt"
+            net = [model, "--phase=TRAIN", self.data_settings(case)]
+            flags = self.solver_flags(case)
         else:
             flags = net = [f"--model={self.inference_net(case)}", "--phase=TEST"]
         flags = [*flags, *self.device_flags()]
@@ -114,9 +130,8 @@ class Contenders:
     def pytorch(self, case: Case) -> Turn:
         device = "cpu" if self.options.gpu is None else f"cuda:{self.options.gpu}"
         crowd = {"boxes": crowd_boxes(case.height), "frozen_variance": FROZEN_VARIANCE}
-        return self.peer(
-            sys.executable, "pytorch_step.py", case, device=device, bf16=self.options.bf16, **crowd
-        )
+        mode = {"device": device, "bf16": self.options.bf16, "compiled": self.options.compiled}
+        return self.peer(sys.executable, "pytorch_step.py", case, **mode, **crowd)
 
     def onnxruntime(self, case: Case) -> Turn:
         """Exporting is a process of its own, so that PyTorch's memory does not count."""

@@ -1,11 +1,10 @@
 """Measures peak resident memory, beside what `lungo check` plans and under `--memory_limit`."""
 
 import argparse
-import random
-import struct
 import tempfile
 from pathlib import Path
 
+from bands import bands_lmdb
 from crowd import crowd_lmdb
 from processes import ROOT, run_for_json
 
@@ -87,17 +86,11 @@ class Bench:
 
     def large_batch(self) -> None:
         """One test batch of 13,000 pictures."""
-        count = 13000
-        pixels = random.Random(1).randbytes(count * 51 * 51)
-        pictures = self.folder / "big-images-idx3-ubyte"
-        pictures.write_bytes(struct.pack(">4I", 0x803, count, 51, 51) + pixels)
-        labels = struct.pack(">2I", 0x801, count) + bytes(n % 10 for n in range(count))
-        (self.folder / "big-labels-idx1-ubyte").write_bytes(labels)
-        self.prepare("convert", pictures, self.folder / "big")
+        big = bands_lmdb(self.lungo, self.folder, 13000)
         net = "bench/eight_convolutions.prototxt"
         solver = self.folder / "solver.prototxt"
         solver.write_text(f"net: '{net}' base_lr: 0 lr_policy: 'fixed' max_iter: 0")
-        data = f"--set=data={self.folder / 'big'}"
+        data = f"--set=data={big}"
         self.prepare("train", f"--solver={solver}", data, "--set=batch=1", "--gpu=none")
         weights = f"--weights={self.folder / 'solver_iter_0.caffemodel'}"
         flags = [f"--model={net}", data, weights, "--memory_limit=1GiB"]

@@ -1,13 +1,11 @@
 #!/usr/bin/env bash
-# bundle.sh BUILD TARBALL: packs a build with every library that it needs but libc's and NVIDIA's.
+# bundle.sh BUILD FOLDER: installs a build in FOLDER, with every library that it needs but libc's,
+# cuDNN and cuBLAS. It leaves MPI out, which must be the machine's own.
 set -euo pipefail
-readonly build=$1 tarball=$2
-stage=$(mktemp -d)
-trap 'rm -rf "$stage"' EXIT
-readonly root=$stage/lungo
+readonly build=$1 root=$2
 
 readonly of_libc='^(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|resolv|util)\.so.*)$'
-readonly of_nvidia='^lib(cuda|cudart|cudnn.*|cublas.*|nccl|nvrtc.*|nvJitLink)\.so'
+readonly of_nvidia='^lib(cuda|cudnn.*|cublas.*|nccl|nvrtc.*|nvJitLink)\.so'
 
 # Their licences ask that their notices travel with them.
 copy_notice() {
@@ -19,20 +17,20 @@ copy_notice() {
 }
 
 cmake --install "$build" --prefix "$root" --strip >/dev/null
+rm -f "$root/lib/liblungo_mpi.so"
 while read -r name _ path _; do
   [[ $path == /* && $path != "$root"/* && ! $name =~ $of_libc && ! $name =~ $of_nvidia ]] || continue
   cp --dereference "$path" "$root/lib/$name"
   copy_notice "$path"
 done < <(ldd "$root/bin/lungo" "$root"/lib/*.so | grep ' => ' | sort --unique --key=1,1)
 
-# The loader, not the shell, expands $ORIGIN.
+# The loader, not the shell, expands $ORIGIN. NVIDIA's runtime may be passed on only unchanged.
 # shellcheck disable=SC2016
 {
-  patchelf --set-rpath '$ORIGIN' "$root"/lib/*.so*
+  find "$root/lib" -maxdepth 1 -name '*.so*' ! -name 'libcudart.*' \
+    -exec patchelf --set-rpath '$ORIGIN' {} +
   patchelf --set-rpath '$ORIGIN/../lib' "$root/bin/lungo"
   if [[ -e $root/lib/liblungo_cuda.so ]]; then
     patchelf --set-rpath '$ORIGIN:/usr/local/cuda/lib64' "$root/lib/liblungo_cuda.so"
   fi
 }
-
-XZ_OPT=${XZ_OPT:--T0 -3} tar -C "$stage" --owner=0 --group=0 -cJf "$tarball" lungo

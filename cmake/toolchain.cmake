@@ -30,6 +30,9 @@ endif()
 # The two math flags let loops with comparisons and square roots be vectorised. They change no value.
 set(LUNGO_HOST_FLAGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                      -fno-math-errno -fno-trapping-math)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)  # It would take each file of a batch for a header.
+  list(APPEND LUNGO_HOST_FLAGS -Wno-subobject-linkage)
+endif()
 if(LUNGO_WERROR)
   list(APPEND LUNGO_HOST_FLAGS -Werror)
 endif()

@@ -31,7 +31,8 @@ add_custom_command(
           -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS ${all_protos} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
-lungo_folder(proto SOURCES ${sources} PUBLIC_LIBRARIES protobuf::libprotobuf)
+lungo_folder(proto PUBLIC_LIBRARIES protobuf::libprotobuf)
+target_sources(lungo_proto PRIVATE ${sources})  # Their private names clash, so they form no batch.
 target_include_directories(lungo_proto_headers SYSTEM INTERFACE ${generated})
 target_compile_options(lungo_proto PRIVATE -w)
 add_dependencies(lungo_proto_headers lungo_proto_sources)

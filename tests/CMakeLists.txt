@@ -7,7 +7,8 @@ find_package(nlohmann_json REQUIRED)
 
 # One program, because linking is slow. `lungo_tests --gtest_filter=...` picks from it.
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp)
-add_executable(lungo_tests ${sources})
+add_executable(lungo_tests)
+lungo_sources(lungo_tests SOURCES ${sources})
 lungo_use_internals(lungo_tests)
 target_link_libraries(lungo_tests PRIVATE GTest::gtest_main nlohmann_json::nlohmann_json
                                           ${leveldb_LIBRARY})
@@ -18,7 +19,7 @@ add_dependencies(lungo_tests lungo_tool lungo_scenes)
 # The sources hold no path, so that ccache serves every checkout. The program finds them here.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/source SYMBOLIC)
 
-if(LUNGO_WITH_CUDA AND NOT LUNGO_STATIC_CUDART)
+if(LUNGO_WITH_CUDA)
   add_subdirectory(stand_in)
   add_dependencies(lungo_tests stand_in_card)
   add_test(NAME lungo_tests COMMAND lungo_tests --gtest_filter=-Gpu*)

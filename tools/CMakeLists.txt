@@ -4,7 +4,8 @@ find_package(nlohmann_json REQUIRED)
 # The Python package has the command too, so that it can run Python layers.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
-add_library(lungo_command OBJECT ${sources})
+add_library(lungo_command OBJECT)
+lungo_sources(lungo_command COLD ${sources})
 lungo_use_internals(lungo_command)
 target_link_libraries(lungo_command PRIVATE gflags nlohmann_json::nlohmann_json)
 

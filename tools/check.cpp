@@ -85,7 +85,7 @@ MemoryUse plan_memory(Subject& subject) {
   }
 }
 
-void run(const Arguments& /*arguments*/) {
+void run_check(const Arguments& /*arguments*/) {
   Subject subject(Phase::kTest);
   const std::vector<std::string> files = split_list(FLAGS_weights);
   if (subject.solver) {
@@ -122,7 +122,7 @@ const RegisterVerb kCheck(
      .example = "lungo check --solver=solver.prototxt",
      .flags = with_net_flags({"model", "solver", "weights", "reinit_mismatched", "phase",
                               "card_memory"}),
-     .run = run});
+     .run = run_check});
 
 }  // namespace
 }  // namespace lungo::tool

@@ -57,7 +57,7 @@ int run_verb(const Verb& verb, const std::vector<std::string>& words) {
   return 0;
 }
 
-int run(const std::vector<std::string>& words) {
+int run_words(const std::vector<std::string>& words) {
   if (words.empty()) {
     fmt::print(stderr, "{}", general_help());
     return kBadUsage;
@@ -77,7 +77,7 @@ int run(const std::vector<std::string>& words) {
 
 int run_command(const std::vector<std::string>& words) {
   try {
-    return run(words);
+    return run_words(words);
   } catch (const UsageError& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return kBadUsage;

@@ -121,7 +121,7 @@ void copy_leveldb(const Arguments& arguments) {
   fmt::print("Wrote {} to `{}`\n", counted(records, "record"), arguments[1]);
 }
 
-void run(const Arguments& arguments) {
+void run_convert(const Arguments& arguments) {
   if (FLAGS_format == "leveldb" || (FLAGS_format.empty() && is_leveldb(arguments[0])))
     return copy_leveldb(arguments);
   const ConvertOptions options = convert_options();
@@ -165,7 +165,7 @@ void run(const Arguments& arguments) {
               {"dropped", report.dropped}});
 }
 
-const RegisterVerb kVerb({
+const RegisterVerb kConvert({
     .name = "convert",
     .summary = "Turns a dataset into an LMDB.",
     .synopsis = "[--format=X] SOURCE LMDB",
@@ -174,7 +174,7 @@ const RegisterVerb kVerb({
               "seed", "overwrite", "skip_bad", "threads", "json"},
     .min_arguments = 2,
     .max_arguments = 2,
-    .run = run,
+    .run = run_convert,
 });
 
 }  // namespace

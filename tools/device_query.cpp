@@ -12,9 +12,10 @@
 namespace lungo::tool {
 namespace {
 
-void print_as_json(const std::string& cpu, const GpuSurvey& survey) {
+void print_survey_as_json(const std::string& cpu, const GpuSurvey& survey) {
   nlohmann::ordered_json result = {{"cpu", cpu},
                                    {"versions", nlohmann::ordered_json::object()},
+                                   {"files", survey.files},
                                    {"cards", nlohmann::ordered_json::array()}};
   for (const auto& [library, version] : survey.versions) result["versions"][library] = version;
   for (const Card& card : survey.cards) {
@@ -28,16 +29,17 @@ void print_as_json(const std::string& cpu, const GpuSurvey& survey) {
   print_json(result);
 }
 
-void run(const Arguments& /*arguments*/) {
+void run_device_query(const Arguments& /*arguments*/) {
   if (flag_was_given("gpu")) open_device(device_options());
   GpuSurvey survey = survey_gpus();
   const Versions cpu_versions = cpu_library_versions();
   survey.versions.insert(survey.versions.begin(), cpu_versions.begin(), cpu_versions.end());
   survey.versions.insert(survey.versions.begin(), {"Lungo", LUNGO_VERSION});
   const std::string cpu = open_cpu({})->description();
-  if (FLAGS_json) return print_as_json(cpu, survey);
+  if (FLAGS_json) return print_survey_as_json(cpu, survey);
 
   for (const auto& [library, version] : survey.versions) fmt::print("{:<14}{}\n", library, version);
+  for (const std::string& file : survey.files) fmt::print("{:<14}{}\n", "Loaded", file);
   fmt::print("\nIt can run on {}\n", cpu);
   for (std::size_t i = 0; i < survey.cards.size(); ++i) {
     const Card& card = survey.cards[i];
@@ -57,7 +59,7 @@ const RegisterVerb kDeviceQuery(
      .synopsis = "[--gpu=N, to fail unless that card opens]",
      .example = "lungo device_query",
      .flags = {"gpu", "json"},
-     .run = run});
+     .run = run_device_query});
 
 }  // namespace
 }  // namespace lungo::tool

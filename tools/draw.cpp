@@ -9,7 +9,7 @@ DEFINE_int32(depth, 0, "How many levels of blocks and repeats to open");
 namespace lungo::tool {
 namespace {
 
-void run(const Arguments& /*arguments*/) {
+void run_draw(const Arguments& /*arguments*/) {
   require_flag("model");
   if (FLAGS_depth < 0) throw UsageError("`--depth` must be 0 or more");
   const Phase phase = chosen_phase().value_or(Phase::kTest);
@@ -24,7 +24,7 @@ const RegisterVerb kDraw(
      .example = "lungo draw --model=run/net.prototxt | dot -Tsvg > net.svg",
      .flags = {"model", "phase", "depth", "set", "plugin", "ignore_unknown_fields", "stage",
                "level"},
-     .run = run});
+     .run = run_draw});
 
 }  // namespace
 }  // namespace lungo::tool

@@ -148,7 +148,7 @@ Json export_caffe(const deploy::Request& request, Backend& cpu) {
           {"lacking", show_lacking(pair.lacking)}};
 }
 
-void run(const Arguments& /*arguments*/) {
+void run_export(const Arguments& /*arguments*/) {
   for (const char* flag : {"model", "weights", "out"}) require_flag(flag);
   const bool caffe = wants_caffe();
   const bool preprocess = wants_preprocessing(caffe);
@@ -170,7 +170,7 @@ const RegisterVerb kExport(
      .flags = {"model", "weights", "out", "format", "blobs", "resize", "preprocess", "mean",
                "scale", "rgb", "fold_batch_norm", "set", "plugin", "ignore_unknown_fields", "stage",
                "level", "threads", "json"},
-     .run = run});
+     .run = run_export});
 
 }  // namespace
 }  // namespace lungo::tool

@@ -13,7 +13,7 @@
 namespace lungo::tool {
 namespace {
 
-void run(const Arguments& arguments) {
+void run_import(const Arguments& arguments) {
   require_flag("out");
   const bool has_weights = arguments.size() > 1;
   fit::import_darknet(
@@ -35,7 +35,7 @@ const RegisterVerb kImport(
      .flags = {"out", "labels", "overwrite", "json"},
      .min_arguments = 1,
      .max_arguments = 2,
-     .run = run});
+     .run = run_import});
 
 }  // namespace
 }  // namespace lungo::tool

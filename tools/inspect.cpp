@@ -149,7 +149,7 @@ void inspect_database(const std::string& path) {
   if (labels.size() > kMostRows) fmt::print("and {} more\n", labels.size() - kMostRows);
 }
 
-void run(const Arguments& arguments) {
+void run_inspect(const Arguments& arguments) {
   const std::string path = arguments.empty() ? "" : arguments[0];
   if (FLAGS_count < 1) throw UsageError("`--count` must be 1 or more");
   if (flag_was_given("count")) require_flag("out");
@@ -171,7 +171,7 @@ const RegisterVerb kInspect(
      .example = "lungo inspect --out=seen train_lmdb",
      .flags = {"out", "count", "model", "phase", "set", "json"},
      .max_arguments = 1,
-     .run = run});
+     .run = run_inspect});
 
 }  // namespace
 }  // namespace lungo::tool

@@ -8,7 +8,7 @@
 namespace lungo::tool {
 namespace {
 
-void run(const Arguments& types) {
+void run_layers(const Arguments& types) {
   fmt::print("{}", layer_reference(types));
 }
 
@@ -18,7 +18,7 @@ const RegisterVerb kLayers({.name = "layers",
                             .example = "lungo layers Convolution",
                             .flags = {"plugin"},
                             .max_arguments = std::numeric_limits<int>::max(),
-                            .run = run});
+                            .run = run_layers});
 
 }  // namespace
 }  // namespace lungo::tool

@@ -41,7 +41,7 @@ void require_place_for_mean(const std::string& path) {
   require_writable_folder(parent_folder(path), "the mean file's folder");
 }
 
-void run(const Arguments& arguments) {
+void run_mean(const Arguments& arguments) {
   const bool writes_file = arguments.size() > 1;
   if (writes_file) require_place_for_mean(arguments[1]);
   const Mean mean = compute_mean(
@@ -55,7 +55,7 @@ void run(const Arguments& arguments) {
   for (const double value : mean.channels) fmt::print("mean_value: {:.6g}\n", value);
 }
 
-const RegisterVerb kVerb({
+const RegisterVerb kMean({
     .name = "mean",
     .summary = "Prints the mean of each channel of an LMDB, and writes its mean picture.",
     .synopsis = "LMDB [OUT.binaryproto]",
@@ -63,7 +63,7 @@ const RegisterVerb kVerb({
     .flags = {"gray", "threads", "json"},
     .min_arguments = 1,
     .max_arguments = 2,
-    .run = run,
+    .run = run_mean,
 });
 
 }  // namespace

@@ -30,7 +30,7 @@ void list_models() {
   FLAGS_json ? print_json({{"models", models}}) : print_table(rows, 2);
 }
 
-void run(const Arguments& arguments) {
+void run_new(const Arguments& arguments) {
   if (arguments.empty()) {
     if (!FLAGS_train.empty() || !FLAGS_out.empty())
       throw UsageError("`lungo new` needs the name of a model", "`lungo new` alone lists them");
@@ -75,7 +75,7 @@ const RegisterVerb kNew(
      .example = "lungo new ssd_mobilenet --train=train_lmdb --test=test_lmdb --out=run",
      .flags = {"train", "test", "out", "weights", "epochs", "set", "overwrite", "json"},
      .max_arguments = 1,
-     .run = run});
+     .run = run_new});
 
 }  // namespace
 }  // namespace lungo::tool

@@ -58,7 +58,7 @@ Json predict_arrays(NetRunner& runner, const std::vector<NetInput>& inputs,
   return {{"blobs", save_blobs(blobs, FLAGS_out, files)}};
 }
 
-void run(const Arguments& arguments) {
+void run_predict(const Arguments& arguments) {
   for (const char* flag : {"model", "weights", "out"}) require_flag(flag);
   check_picture_flags();
   const auto arrays = std::ranges::count_if(arguments, [](const std::string& file) {
@@ -89,7 +89,7 @@ const RegisterVerb kPredict(
                               "scale", "rgb", "threshold", "tile", "tile_size"}),
      .min_arguments = 1,
      .max_arguments = std::numeric_limits<int>::max(),
-     .run = run});
+     .run = run_predict});
 
 }  // namespace
 }  // namespace lungo::tool

@@ -10,7 +10,7 @@
 namespace lungo::tool {
 namespace {
 
-void run(const Arguments& arguments) {
+void run_report(const Arguments& arguments) {
   const report::RunRecord record(report::find_logs(arguments[0]));
   const std::filesystem::path folder = FLAGS_out.empty() ? arguments[0] : FLAGS_out;
   try {
@@ -31,7 +31,7 @@ const RegisterVerb kReport(
      .flags = {"out"},
      .min_arguments = 1,
      .max_arguments = 1,
-     .run = run});
+     .run = run_report});
 
 }  // namespace
 }  // namespace lungo::tool

@@ -64,7 +64,7 @@ void run_checks(std::vector<verify::SelfCheck> checks, Backend& device,
   }
 }
 
-void run(const Arguments& /*arguments*/) {
+void run_selftest(const Arguments& /*arguments*/) {
   const auto open_with = [](bool tf32, bool bf16) {
     DeviceOptions options = device_options();
     options.tf32 = tf32;
@@ -95,7 +95,7 @@ const RegisterVerb kSelftest(
      .synopsis = "[--gpu=N] [--only=TEXT]",
      .example = "lungo selftest --gpu=0",
      .flags = with_device_flags({"only", "json"}),
-     .run = run});
+     .run = run_selftest});
 
 }  // namespace
 }  // namespace lungo::tool

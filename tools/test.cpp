@@ -31,7 +31,7 @@ std::vector<Score> score(Net& net, bool one_epoch, const ScoringOptions& scoring
                    : *score_batches(net, batches, scoring, advance);
 }
 
-void run(const Arguments& /*arguments*/) {
+void run_test(const Arguments& /*arguments*/) {
   require_flag("model");
   require_flag("weights");
   const bool one_epoch = !flag_was_given("iterations");
@@ -72,7 +72,7 @@ const RegisterVerb kTest(
      .synopsis = "--model=FILE --weights=FILE [--iterations=N] [--ap_version=11point]",
      .example = "lungo test --model=net.prototxt --weights=net_iter_5000.caffemodel",
      .flags = with_net_flags({"model", "weights", "iterations", "ap_version"}),
-     .run = run});
+     .run = run_test});
 
 }  // namespace
 }  // namespace lungo::tool

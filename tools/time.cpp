@@ -56,6 +56,7 @@ void print_as_json(Subject& subject, const Timings& timings) {
     result["loss"] = subject.device->to_host(subject.solver->losses().latest(), 1)[0];
   result["backward"] = runs_backward(graph);
   result["precision"] = subject.device->multiplies_in_bf16() ? "bf16" : "float32";
+  if (subject.device->is_gpu()) result["gpu_free_bytes"] = subject.device->memory_room().free;
   result["layers"] = layers;
   print_json(result);
 }
@@ -110,7 +111,7 @@ void write_trace(const Graph& graph, const Timings& timings) {
   log_info(fmt::format("Wrote the last step's trace to {}", FLAGS_trace));
 }
 
-void run(const Arguments& /*arguments*/) {
+void run_time(const Arguments& /*arguments*/) {
   const int iterations = flag_was_given("iterations") ? FLAGS_iterations : kDefaultIterations;
   if (iterations < 1) throw UsageError("`--iterations` must be 1 or more");
   Subject subject(Phase::kTrain);
@@ -137,7 +138,7 @@ const RegisterVerb kTime(
      .synopsis = "--model=FILE | --solver=FILE [--phase=TEST] [--iterations=N] [--trace=FILE]",
      .example = "lungo time --solver=solver.prototxt --iterations=50",
      .flags = with_net_flags({"model", "solver", "phase", "iterations", "trace"}),
-     .run = run});
+     .run = run_time});
 
 }  // namespace
 }  // namespace lungo::tool

@@ -26,7 +26,7 @@ SignalEffect effect_named(const std::string& name, const char* flag) {
   throw UsageError(fmt::format("`--{}` takes stop, snapshot or none, not `{}`", flag, name));
 }
 
-void run(const Arguments& /*arguments*/) {
+void run_train(const Arguments& /*arguments*/) {
   require_flag("solver");
   if (!FLAGS_weights.empty() && !FLAGS_snapshot.empty() && FLAGS_snapshot != kNewestSnapshot) {
     throw UsageError("`--weights` and `--snapshot` exclude each other",
@@ -68,7 +68,7 @@ const RegisterVerb kTrain(
      .example = "lungo train --solver=solver.prototxt --set=max_iter=5000",
      .flags = with_net_flags({"solver", "weights", "reinit_mismatched", "snapshot", "sigint_effect",
                               "sighup_effect", "worker_timeout"}),
-     .run = run});
+     .run = run_train});
 
 }  // namespace
 }  // namespace lungo::tool

@@ -1,5 +1,5 @@
-"""PyTorch's turn. It runs eagerly, channels-last, with the fastest of PyTorch's SGDs, on one batch
-that is made once."""
+"""PyTorch's turn. It runs channels-last, with the fastest of PyTorch's SGDs, on one batch that
+is made once."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -87,6 +87,8 @@ def main() -> None:
     )
     net.to(memory_format=torch.channels_last)
     positives = watch_positives(net)
+    if job["compiled"]:
+        getattr(net, "backbone", net).compile()  # The rest of Mask R-CNN has shapes that vary.
     loss().backward()
     sgd = fastest_sgd(net, job["sgd"])
     losses = []

@@ -3,7 +3,7 @@
 namespace lungo {
 namespace {
 
-FeedSpec source_of(const LayerSpec& spec) {
+FeedSpec annotated_source(const LayerSpec& spec) {
   const Params data = spec.params.child("data_param");
   const bool shuffle = data.get<bool>("shuffle");
   return {.dataset = std::make_shared<const AnnotatedDataset>(annotated_source_of(spec)),
@@ -17,7 +17,7 @@ FeedSpec source_of(const LayerSpec& spec) {
 class AnnotatedData : public SourceLayer {
  public:
   explicit AnnotatedData(const LayerSpec& spec)
-      : SourceLayer(source_of(spec), spec.outputs), tops_(spec.outputs) {}
+      : SourceLayer(annotated_source(spec), spec.outputs), tops_(spec.outputs) {}
 
   void declare(Declaration& d) const override {
     d.outputs = AnnotatedFeed::declare(source());

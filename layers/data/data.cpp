@@ -6,7 +6,7 @@ namespace lungo {
 namespace {
 
 // The database's own files say what it is, so `backend` is not read.
-FeedSpec source_of(const LayerSpec& spec) {
+FeedSpec datum_source(const LayerSpec& spec) {
   const Params data = spec.params.child("data_param");
   const Index batch_size = batch_size_in(data);
   Transform transform = transform_of(spec);
@@ -20,7 +20,7 @@ FeedSpec source_of(const LayerSpec& spec) {
 
 class Data : public SourceLayer {
  public:
-  explicit Data(const LayerSpec& spec) : SourceLayer(source_of(spec), spec.outputs) {}
+  explicit Data(const LayerSpec& spec) : SourceLayer(datum_source(spec), spec.outputs) {}
 };
 
 const RegisterLayer<Data> kData({.name = "Data",

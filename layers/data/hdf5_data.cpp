@@ -4,7 +4,7 @@
 namespace lungo {
 namespace {
 
-FeedSpec source_of(const LayerSpec& spec) {
+FeedSpec hdf5_source(const LayerSpec& spec) {
   if (spec.params.has("transform_param")) {
     throw Error(spec.params.where("transform_param"), "HDF5Data does not transform its data",
                 "scale the data when you write the files, or add a Power layer");
@@ -19,7 +19,7 @@ FeedSpec source_of(const LayerSpec& spec) {
 
 class Hdf5Data : public SourceLayer {
  public:
-  explicit Hdf5Data(const LayerSpec& spec) : SourceLayer(source_of(spec), spec.outputs) {}
+  explicit Hdf5Data(const LayerSpec& spec) : SourceLayer(hdf5_source(spec), spec.outputs) {}
 };
 
 const RegisterLayer<Hdf5Data> kHdf5Data(

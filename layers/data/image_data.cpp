@@ -5,7 +5,7 @@
 namespace lungo {
 namespace {
 
-FeedSpec source_of(const LayerSpec& spec) {
+FeedSpec image_source(const LayerSpec& spec) {
   const Params data = spec.params.child("image_data_param");
   const PictureList list{data.path("source"), data.path("root_folder"), data.get<int>("new_width"),
                          data.get<int>("new_height")};
@@ -24,7 +24,7 @@ FeedSpec source_of(const LayerSpec& spec) {
 
 class ImageData : public SourceLayer {
  public:
-  explicit ImageData(const LayerSpec& spec) : SourceLayer(source_of(spec), spec.outputs) {}
+  explicit ImageData(const LayerSpec& spec) : SourceLayer(image_source(spec), spec.outputs) {}
 };
 
 const RegisterLayer<ImageData> kImageData(

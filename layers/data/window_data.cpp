@@ -6,7 +6,7 @@ namespace lungo {
 namespace {
 
 // The system's file cache does what `cache_images` asks for.
-FeedSpec source_of(const LayerSpec& spec) {
+FeedSpec window_source(const LayerSpec& spec) {
   const Params data = spec.params.child("window_data_param");
   const auto mode = data.get<std::string>("crop_mode");
   if (mode != "warp" && mode != "square") {
@@ -31,7 +31,7 @@ FeedSpec source_of(const LayerSpec& spec) {
 
 class WindowData : public SourceLayer {
  public:
-  explicit WindowData(const LayerSpec& spec) : SourceLayer(source_of(spec), spec.outputs) {}
+  explicit WindowData(const LayerSpec& spec) : SourceLayer(window_source(spec), spec.outputs) {}
 };
 
 const RegisterLayer<WindowData> kWindowData(

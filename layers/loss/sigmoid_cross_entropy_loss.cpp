@@ -10,9 +10,9 @@ LUNGO_KERNEL bool counts(float target, IgnoredLabel ignored) {
   return !ignored.matches(std::trunc(target));
 }
 
-LUNGO_KERNEL void cross_entropy(Index sample, Index at, Index size, const float* x,
-                                const float* targets, IgnoredLabel ignored, LossDivisor divisor,
-                                Terms terms) {
+LUNGO_KERNEL void binary_cross_entropy(Index sample, Index at, Index size, const float* x,
+                                       const float* targets, IgnoredLabel ignored,
+                                       LossDivisor divisor, Terms terms) {
   const Index i = sample * size + at;
   const bool valid = counts(targets[i], ignored);
   // Adding the small part last keeps it when the score is large and right.
@@ -21,9 +21,9 @@ LUNGO_KERNEL void cross_entropy(Index sample, Index at, Index size, const float*
   terms.counts[i] = divisor.count(valid, at == 0);
 }
 
-LUNGO_KERNEL void cross_entropy_backward(Index i, const float* x, const float* targets,
-                                         IgnoredLabel ignored, const float* term_gradient,
-                                         float* dx) {
+LUNGO_KERNEL void binary_cross_entropy_backward(Index i, const float* x, const float* targets,
+                                                IgnoredLabel ignored, const float* term_gradient,
+                                                float* dx) {
   dx[i] = counts(targets[i], ignored) ? *term_gradient * (sigmoid(x[i]) - targets[i]) : 0;
 }
 
@@ -49,14 +49,15 @@ class SigmoidCrossEntropyLoss : public Layer {
 
   void forward(const Context& c) const override {
     const Shape& shape = c.inputs[0].shape;
-    parallel_for<cross_entropy>(c.device, Grid{shape[0], shape.count(1)}, shape.count(1),
-                                c.inputs[0].data, c.inputs[1].data, ignored_, divisor_, c.terms);
+    parallel_for<binary_cross_entropy>(c.device, Grid{shape[0], shape.count(1)}, shape.count(1),
+                                       c.inputs[0].data, c.inputs[1].data, ignored_, divisor_,
+                                       c.terms);
   }
 
   void backward(const Context& c) const override {
-    parallel_for<cross_entropy_backward>(c.device, c.inputs[0].count(), c.inputs[0].data,
-                                         c.inputs[1].data, ignored_, c.term_gradient,
-                                         c.input_gradients[0].data);
+    parallel_for<binary_cross_entropy_backward>(c.device, c.inputs[0].count(), c.inputs[0].data,
+                                                c.inputs[1].data, ignored_, c.term_gradient,
+                                                c.input_gradients[0].data);
   }
 
  private:

@@ -42,7 +42,7 @@ struct StoreMean {
   float* results;
 };
 
-struct Normalize {
+struct Standardize {
   LUNGO_KERNEL void operator()(Index i, Index group) const {
     y[i] = (x[i] - statistics.means[group]) / statistics.divisor(group);
   }
@@ -110,7 +110,7 @@ class Mvn : public Layer {
       sum_channels(c.device, groups, Squares{x, statistics.means},
                    StoreMean{groups.inner, true, statistics.deviations}, c.scratch[0]);
     }
-    for_each_value(c.device, groups, Normalize{statistics, x, c.outputs[0].data});
+    for_each_value(c.device, groups, Standardize{statistics, x, c.outputs[0].data});
   }
 
   void backward(const Context& c) const override {

@@ -5,7 +5,7 @@
 namespace lungo {
 namespace {
 
-constexpr int kGates = 4;
+constexpr int kLstmGates = 4;
 
 // In the order in which a stream's gates lie.
 struct Gates {
@@ -17,7 +17,7 @@ struct Gates {
 
 LUNGO_KERNEL Gates activate(const Cell& cell, Index stream, Index unit) {
   const Index units = cell.units.columns;
-  const float* gates = cell.gates + stream * kGates * units + unit;
+  const float* gates = cell.gates + stream * kLstmGates * units + unit;
   return {sigmoid(gates[0]), sigmoid(gates[units]), sigmoid(gates[2 * units]),
           std::tanh(gates[3 * units])};
 }
@@ -46,7 +46,7 @@ LUNGO_KERNEL void lstm_cell_backward(Index stream, Index unit, const Cell& cell,
     d.memory_before[i] = dmemory * gates.forget * cell.continues[stream];
   }
   if (d.gates == nullptr) return;
-  float* dgates = d.gates + stream * kGates * units + unit;
+  float* dgates = d.gates + stream * kLstmGates * units + unit;
   dgates[0] = dmemory * gates.update * gates.input * (1 - gates.input);
   dgates[units] = dmemory * recalled(cell, stream, i) * gates.forget * (1 - gates.forget);
   dgates[2 * units] = d.hidden[i] * shown * gates.output * (1 - gates.output);
@@ -55,7 +55,7 @@ LUNGO_KERNEL void lstm_cell_backward(Index stream, Index unit, const Cell& cell,
 
 class Lstm : public Recurrent {
  public:
-  explicit Lstm(const LayerSpec& spec) : Recurrent(spec, kGates, 2) {}
+  explicit Lstm(const LayerSpec& spec) : Recurrent(spec, kLstmGates, 2) {}
 
  private:
   void step(Device& device, const Cell& cell) const override {
@@ -71,7 +71,8 @@ class LstmUnit : public Layer {
  public:
   void declare(Declaration& d) const override {
     const Shape& memory = d.inputs[0];
-    if (memory.rank() != 3 || memory[0] != 1 || d.inputs[1] != memory.with(2, kGates * memory[2]) ||
+    if (memory.rank() != 3 || memory[0] != 1 ||
+        d.inputs[1] != memory.with(2, kLstmGates * memory[2]) ||
         d.inputs[2] != memory.slice(0, 2)) {
       throw Error("its bottoms need the shapes 1xNxD, 1xNx4D and 1xN",
                   "give the memory, the four gates' inputs, and 0 or 1 for each of the N streams");

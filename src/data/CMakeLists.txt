@@ -24,8 +24,11 @@ lungo_find_library(opencv_core opencv2/core.hpp)
 lungo_find_library(opencv_imgproc opencv2/imgproc.hpp)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB importers CONFIGURE_DEPENDS sources/*.cpp)
+list(REMOVE_ITEM sources ${importers})
 lungo_folder(data
   SOURCES ${sources}
+  COLD ${importers}
   USES base boxes proto format
   LIBRARIES Threads::Threads ZLIB::ZLIB JPEG::JPEG PNG::PNG TIFF::TIFF found::lmdb found::leveldb
             found::pugixml found::yaml-cpp nlohmann_json::nlohmann_json found::webp

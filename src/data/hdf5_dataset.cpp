@@ -16,7 +16,7 @@
 namespace lungo {
 namespace {
 
-constexpr Index kMaxListBytes = Index{64} << 20;
+constexpr Index kMaxHdf5ListBytes = Index{64} << 20;
 constexpr Index kBlockFloats = Index{1} << 18;
 constexpr std::size_t kMostOpenFiles = 64;
 constexpr std::size_t kMostBlocks = 8;
@@ -38,7 +38,7 @@ class Hdf5Dataset final : public Dataset {
               const Location& named_at)
       : names_(std::move(names)) {
     require_path(list, "list of HDF5 files", named_at);
-    const auto text = read_text_file(list, "list of HDF5 files", kMaxListBytes);
+    const auto text = read_text_file(list, "list of HDF5 files", kMaxHdf5ListBytes);
     if (text->text.starts_with("\x89HDF")) {
       throw Error(named_at,
                   fmt::format("`{}` is an HDF5 file, and `source` takes a list of them", list),

@@ -14,7 +14,7 @@
 namespace lungo {
 namespace {
 
-constexpr Index kMaxListBytes = Index{1} << 31;
+constexpr Index kMaxImageListBytes = Index{1} << 31;
 constexpr std::size_t kMostFaults = 20;
 constexpr std::string_view kSeparators = " \t,;";
 
@@ -123,7 +123,8 @@ void locate_listed(std::vector<LabelledFile>& files, const std::string& list,
 }
 
 std::vector<LabelledFile> read_image_list(const std::string& path, const std::string& root) {
-  std::vector<LabelledFile> files = parse_list(read_text_file(path, "image list", kMaxListBytes));
+  std::vector<LabelledFile> files =
+      parse_list(read_text_file(path, "image list", kMaxImageListBytes));
   locate_listed(files, path, root);
   return files;
 }

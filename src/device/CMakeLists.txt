@@ -15,7 +15,7 @@ find_package(hwy REQUIRED)
 file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
 lungo_folder(device
   SOURCES ${cpu_sources} backend.cpp converting_convolver.cpp gpu.cpp host_access.cpp
-          imagined_gpu.cpp
+          imagined_gpu.cpp nvidia_libraries.cpp
   KERNELS elementwise.cpp filler.cpp im2col_convolution.cpp normalization.cpp pooling.cpp
   USES base team
   LIBRARIES OpenMP::OpenMP_CXX hwy::hwy ${DNNL_LIBRARY} ${OPENBLAS_LIBRARY})
@@ -29,7 +29,7 @@ if(LUNGO_SANITIZE)
 endif()
 
 if(LUNGO_WITH_CUDA)
-  set_property(SOURCE gpu.cpp APPEND PROPERTY COMPILE_DEFINITIONS LUNGO_WITH_CUDA)
+  target_compile_definitions(lungo_device PRIVATE LUNGO_WITH_CUDA)
   target_link_libraries(lungo_device PRIVATE lungo_cuda_runtime)
   add_subdirectory(cuda)
 endif()

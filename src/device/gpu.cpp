@@ -9,6 +9,7 @@
 
 #include "base/library_folder.hpp"
 #include "base/text.hpp"
+#include "device/nvidia_libraries.hpp"
 #include "lungo/version.hpp"
 
 #ifdef LUNGO_WITH_CUDA
@@ -53,6 +54,11 @@ void add_runtime_versions(GpuSurvey& survey) {
   survey.versions.emplace_back("CUDA runtime", cuda_version(CUDART_VERSION));
 }
 
+// What the module links. cuBLAS has CUDA's major version.
+std::vector<std::string> module_libraries() {
+  return {fmt::format("libcublas.so.{}", CUDART_VERSION / 1000), "libcudnn.so.9"};
+}
+
 #else
 
 int count_cards() {
@@ -62,16 +68,23 @@ int count_cards() {
 
 void add_runtime_versions(GpuSurvey& /*survey*/) {}
 
+std::vector<std::string> module_libraries() {
+  return {};
+}
+
 #endif
 
 // It is never unloaded, because CUDA's libraries do not survive that.
 const CudaModule& cuda_module() {
+  // One that is not found here may still be in the toolkit that the module was built with.
+  for (const std::string& name : module_libraries()) load_nvidia_library(name);
   const std::string path = library_folder() + "/liblungo_cuda.so";
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   const void* symbol = library != nullptr ? dlsym(library, "lungo_cuda_module") : nullptr;
   if (symbol == nullptr) {
     throw Error(fmt::format("cannot load the CUDA device: {}", dlerror()),
-                "install cuDNN 9 and cuBLAS, or add their folder to LD_LIBRARY_PATH");
+                "activate a Python environment that has PyTorch, or install cuDNN 9 and cuBLAS, "
+                "or add their folder to LD_LIBRARY_PATH");
   }
   const auto& module = *static_cast<const CudaModule*>(symbol);
   if (std::strcmp(module.version, LUNGO_VERSION) != 0) {
@@ -114,6 +127,8 @@ GpuSurvey survey_gpus() {
   add_runtime_versions(survey);
   try {
     cuda_module().add_versions(survey);
+    for (const std::string& name : module_libraries())
+      survey.files.push_back(file_of_loaded_library(name));
     if (!survey.obstacle) cuda_module().add_cards(survey);
   } catch (const Error& error) {
     if (!survey.obstacle) survey.obstacle = error.diagnostics().front();

@@ -23,6 +23,7 @@ constexpr Index kCudaKernelsBytes = Index{128} << 20;
 
 struct GpuSurvey {
   Versions versions;
+  std::vector<std::string> files;  ///< That NVIDIA's libraries were loaded from.
   std::vector<Card> cards;
   std::optional<Diagnostic> obstacle;  ///< Why no card can be used.
 };

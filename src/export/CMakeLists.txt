@@ -7,6 +7,6 @@ find_package(ONNX REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp onnx/*.cpp)
 lungo_folder(export
-  SOURCES ${sources}
+  COLD ${sources}
   USES base boxes format device data graph layers predict
   LIBRARIES onnx_proto)

@@ -1,4 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 lungo_folder(fit
-  SOURCES ${sources}
+  COLD ${sources}
   USES base boxes format device data graph solvers train)

@@ -14,7 +14,7 @@
 namespace lungo {
 namespace {
 
-constexpr const char* kCopyAgain = "check the path, and copy or make the file again";
+constexpr const char* kMakeAgain = "check the path, and copy or make the file again";
 constexpr const char* kMakeRoom = "choose a place that you may write in, on a disk with free space";
 
 // Also stops the library from printing its errors, which some builds set for each thread.
@@ -72,7 +72,7 @@ class Hdf5File::Dataset {
     std::vector<hsize_t> dims(H5S_MAX_RANK);
     const Handle space(H5Dget_space(handle_.get()));
     const int rank = H5Sget_simple_extent_dims(space.get(), dims.data(), nullptr);
-    if (rank < 0) throw file_.failure("read", kCopyAgain);
+    if (rank < 0) throw file_.failure("read", kMakeAgain);
     try {
       return Shape(std::vector<Index>(dims.begin(), dims.begin() + rank));
     } catch (const Error& error) {
@@ -82,7 +82,7 @@ class Hdf5File::Dataset {
 
   void read_all(float* values) const {
     if (H5Dread(handle_.get(), H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) < 0) {
-      throw file_.failure("read", kCopyAgain);
+      throw file_.failure("read", kMakeAgain);
     }
   }
 
@@ -94,7 +94,7 @@ class Hdf5File::Dataset {
     }
     transfer_rows(first, whole.with(0, count), [&](hid_t in_memory, hid_t in_file) {
       if (H5Dread(handle_.get(), H5T_NATIVE_FLOAT, in_memory, in_file, H5P_DEFAULT, values) < 0) {
-        throw file_.failure("read", kCopyAgain);
+        throw file_.failure("read", kMakeAgain);
       }
     });
   }
@@ -158,7 +158,7 @@ Hdf5File Hdf5File::open(const std::string& path, std::string_view what, const Lo
   const auto lock = lock_library();
   Hdf5File file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT),
                 fmt::format("{} `{}`", what, path), named_at);
-  if (file.id_ < 0) throw file.failure("read", kCopyAgain);
+  if (file.id_ < 0) throw file.failure("read", kMakeAgain);
   return file;
 }
 
@@ -198,7 +198,7 @@ std::vector<std::string> Hdf5File::datasets() const {
     return herr_t{0};
   };
   if (H5Lvisit(id_, H5_INDEX_NAME, H5_ITER_INC, keep_dataset, &names) < 0) {
-    throw failure("read", kCopyAgain);
+    throw failure("read", kMakeAgain);
   }
   return names;
 }

@@ -37,7 +37,7 @@ std::optional<std::vector<Index>> dims_in(std::string_view tuple) {
 }
 
 // NumPy's description of a value, such as "<f4".
-struct NumberType {
+struct NpyType {
   bool big_endian;
   char kind;
   int bytes;
@@ -82,12 +82,12 @@ StoredBlob read_npy(const std::string& path) {
   }
   const int length_bytes = bytes[6] == 1 ? 2 : 4;
   const auto header_bytes =
-      static_cast<std::size_t>(NumberType{false, 'u', length_bytes}.read(&bytes[8]));
+      static_cast<std::size_t>(NpyType{false, 'u', length_bytes}.read(&bytes[8]));
   const std::string_view header = std::string_view(bytes).substr(8 + length_bytes, header_bytes);
   const std::string_view type = after_key(header, "descr");
   const std::optional<std::vector<Index>> dims = dims_in(after_key(header, "shape"));
   if (header.size() < header_bytes || !dims || type.size() < 5) throw fault("has a damaged header");
-  const NumberType number{type[1] == '>', type[2], type[3] - '0'};
+  const NpyType number{type[1] == '>', type[2], type[3] - '0'};
   if (type[4] != '\'' || !number.is_known()) throw fault("holds something other than real numbers");
 
   StoredBlob array{Shape(*dims)};

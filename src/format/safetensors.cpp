@@ -18,15 +18,15 @@ using Module = std::map<std::string, StoredBlob>;  // By the last part of a tens
 constexpr std::size_t kLengthBytes = 8;
 constexpr std::uint64_t kMostHeaderBytes = 100'000'000;  // The format's own limit.
 
-struct NumberType {
+struct FloatType {
   Index bytes;
   std::vector<float> (*read)(std::string_view);
 };
 
-const std::map<std::string, NumberType> kFloatTypes = {{"F32", {4, floats_in<float>}},
-                                                       {"F64", {8, floats_in<double>}},
-                                                       {"F16", {2, floats_in<Half>}},
-                                                       {"BF16", {2, floats_in<BFloat16>}}};
+const std::map<std::string, FloatType> kFloatTypes = {{"F32", {4, floats_in<float>}},
+                                                      {"F64", {8, floats_in<double>}},
+                                                      {"F16", {2, floats_in<Half>}},
+                                                      {"BF16", {2, floats_in<BFloat16>}}};
 
 std::uint64_t header_length(std::string_view bytes) {
   std::uint64_t length = 0;

@@ -16,6 +16,8 @@
 namespace lungo {
 namespace {
 
+using WireFormat = google::protobuf::internal::WireFormatLite;
+
 bool parse_state(const std::string& bytes, pb::SolverState& state) {
   return state.ParseFromString(bytes) && state.has_iter() && state.has_learned_net();
 }
@@ -40,13 +42,13 @@ std::string sibling(const std::string& path, const char* extension) {
 
 // How far one of the `long_fields` runs past the end, if all before it is well formed.
 Index bytes_missing(const std::string& bytes, std::initializer_list<int> long_fields) {
-  using Wire = google::protobuf::internal::WireFormatLite;
   google::protobuf::io::CodedInputStream in(reinterpret_cast<const std::uint8_t*>(bytes.data()),
                                             static_cast<int>(bytes.size()));
   while (const std::uint32_t tag = in.ReadTag()) {
-    if (Wire::GetTagWireType(tag) != Wire::WIRETYPE_LENGTH_DELIMITED ||
-        std::count(long_fields.begin(), long_fields.end(), Wire::GetTagFieldNumber(tag)) == 0) {
-      if (!Wire::SkipField(&in, tag)) return 0;
+    if (WireFormat::GetTagWireType(tag) != WireFormat::WIRETYPE_LENGTH_DELIMITED ||
+        std::count(long_fields.begin(), long_fields.end(), WireFormat::GetTagFieldNumber(tag)) ==
+            0) {
+      if (!WireFormat::SkipField(&in, tag)) return 0;
       continue;
     }
     int length = 0;

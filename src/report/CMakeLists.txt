@@ -1,4 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 lungo_folder(report
-  SOURCES ${sources}
+  COLD ${sources}
   USES base format graph train)

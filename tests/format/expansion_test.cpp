@@ -12,12 +12,12 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-Params net_of(const std::string& text, const std::string& settings = {}) {
+Params expanded_net(const std::string& text, const std::string& settings = {}) {
   return PrototxtReader(settings).parse_net(text);
 }
 
 std::string refusal_of(const std::string& text) {
-  return error_of([&] { net_of(text); });
+  return error_of([&] { expanded_net(text); });
 }
 
 std::string joined(const Strings& parts, const std::string& separator) {
@@ -67,7 +67,7 @@ TEST(Variables, AreFilledInAndWorkedOut) {
       {"${4294967296 * 1024}", "4398046511104"},
   };
   for (const Case& test : cases) {
-    const Params net = net_of(
+    const Params net = expanded_net(
         "var { later: '${2 * n}' n: 7 yes: true text: '007' literal: '$${n}' }"
         "name: '" +
         test.text + "'");
@@ -76,16 +76,16 @@ TEST(Variables, AreFilledInAndWorkedOut) {
 }
 
 TEST(Variables, TakeTheTypeOfTheirField) {
-  EXPECT_EQ(to_prototxt(
-                net_of("var { n: 1 pool: AVE } layer { name: '${n}' propagate_down: '${n}'"
-                       " loss_weight: '${n / 4}' pooling_param { pool: '${pool}' pad: '${n}' } }")),
-            to_prototxt(net_of("layer { name: '1' propagate_down: true loss_weight: 0.25"
-                               " pooling_param { pool: AVE pad: 1 } }")));
+  EXPECT_EQ(to_prototxt(expanded_net(
+                "var { n: 1 pool: AVE } layer { name: '${n}' propagate_down: '${n}'"
+                " loss_weight: '${n / 4}' pooling_param { pool: '${pool}' pad: '${n}' } }")),
+            to_prototxt(expanded_net("layer { name: '1' propagate_down: true loss_weight: 0.25"
+                                     " pooling_param { pool: AVE pad: 1 } }")));
 }
 
 TEST(Settings, ChangeVariablesBeforeOthersUseThem) {
   const std::string text = "var { a: 1 b: '${a * 2}' c: 'x' } name: '${b} ${c}'";
-  EXPECT_EQ(net_of(text, "a=3, a = 4,c=\"y=${z}\",").get<std::string>("name"), "8 y=${z}");
+  EXPECT_EQ(expanded_net(text, "a=3, a = 4,c=\"y=${z}\",").get<std::string>("name"), "8 y=${z}");
 }
 
 TEST(Settings, ChangeSolverFieldsThatAreNoVariable) {
@@ -106,7 +106,7 @@ TEST(Settings, ThatFitNothingAreReported) {
   reader.parse_net("var { classes: 1 batch: 2 }");
   EXPECT_TRUE(mentions(error_of([&] { reader.require_settings_used(); }),
                        {"`clases`", "did you mean `classes`?", "did you mean `max_iter`?"}));
-  EXPECT_TRUE(mentions(error_of([] { net_of("", "a=1,b"); }), {"name=value, not `b`"}));
+  EXPECT_TRUE(mentions(error_of([] { expanded_net("", "a=1,b"); }), {"name=value, not `b`"}));
   EXPECT_TRUE(mentions(error_of([] { PrototxtReader("max_iter=many").parse_solver(""); }),
                        {"a whole number, not `many`", "--set:1:10"}));
 }
@@ -123,7 +123,7 @@ TEST(Repeat, ChainsCopies) {
        "s.0(a,k>s.0/b,s.0/c) s.1(s.0/b,s.0/c>b,c)"},
   };
   for (const Case& test : cases) {
-    EXPECT_EQ(wiring_of(net_of("layer { " + test.text + " }")), test.expected) << test.text;
+    EXPECT_EQ(wiring_of(expanded_net("layer { " + test.text + " }")), test.expected) << test.text;
   }
 }
 
@@ -142,12 +142,12 @@ TEST(Repeat, ZeroLeavesOutAndKeepsEveryValue) {
       {layer("x", "k", "b") + layer("y", "b", "c"), "b/copy(a>b) x(k>b) y(b>c)"},
   };
   for (const Case& test : cases) {
-    EXPECT_EQ(wiring_of(net_of(left_out + test.text)), test.expected) << test.text;
+    EXPECT_EQ(wiring_of(expanded_net(left_out + test.text)), test.expected) << test.text;
   }
 }
 
 TEST(Blocks, NestAndSeeTheirOwnVariablesAndTheFiles) {
-  const Params net = net_of(R"(var { n: 5 k: 6 }
+  const Params net = expanded_net(R"(var { n: 5 k: 6 }
       layer { name: "p" type: "Pair" bottom: ["a", "b"] top: "c" repeat: 2 with { k: "${10 + index}" } }
       layer { name: "q" type: "Unknown" }
       block { type: "Pair" var { k: 1 }
@@ -163,13 +163,13 @@ TEST(Blocks, NestAndSeeTheirOwnVariablesAndTheFiles) {
 
 TEST(Blocks, PassTheirRulesOn) {
   const auto rules = [](const std::string& outer, const std::string& inner) {
-    return to_prototxt(net_of("block { type: 'B' layer { " + inner +
-                              " } }"
-                              "layer { name: 'b' type: 'B' " +
-                              outer + " }"));
+    return to_prototxt(expanded_net("block { type: 'B' layer { " + inner +
+                                    " } }"
+                                    "layer { name: 'b' type: 'B' " +
+                                    outer + " }"));
   };
   const auto plain = [](const std::string& fields) {
-    return to_prototxt(net_of("layer { " + fields + " }"));
+    return to_prototxt(expanded_net("layer { " + fields + " }"));
   };
   EXPECT_EQ(rules("include { phase: TEST }", ""), plain("include { phase: TEST }"));
   EXPECT_EQ(rules("include { phase: TEST }", "include { phase: TRAIN }"), "");
@@ -312,7 +312,7 @@ TEST(Limits, CountImportsTowardsTheSize) {
 }
 
 TEST(Limits, AdmitAHundredThousandLayers) {
-  const Params net = net_of("layer { name: 'a' bottom: 'x' top: 'y' repeat: 100000 }");
+  const Params net = expanded_net("layer { name: 'a' bottom: 'x' top: 'y' repeat: 100000 }");
   ASSERT_EQ(net.size("layer"), 100000);
   EXPECT_EQ(net.children("layer").back().list<std::string>("bottom"), Strings{"a.99998"});
 }
@@ -372,10 +372,10 @@ TEST(Zoo, HasThePublishedNumbersOfWeights) {
 
 TEST(Zoo, IsFoundFromAnywhere) {
   const ScratchFolder scratch;
-  const std::string wiring = wiring_of(net_of("import: 'resnet18/net.prototxt'"));
+  const std::string wiring = wiring_of(expanded_net("import: 'resnet18/net.prototxt'"));
   EXPECT_TRUE(mentions(wiring, {"layer1.0.add(layer1.0.conv2,maxpool>layer1.0)",
                                 "layer2.0.downsample.0(layer1>", "layer4.1.bn2/scale"}));
-  EXPECT_EQ(wiring_of(net_of(contents(source_path("models/resnet18/net.prototxt")))), wiring);
+  EXPECT_EQ(wiring_of(expanded_net(contents(source_path("models/resnet18/net.prototxt")))), wiring);
 }
 
 }  // namespace

@@ -37,13 +37,13 @@ Pass run_loss(const TestNet& net, const std::vector<float>& head,
   return {net.read("y")[0], net->read_gradient(net->find("head")).values};
 }
 
-const std::vector<float> kNoObjects(8, -1);
+const std::vector<float> kNoTruths(8, -1);
 const std::vector<float> kInFirstCell = {0, 2, 0, 0.05F, 0.1F, 0.55F, 0.4F, 0};
 
 TEST(YoloLoss, HasItsKnownValues) {
   const TestNet net(head_net("YoloLoss", "label_smoothing: 0.2"));
   const std::vector<float> zeros(28);
-  EXPECT_NEAR(run_loss(net, zeros, kNoObjects).loss, 4 * std::log(2), 1e-6);
+  EXPECT_NEAR(run_loss(net, zeros, kNoTruths).loss, 4 * std::log(2), 1e-6);
 
   const Pass pass = run_loss(net, zeros, kInFirstCell);
   const double weight = 2 - 0.5 * 0.3;
@@ -71,7 +71,7 @@ TEST(YoloLoss, StaysFiniteForAnyLogitsAndAnyBatch) {
         for (Index i = 0; i < std::ssize(head); ++i) head[i] = extremes[Random(seed).below(i, 7)];
         const std::vector<float> tiny = {0, 1, 0, 0, 0, 1e-30F, 1e-30F, 0};
         const Pass pass =
-            run_loss(net, head, seed == 0 ? kNoObjects : (seed % 2 == 0 ? tiny : kInFirstCell));
+            run_loss(net, head, seed == 0 ? kNoTruths : (seed % 2 == 0 ? tiny : kInFirstCell));
         ASSERT_TRUE(std::isfinite(pass.loss)) << kind << seed;
         for (const float value : pass.gradient) ASSERT_TRUE(std::isfinite(value)) << kind << seed;
       }

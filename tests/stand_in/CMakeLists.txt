@@ -4,7 +4,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 if(NOT NCCL_INCLUDE_DIR)
   list(FILTER sources EXCLUDE REGEX nccl.cpp)
 endif()
-add_library(stand_in_card SHARED ${sources})
+add_library(stand_in_card SHARED)
+lungo_sources(stand_in_card SOURCES ${sources})
 target_include_directories(stand_in_card PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(stand_in_card SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES}
                                                         ${CUDNN_INCLUDE_DIR}

@@ -69,7 +69,7 @@ struct Communicator {
   }
 };
 
-Communicator& state_of(ncclComm_t communicator) {
+Communicator& communicator_of(ncclComm_t communicator) {
   return *reinterpret_cast<Communicator*>(communicator);
 }
 
@@ -109,8 +109,8 @@ ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int ranks, ncclUniqueId 
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t communicator) {
-  state_of(communicator).own().has_left = true;
-  delete &state_of(communicator);
+  communicator_of(communicator).own().has_left = true;
+  delete &communicator_of(communicator);
   return ncclSuccess;
 }
 
@@ -118,7 +118,7 @@ ncclResult_t ncclCommAbort(ncclComm_t communicator) {
 ncclResult_t ncclAllReduce(const void* from, void* to, std::size_t count, ncclDataType_t type,
                            ncclRedOp_t operation, ncclComm_t communicator, cudaStream_t handle) {
   const LockedCard card;
-  Communicator& state = state_of(communicator);
+  Communicator& state = communicator_of(communicator);
   const std::size_t bytes = count * sizeof(float);
   const auto stream = card->stream(handle);
   if (!stream || !card->expect(type == ncclFloat && operation == ncclSum &&

@@ -10,8 +10,6 @@
 namespace lungo {
 namespace {
 
-enum ProposalBottom { kScores, kOffsets, kInfo };
-
 constexpr Box with_far_corner_moved(const Box& box, float by) {
   return {box.xmin, box.ymin, box.xmax + by, box.ymax + by};
 }
@@ -83,6 +81,8 @@ class Proposal : public Layer {
   }
 
  private:
+  enum Bottom { kScores, kOffsets, kInfo };
+
   // PVANet's `im_info` has a scale for each axis.
   std::vector<ScoredBox> candidates(const Shape& map, const float* scores, const float* offsets,
                                     std::span<const float> info) const {

@@ -7,8 +7,6 @@
 namespace lungo {
 namespace {
 
-enum ProposalsBottom { kScores, kOffsets, kAnchorRows, kInfo };
-
 class RegionProposals : public Layer {
  public:
   explicit RegionProposals(const LayerSpec& spec) {
@@ -62,6 +60,8 @@ class RegionProposals : public Layer {
   }
 
  private:
+  enum Bottom { kScores, kOffsets, kAnchorRows, kInfo };
+
   std::vector<ScoredBox> best_of_each_level(std::span<const AnchorRow> anchors,
                                             const float* scores) const {
     std::vector<ScoredBox> best;

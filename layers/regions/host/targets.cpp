@@ -8,12 +8,12 @@
 namespace lungo {
 namespace {
 
-enum TargetBottom { kCandidates, kLabels, kInput };
+enum TargetBottom { kCandidates, kLabels, kNetInput };
 
 // Returns the number of pictures.
 Index check_labels_and_input(const Declaration& d) {
   require_rows(d.inputs[kLabels], kLabels, TruthRow::kValues, "labelled boxes");
-  return pictures_at(d, kInput)[0];
+  return pictures_at(d, kNetInput)[0];
 }
 
 class AnchorTargets : public Layer {
@@ -41,7 +41,7 @@ class AnchorTargets : public Layer {
     const HostOutput offsets(c.device, c.outputs[1]);
     std::ranges::fill(labels.values(), -1.0F);
     std::ranges::fill(offsets.values(), 0.0F);
-    const Shape& input = c.inputs[kInput].shape;
+    const Shape& input = c.inputs[kNetInput].shape;
     for_each_on_host(c.device, input[0], [&](Index image) {
       const PictureObjects objects(truths.rows<TruthRow>(), image, input);
       for (const RegionSample& sample :
@@ -115,7 +115,7 @@ class RoiTargets : public Layer {
     check_truths(truths, kLabels, {.classes = classes_, .background = -1});
 
     SampledRois sampled;
-    const Shape& input = c.inputs[kInput].shape;
+    const Shape& input = c.inputs[kNetInput].shape;
     for (Index image = 0; image < input[0]; ++image) {
       const PictureObjects objects(truths, image, input);
       BoxList candidates;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kExifMarker = JPEG_APP0 + 1;
 
-[[noreturn]] void throw_error(j_common_ptr state) {
+[[noreturn]] void throw_jpeg_error(j_common_ptr state) {
   if (state->err->msg_code == JWRN_JPEG_EOF) throw codec::unreadable("JPEG", "truncated");
   std::array<char, JMSG_LENGTH_MAX> reason{};
   state->err->format_message(state, reason.data());
@@ -23,26 +23,26 @@ constexpr int kExifMarker = JPEG_APP0 + 1;
 // libjpeg only warns when it makes pixels up. Its other warnings are of harmless oddities.
 void throw_if_pixels_are_lost(j_common_ptr state, int /*level*/) {
   for (const int code : {JWRN_JPEG_EOF, JWRN_HIT_MARKER, JWRN_HUFF_BAD_CODE, JWRN_MUST_RESYNC}) {
-    if (state->err->msg_code == code) throw_error(state);
+    if (state->err->msg_code == code) throw_jpeg_error(state);
   }
 }
 
 template <class State>
-struct Session {
-  Session() {
+struct JpegSession {
+  JpegSession() {
     state.err = jpeg_std_error(&errors);
-    errors.error_exit = throw_error;
+    errors.error_exit = throw_jpeg_error;
     errors.emit_message = throw_if_pixels_are_lost;
   }
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session() { jpeg_destroy(reinterpret_cast<j_common_ptr>(&state)); }
+  JpegSession(const JpegSession&) = delete;
+  JpegSession& operator=(const JpegSession&) = delete;
+  ~JpegSession() { jpeg_destroy(reinterpret_cast<j_common_ptr>(&state)); }
 
   jpeg_error_mgr errors{};
   State state{};
 };
 
-int orientation_of(const jpeg_decompress_struct& state) {
+int jpeg_orientation(const jpeg_decompress_struct& state) {
   for (auto* marker = state.marker_list; marker != nullptr; marker = marker->next) {
     const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
     if (data.starts_with("Exif")) return codec::exif_orientation(data);
@@ -84,7 +84,7 @@ struct StringDestination : jpeg_destination_mgr {
 }  // namespace
 
 DecodedPicture codec::decode_jpeg(std::string_view bytes, bool grey) {
-  Session<jpeg_decompress_struct> session;
+  JpegSession<jpeg_decompress_struct> session;
   jpeg_decompress_struct& state = session.state;
   jpeg_create_decompress(&state);
   jpeg_mem_src(&state, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
@@ -92,7 +92,7 @@ DecodedPicture codec::decode_jpeg(std::string_view bytes, bool grey) {
   jpeg_read_header(&state, TRUE);
 
   DecodedPicture decoded{.was_grey = state.num_components == 1,
-                         .orientation = orientation_of(state)};
+                         .orientation = jpeg_orientation(state)};
   const bool in_inks = state.num_components == 4;
   const bool to_grey = !in_inks && (grey || decoded.was_grey);
   decoded.picture = Picture(state.image_width, state.image_height, to_grey ? 1 : 3);
@@ -114,7 +114,7 @@ std::string encode_jpeg(const Picture& picture, int quality) {
     throw Error("it has a side longer than the 65500 pixels that JPEG allows", "encode it as PNG");
   }
   StringDestination destination;
-  Session<jpeg_compress_struct> session;
+  JpegSession<jpeg_compress_struct> session;
   jpeg_compress_struct& state = session.state;
   jpeg_create_compress(&state);
   state.dest = &destination;

@@ -8,7 +8,7 @@
 namespace lungo {
 namespace {
 
-[[noreturn]] void throw_error(png_structp /*state*/, png_const_charp reason) {
+[[noreturn]] void throw_png_error(png_structp /*state*/, png_const_charp reason) {
   throw codec::unreadable("PNG", reason);
 }
 
@@ -16,23 +16,23 @@ void ignore_warning(png_structp /*state*/, png_const_charp /*reason*/) {}
 
 void read_bytes(png_structp state, png_bytep out, std::size_t count) {
   auto& rest = *static_cast<std::string_view*>(png_get_io_ptr(state));
-  if (count > rest.size()) throw_error(state, "truncated");
+  if (count > rest.size()) throw_png_error(state, "truncated");
   std::memcpy(out, rest.data(), count);
   rest.remove_prefix(count);
 }
 
-struct Session {
-  Session() = default;
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session() { png_destroy_read_struct(&state, &info, nullptr); }
+struct PngSession {
+  PngSession() = default;
+  PngSession(const PngSession&) = delete;
+  PngSession& operator=(const PngSession&) = delete;
+  ~PngSession() { png_destroy_read_struct(&state, &info, nullptr); }
 
   png_structp state =
-      png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, throw_error, ignore_warning);
+      png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, throw_png_error, ignore_warning);
   png_infop info = png_create_info_struct(state);
 };
 
-int orientation_of(const Session& png) {
+int png_orientation(const PngSession& png) {
   png_uint_32 size = 0;
   png_bytep exif = nullptr;
   if (png_get_eXIf_1(png.state, png.info, &size, &exif) == 0) return 1;
@@ -42,7 +42,7 @@ int orientation_of(const Session& png) {
 }  // namespace
 
 DecodedPicture codec::decode_png(std::string_view bytes) {
-  const Session png;
+  const PngSession png;
   if (png.info == nullptr) throw std::bad_alloc();
   png_set_read_fn(png.state, &bytes, read_bytes);
   png_set_user_limits(png.state, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // Picture has the limit.
@@ -67,7 +67,7 @@ DecodedPicture codec::decode_png(std::string_view bytes) {
     }
   }
   png_read_end(png.state, png.info);
-  decoded.orientation = orientation_of(png);
+  decoded.orientation = png_orientation(png);
   return decoded;
 }
 

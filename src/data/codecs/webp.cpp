@@ -8,7 +8,7 @@
 namespace lungo::codec {
 namespace {
 
-int orientation_of(const WebPData& file) {
+int webp_orientation(const WebPData& file) {
   const std::unique_ptr<WebPDemuxer, void (*)(WebPDemuxer*)> chunks(WebPDemux(&file),
                                                                     WebPDemuxDelete);
   WebPChunkIterator exif{};
@@ -31,7 +31,7 @@ DecodedPicture decode_webp(std::string_view bytes) {
 
   DecodedPicture decoded{.picture = Picture(features.width, features.height, 3),
                          .had_alpha = features.has_alpha != 0,
-                         .orientation = orientation_of(file)};
+                         .orientation = webp_orientation(file)};
   std::vector<std::uint8_t>& pixels = decoded.picture.pixels;
   if (WebPDecodeBGRInto(file.bytes, file.size, pixels.data(), pixels.size(), 3 * features.width) ==
       nullptr) {

@@ -87,7 +87,7 @@ class Cifar final : public Source {
 };
 
 template <const Edition& kEdition>
-bool recognises(const std::string& path) {
+bool recognises_cifar(const std::string& path) {
   if (is_folder(path)) {
     const std::vector<std::string> names = names_in(path);
     return std::any_of(names.begin(), names.end(),
@@ -103,7 +103,7 @@ bool recognises(const std::string& path) {
 }
 
 template <const Edition& kEdition>
-std::unique_ptr<Source> open(const SourceOptions& options) {
+std::unique_ptr<Source> open_cifar(const SourceOptions& options) {
   if (!is_folder(options.path)) {
     refuse_split_of_file(options);
     return std::make_unique<Cifar>(kEdition, std::vector{options.path});
@@ -117,11 +117,11 @@ std::unique_ptr<Source> open(const SourceOptions& options) {
 }  // namespace
 
 SourceFormat cifar10_format() {
-  return {"cifar10", {"split"}, recognises<kCifar10>, open<kCifar10>};
+  return {"cifar10", {"split"}, recognises_cifar<kCifar10>, open_cifar<kCifar10>};
 }
 
 SourceFormat cifar100_format() {
-  return {"cifar100", {"split"}, recognises<kCifar100>, open<kCifar100>};
+  return {"cifar100", {"split"}, recognises_cifar<kCifar100>, open_cifar<kCifar100>};
 }
 
 }  // namespace lungo::sources

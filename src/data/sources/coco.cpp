@@ -131,7 +131,7 @@ std::vector<fs::path> likely_folders(const std::string& json) {
   return folders;
 }
 
-PictureFolder find_pictures(const CocoFile& file, const std::string& root) {
+PictureFolder find_picture_folder(const CocoFile& file, const std::string& root) {
   constexpr std::size_t kSample = 32;
   const std::vector<CocoFile::Image>& images = file.images();
   if (!root.empty()) require_path(root, "root folder");
@@ -156,12 +156,12 @@ PictureFolder find_pictures(const CocoFile& file, const std::string& root) {
               "pass `--root` as the folder that `file_name` starts from");
 }
 
-bool recognises(const std::string& path) {
+bool recognises_coco(const std::string& path) {
   if (!is_folder(path)) return extension_of(path) == ".json" && !is_labelme(head_of(path));
   return has_file(path, ".json", is_coco);
 }
 
-std::unique_ptr<Source> open(const SourceOptions& options) {
+std::unique_ptr<Source> open_coco(const SourceOptions& options) {
   std::vector<SplitFile> files = {{options.path}};
   Names chosen;
   if (is_folder(options.path)) {
@@ -184,7 +184,7 @@ std::unique_ptr<Source> open(const SourceOptions& options) {
     warn_of(file->strays(), "annotation",
             fmt::format("in `{}` left out for an `image_id` that `images` lacks", split.path));
 
-    const PictureFolder folder = find_pictures(*file, options.root);
+    const PictureFolder folder = find_picture_folder(*file, options.root);
     Names names;
     for (const CocoFile::Image& image : file->images()) names.push_back(image.file_name);
     for (const Index i : seeded_split(names, chosen.empty() ? options : SourceOptions{})) {
@@ -205,7 +205,7 @@ std::unique_ptr<Source> open(const SourceOptions& options) {
 }  // namespace
 
 SourceFormat coco_format() {
-  return {"coco", {"split", "classes", "root"}, recognises, open};
+  return {"coco", {"split", "classes", "root"}, recognises_coco, open_coco};
 }
 
 }  // namespace lungo::sources

@@ -164,11 +164,11 @@ class ClassFolders final : public PictureFiles {
   Names class_names_;
 };
 
-bool recognises(const std::string& path) {
+bool recognises_folders(const std::string& path) {
   return is_folder(path) && !folders_in(path).empty();
 }
 
-std::unique_ptr<Source> open(const SourceOptions& options) {
+std::unique_ptr<Source> open_folders(const SourceOptions& options) {
   const fs::path folder = folder_of_split(options);
   return std::make_unique<ClassFolders>(folder, classes_for(folder, options));
 }
@@ -176,7 +176,7 @@ std::unique_ptr<Source> open(const SourceOptions& options) {
 }  // namespace
 
 SourceFormat folders_format() {
-  return {"folders", {"split", "classes"}, recognises, open};
+  return {"folders", {"split", "classes"}, recognises_folders, open_folders};
 }
 
 }  // namespace lungo::sources

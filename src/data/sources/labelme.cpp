@@ -97,7 +97,7 @@ void join(const MarkedObject& part, MarkedObject& whole) {
   polygons.insert(polygons.end(), part.object.polygons.begin(), part.object.polygons.end());
 }
 
-Annotation read(const std::string& path, PictureSize upright) {
+Annotation read_labelme(const std::string& path, PictureSize upright) {
   const Json file = read_json(path);
   if (!member(file, "shapes").is_array()) throw Error("it has no list of `shapes`");
   Annotation annotation{.size = size_in(file, "imageWidth", "imageHeight"),
@@ -125,25 +125,25 @@ Annotation read(const std::string& path, PictureSize upright) {
   return annotation;
 }
 
-bool is_annotation(const std::string& file) {
+bool is_labelme_annotation(const std::string& file) {
   const std::string head = head_of(file);
   return head.find("\"shapes\"") != head.npos || head.find("\"imageData\"") != head.npos;
 }
 
-bool recognises(const std::string& path) {
-  return has_file(path, ".json", is_annotation);
+bool recognises_labelme(const std::string& path) {
+  return has_file(path, ".json", is_labelme_annotation);
 }
 
-std::unique_ptr<Source> open(const SourceOptions& options) {
-  return AnnotatedFolder(DatasetFiles(options.path), {"LabelMe", ".json", is_annotation, read},
-                         options)
+std::unique_ptr<Source> open_labelme(const SourceOptions& options) {
+  return AnnotatedFolder(DatasetFiles(options.path),
+                         {"LabelMe", ".json", is_labelme_annotation, read_labelme}, options)
       .open();
 }
 
 }  // namespace
 
 SourceFormat labelme_format() {
-  return {"labelme", {"split", "classes"}, recognises, open};
+  return {"labelme", {"split", "classes"}, recognises_labelme, open_labelme};
 }
 
 }  // namespace lungo::sources

@@ -12,13 +12,13 @@ namespace lungo::sources {
 namespace {
 
 // Any text will do: the list's reader says best what is wrong with it.
-bool recognises(const std::string& path) {
+bool recognises_list(const std::string& path) {
   if (is_folder(path) || path.ends_with(".gz")) return false;
   const std::string head = decode_text(first_bytes(path, 512));
   return std::none_of(head.begin(), head.end(), [](char c) { return c >= 0 && c < '\t'; });
 }
 
-std::unique_ptr<Source> open(const SourceOptions& options) {
+std::unique_ptr<Source> open_list(const SourceOptions& options) {
   std::vector<LabelledFile> files = read_image_list(options.path, options.root);
   if (std::none_of(files.begin(), files.end(), [](const LabelledFile& file) {
         std::error_code ignored;
@@ -35,7 +35,7 @@ std::unique_ptr<Source> open(const SourceOptions& options) {
 }  // namespace
 
 SourceFormat list_format() {
-  return {"list", {"root"}, recognises, open};
+  return {"list", {"root"}, recognises_list, open_list};
 }
 
 }  // namespace lungo::sources

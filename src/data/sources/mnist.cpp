@@ -143,12 +143,12 @@ std::string labels_beside(const fs::path& images) {
               "name their idx file with `--labels`");
 }
 
-bool recognises(const std::string& path) {
+bool recognises_mnist(const std::string& path) {
   if (is_folder(path)) return !images_in(path).empty();
   return is_idx(path, kImagesRank) || is_idx(path, kLabelsRank);
 }
 
-std::unique_ptr<Source> open(const SourceOptions& options) {
+std::unique_ptr<Source> open_mnist(const SourceOptions& options) {
   if (!is_folder(options.path)) refuse_split_of_file(options);
   const std::string images = is_folder(options.path) ? images_of_split(options) : options.path;
   return std::make_unique<Mnist>(images,
@@ -158,7 +158,7 @@ std::unique_ptr<Source> open(const SourceOptions& options) {
 }  // namespace
 
 SourceFormat mnist_format() {
-  return {"mnist", {"split", "labels"}, recognises, open};
+  return {"mnist", {"split", "labels"}, recognises_mnist, open_mnist};
 }
 
 }  // namespace lungo::sources

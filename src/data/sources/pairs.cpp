@@ -26,7 +26,7 @@ std::optional<std::pair<std::string, std::string>> pair_in(std::string_view line
   return std::nullopt;
 }
 
-void read_row(const std::vector<std::string_view>& fields, MarkedObject& marked) {
+void read_pairs_row(const std::vector<std::string_view>& fields, MarkedObject& marked) {
   if (fields.size() != 5) {
     throw Error(fmt::format("has {}, and needs a label, xmin, ymin, xmax and ymax",
                             counted(std::ssize(fields), "value")));
@@ -35,13 +35,13 @@ void read_row(const std::vector<std::string_view>& fields, MarkedObject& marked)
   for (int i = 0; i < 4; ++i) marked.corners[i] = require_number(fields[i + 1], "a corner");
 }
 
-Annotation read(const std::string& path, PictureSize upright) {
+Annotation read_pairs(const std::string& path, PictureSize upright) {
   if (extension_of(path) == ".xml") return read_voc(path, upright);
   if (extension_of(path) == ".json") return read_coco_of_one_picture(path, upright);
-  return read_rows(path, read_row);
+  return read_rows(path, read_pairs_row);
 }
 
-bool recognises(const std::string& path) {
+bool recognises_pairs(const std::string& path) {
   const std::string head = head_of(path);
   for (const Line& line : filled_lines(head)) {
     if (!line.text.starts_with("# ")) return pair_in(line.text).has_value();
@@ -49,7 +49,7 @@ bool recognises(const std::string& path) {
   return false;
 }
 
-std::unique_ptr<Source> open(const SourceOptions& options) {
+std::unique_ptr<Source> open_pairs(const SourceOptions& options) {
   if (options.classes.empty()) {
     throw Error(
         fmt::format("`{}` lists pictures and annotations, but not the classes", options.path),
@@ -73,13 +73,13 @@ std::unique_ptr<Source> open(const SourceOptions& options) {
   std::vector<AnnotatedPicture> pictures;
   for (std::size_t i = 0; i < files.size(); i += 2)
     pictures.push_back({files[i].name, files[i].path, files[i + 1].path});
-  return AnnotatedSource::of_files(std::move(pictures), std::move(classes), read);
+  return AnnotatedSource::of_files(std::move(pictures), std::move(classes), read_pairs);
 }
 
 }  // namespace
 
 SourceFormat pairs_format() {
-  return {"pairs", {"root", "classes"}, recognises, open};
+  return {"pairs", {"root", "classes"}, recognises_pairs, open_pairs};
 }
 
 }  // namespace lungo::sources

@@ -142,19 +142,19 @@ class VocFile {
   Index line_ = 1;
 };
 
-bool is_annotation(const std::string& file) {
+bool is_voc_annotation(const std::string& file) {
   // What follows a cut in the text does not matter.
   pugi::xml_document start;
   start.load_string(head_of(file).c_str());
   return is_element(start.document_element(), "annotation");
 }
 
-bool recognises(const std::string& path) {
-  return is_folder(path) ? has_file(path, ".xml", is_annotation) : extension_of(path) == ".xml";
+bool recognises_voc(const std::string& path) {
+  return is_folder(path) ? has_file(path, ".xml", is_voc_annotation) : extension_of(path) == ".xml";
 }
 
-std::unique_ptr<Source> open(const SourceOptions& options) {
-  return AnnotatedFolder(DatasetFiles(options.path), {"VOC", ".xml", is_annotation, read_voc},
+std::unique_ptr<Source> open_voc(const SourceOptions& options) {
+  return AnnotatedFolder(DatasetFiles(options.path), {"VOC", ".xml", is_voc_annotation, read_voc},
                          options)
       .open();
 }
@@ -166,7 +166,7 @@ Annotation read_voc(const std::string& path, PictureSize /*upright*/) {
 }
 
 SourceFormat voc_format() {
-  return {"voc", {"split", "classes"}, recognises, open};
+  return {"voc", {"split", "classes"}, recognises_voc, open_voc};
 }
 
 }  // namespace lungo::sources

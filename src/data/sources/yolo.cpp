@@ -28,8 +28,8 @@ std::string class_of(std::string_view field, const YoloSettings& settings) {
                           settings.file, settings.names.size() - 1));
 }
 
-void read_row(const std::vector<std::string_view>& fields, const YoloSettings& settings,
-              PictureSize size, MarkedObject& marked) {
+void read_yolo_row(const std::vector<std::string_view>& fields, const YoloSettings& settings,
+                   PictureSize size, MarkedObject& marked) {
   marked.class_name = class_of(fields[0], settings);
   // A sixth value is a score, or a number that follows the object through a video.
   const bool is_box =
@@ -56,7 +56,7 @@ void read_row(const std::vector<std::string_view>& fields, const YoloSettings& s
   }
 }
 
-bool is_annotation(const std::string& file) {
+bool is_yolo_annotation(const std::string& file) {
   const std::string head = head_of(file);
   for (const Line& line : filled_lines(head)) {
     const std::vector<std::string_view> fields = fields_of_row(line.text);
@@ -70,8 +70,8 @@ bool is_annotation(const std::string& file) {
 }
 
 // Files without rows look like nothing, but the dataset still names its classes.
-bool recognises(const std::string& path) {
-  if (has_file(path, ".txt", is_annotation)) return true;
+bool recognises_yolo(const std::string& path) {
+  if (has_file(path, ".txt", is_yolo_annotation)) return true;
   if (!is_folder(path)) return is_yaml(path);
   const Names names = names_in(path);
   return std::any_of(
@@ -97,7 +97,7 @@ std::vector<Category> categories_of(const Names& names) {
   return categories;
 }
 
-std::unique_ptr<Source> open(const SourceOptions& options) {
+std::unique_ptr<Source> open_yolo(const SourceOptions& options) {
   DatasetFiles dataset(is_yaml(options.path) ? yolo_root(options.path) : options.path);
   YoloSettings settings = find_yolo_settings(dataset, options.path);
   std::optional<ClassTable> classes;
@@ -114,13 +114,14 @@ std::unique_ptr<Source> open(const SourceOptions& options) {
   const auto read = [settings](const std::string& path, PictureSize size) {
     Annotation annotation =
         read_rows(path, [&](const std::vector<std::string_view>& fields, MarkedObject& marked) {
-          read_row(fields, settings, size, marked);
+          read_yolo_row(fields, settings, size, marked);
         });
     annotation.clips = true;
     return annotation;
   };
-  const AnnotatedFolder folder(
-      std::move(dataset), {"YOLO", ".txt", is_annotation, read, /*may_lack_file*/ true}, options);
+  const AnnotatedFolder folder(std::move(dataset),
+                               {"YOLO", ".txt", is_yolo_annotation, read, /*may_lack_file*/ true},
+                               options);
   Names names = settings.names;
   if (names.empty()) {
     log_warning(
@@ -139,7 +140,7 @@ std::unique_ptr<Source> open(const SourceOptions& options) {
 }  // namespace
 
 SourceFormat yolo_format() {
-  return {"yolo", {"split", "classes"}, recognises, open};
+  return {"yolo", {"split", "classes"}, recognises_yolo, open_yolo};
 }
 
 }  // namespace lungo::sources

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "device/cuda/cuda_device.hpp"
+#include "device/cuda/nccl_sums.hpp"
 #include "device/cuda/status.hpp"
 #include "lungo/version.hpp"
 
@@ -21,6 +22,7 @@ std::string version_from(Status (*property)(libraryPropertyType, int*)) {
 void add_versions(GpuSurvey& survey) {
   survey.versions.emplace_back("cuBLAS", version_from(cublasGetProperty));
   survey.versions.emplace_back("cuDNN", version_from(cudnnGetProperty));
+  add_nccl_version(survey);
 }
 
 void add_cards(GpuSurvey& survey) {

@@ -5,6 +5,8 @@
 
 #include <cstring>
 
+#include "device/nvidia_libraries.hpp"
+
 #ifdef LUNGO_WITH_NCCL
 #include <nccl.h>
 #endif
@@ -15,15 +17,21 @@ namespace lungo::cuda {
 
 namespace {
 
-// NCCL is loaded on first use, so that one card needs none.
+constexpr const char* kNccl = "libnccl.so.2";
+
+// NCCL is loaded on first use, so that one card needs none. Null if there is none.
+void* nccl_symbol(const char* name) {
+  if (void* found = dlsym(RTLD_DEFAULT, name)) return found;
+  static void* const kLibrary = load_nvidia_library(kNccl);
+  return kLibrary != nullptr ? dlsym(kLibrary, name) : nullptr;
+}
+
 template <typename Function>
 Function* nccl_function(const char* name) {
-  void* found = dlsym(RTLD_DEFAULT, name);
-  if (found == nullptr && dlopen("libnccl.so.2", RTLD_NOW | RTLD_GLOBAL) != nullptr)
-    found = dlsym(RTLD_DEFAULT, name);
-  if (found != nullptr) return reinterpret_cast<Function*>(found);
-  throw Error(fmt::format("several cards need NCCL, which cannot be loaded: {}", dlerror()),
-              "install it, or add its folder to LD_LIBRARY_PATH");
+  if (void* found = nccl_symbol(name)) return reinterpret_cast<Function*>(found);
+  throw Error(fmt::format("several cards need NCCL, and `{}` cannot be loaded", kNccl),
+              "activate a Python environment that has PyTorch, or install NCCL, or add its folder "
+              "to LD_LIBRARY_PATH");
 }
 
 #define LUNGO_NCCL(name) nccl_function<decltype(name)>(#name)
@@ -37,6 +45,15 @@ void check_nccl(ncclResult_t result, const char* doing) {
 
 }  // namespace
 
+void add_nccl_version(GpuSurvey& survey) {
+  if (nccl_symbol("ncclGetVersion") == nullptr) return;
+  int version = 0;
+  check_nccl(LUNGO_NCCL(ncclGetVersion)(&version), "giving its version");
+  survey.versions.emplace_back(
+      "NCCL", fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100));
+  survey.files.push_back(file_of_loaded_library(kNccl));
+}
+
 NcclSums::NcclSums(Team& team, cudaStream_t compute) : team_(team), compute_(compute) {
   ncclUniqueId id{};
   if (team.leads()) check_nccl(LUNGO_NCCL(ncclGetUniqueId)(&id), "starting");
@@ -49,7 +66,7 @@ NcclSums::NcclSums(Team& team, cudaStream_t compute) : team_(team), compute_(com
 // After an error the others may never come, and only aborting does not wait for them.
 NcclSums::~NcclSums() {
   if (std::uncaught_exceptions() == 0) cudaStreamSynchronize(stream_.get());
-  reinterpret_cast<decltype(ncclCommAbort)*>(dlsym(RTLD_DEFAULT, "ncclCommAbort"))(communicator_);
+  reinterpret_cast<decltype(ncclCommAbort)*>(nccl_symbol("ncclCommAbort"))(communicator_);
 }
 
 void NcclSums::begin(float* values, Index count) {
@@ -61,6 +78,8 @@ void NcclSums::begin(float* values, Index count) {
 }
 
 #else
+
+void add_nccl_version(GpuSurvey& /*survey*/) {}
 
 NcclSums::NcclSums(Team& team, cudaStream_t compute) : team_(team), compute_(compute) {
   throw Error("several cards need NCCL, and this Lungo was built without it",

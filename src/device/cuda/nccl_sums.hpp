@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/cuda/handles.hpp"
+#include "device/gpu.hpp"
 #include "team/team.hpp"
 
 struct ncclComm;  // NOLINT(readability-identifier-naming)
@@ -29,5 +30,8 @@ class NcclSums {
   Event event_ = make_event();
   ncclComm* communicator_ = nullptr;
 };
+
+/// Adds nothing on a machine, or in a build, without NCCL.
+void add_nccl_version(GpuSurvey& survey);
 
 }  // namespace lungo::cuda

@@ -26,7 +26,7 @@ Wire predicted_boxes(const Translation& t, const Heads& heads, int bottoms) {
 }
 
 // Images x labels x priors.
-Wire scores_of(const Translation& t, const Heads& heads, int bottoms, const Ints& labels) {
+Wire ssd_scores(const Translation& t, const Heads& heads, int bottoms, const Ints& labels) {
   Wire scores = reshape(t.bottom(kScores), {0, heads.priors, heads.classes});
   if (bottoms > kObjectness) {
     const Wire objectness = slice(reshape(t.bottom(kObjectness), {0, heads.priors, 2}), 2, 1, 2);
@@ -59,7 +59,7 @@ void detection_output(const Translation& t) {
   Builder& b = t.builder();
   Wire boxes = predicted_boxes(t, heads, bottoms);
   if (options.get<bool>("clip")) boxes = clip(boxes, 0, 1);
-  const Highest best = highest(scores_of(t, heads, bottoms, labels), each);
+  const Highest best = highest(ssd_scores(t, heads, bottoms, labels), each);
   const Wire places = best.places * b.index(heads.slots) + b.ints({classes, 1}, slots);
   boxes = reshape(take(boxes, reshape(places, {0, -1})), {0, classes, each, 4});
 

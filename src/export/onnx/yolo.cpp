@@ -29,7 +29,7 @@ Wire boxes_of(const Wire& logits, const yolo::Predictions& head) {
 }
 
 // Images x classes x slots.
-Wire scores_of(const Wire& logits, const Wire& boxes, const yolo::Heads& heads) {
+Wire yolo_scores(const Wire& logits, const Wire& boxes, const yolo::Heads& heads) {
   const Wire objectness = op("Sigmoid", {slice(logits, 2, yolo::kObjectness, yolo::kFirstClass)});
   const Wire classes = slice(logits, 2, yolo::kFirstClass, yolo::kFirstClass + heads.classes);
   const Wire scores = objectness * op(heads.softmax ? "Softmax" : "Sigmoid", {classes});
@@ -50,7 +50,7 @@ void yolo_output(const Translation& t) {
     slots += own;
   }
   const Wire boxes = concat(head_boxes, 1);
-  const Wire scores = scores_of(concat(logits, 1), boxes, heads);
+  const Wire scores = yolo_scores(concat(logits, 1), boxes, heads);
 
   // A box's best class suppresses its others, if classes suppress each other at all.
   const Highest best = highest(scores, 1, 1);

@@ -15,7 +15,7 @@
 namespace lungo::darknet {
 namespace {
 
-constexpr Index kMostBytes = 1 << 20;
+constexpr Index kMostCfgBytes = 1 << 20;
 constexpr double kLargestInteger = 1 << 24;
 
 // Darknet itself drops every space, and reads a number up to whatever follows it.
@@ -97,7 +97,7 @@ std::vector<Section> read_cfg(const std::string& path) {
   if (holds_weights(path))
     throw Error(fmt::format("`{}` holds weights, not a cfg", path),
                 "name the .cfg first, and then the .weights");
-  const std::shared_ptr<const SourceFile> file = read_text_file(path, "Darknet cfg", kMostBytes);
+  const std::shared_ptr<const SourceFile> file = read_text_file(path, "Darknet cfg", kMostCfgBytes);
   std::vector<Section> sections;
   std::string_view rest = file->text;
   for (int number = 1; !rest.empty(); ++number) {

@@ -11,7 +11,7 @@
 namespace lungo::darknet {
 namespace {
 
-constexpr Index kMostBytes = Index{1} << 32;
+constexpr Index kMostWeightsBytes = Index{1} << 32;
 constexpr Index kEntriesBeforeClasses = 5;
 
 using Version = std::array<std::int32_t, 3>;
@@ -118,7 +118,7 @@ bool holds_weights(const std::string& path) {
 }
 
 StoredWeights read_weights(const std::string& path, std::vector<StoredLayer> net) {
-  const std::string file = read_file(path, "weights file", kMostBytes);
+  const std::string file = read_file(path, "weights file", kMostWeightsBytes);
   if (!starts_like_weights(file)) throw Error(fmt::format("`{}` is not Darknet's weights", path));
   std::string_view bytes = file;
   bytes.remove_prefix(std::min(header_bytes(version_of(file)), file.size()));

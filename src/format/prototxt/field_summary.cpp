@@ -9,7 +9,7 @@ namespace {
 
 using google::protobuf::FieldDescriptor;
 
-std::string values_of(const FieldDescriptor& schema) {
+std::string accepted_values(const FieldDescriptor& schema) {
   if (const MessageType* message = schema.message_type()) return std::string(message->name());
   const google::protobuf::EnumDescriptor* names = schema.enum_type();
   if (names == nullptr) return std::string(schema.type_name());
@@ -57,8 +57,8 @@ std::vector<FieldSummary> summarize_fields(const std::vector<std::string>& path)
   for (int i = 0; i < type->field_count(); ++i) {
     const FieldDescriptor& field = *type->field(i);
     const bool is_float = field.cpp_type() == FieldDescriptor::CPPTYPE_FLOAT;
-    fields.push_back(
-        {std::string(field.name()), values_of(field) + (field.is_repeated() ? ", repeated" : "")});
+    fields.push_back({std::string(field.name()),
+                      accepted_values(field) + (field.is_repeated() ? ", repeated" : "")});
     if (field.has_default_value())
       fields.back().usual =
           is_float ? fmt::format("{}", field.default_value_float()) : default_text(field);

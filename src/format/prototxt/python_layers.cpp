@@ -10,7 +10,7 @@
 namespace lungo::prototxt {
 namespace {
 
-bool holds(const Message& message, std::string_view name, std::string_view text) {
+bool field_equals(const Message& message, std::string_view name, std::string_view text) {
   const Field* field = message.find(name);
   return field != nullptr && field->text == text;
 }
@@ -47,8 +47,8 @@ bool replace_python_layers(Message& net) {
   for (const Field* field : net.all("layer")) {
     Message& layer = *field->message;
     const Field* python = layer.find("python_param");
-    if (!holds(layer, "type", "Python") || python == nullptr ||
-        !holds(*python->message, "module", "rpn.proposal_layer")) {
+    if (!field_equals(layer, "type", "Python") || python == nullptr ||
+        !field_equals(*python->message, "module", "rpn.proposal_layer")) {
       continue;
     }
     Message options{.at = python->at};

@@ -43,7 +43,7 @@ class Cursor {
   int column_ = 0;
 };
 
-struct FirstFault : io::ErrorCollector {
+struct FirstLexicalFault : io::ErrorCollector {
 #if GOOGLE_PROTOBUF_VERSION >= 4022000
   void RecordError(int at_line, io::ColumnNumber at_column, absl::string_view text) override {
 #else
@@ -108,7 +108,7 @@ struct Tokens::Lexer {
   }
 
   io::ArrayInputStream stream;
-  FirstFault fault;
+  FirstLexicalFault fault;
   io::Tokenizer tokenizer;
   Cursor cursor;
 };
@@ -148,7 +148,7 @@ std::string Tokens::unquoted() const {
 
 void Tokens::next() {
   lexer_->tokenizer.Next();
-  const FirstFault& fault = lexer_->fault;
+  const FirstLexicalFault& fault = lexer_->fault;
   const io::Tokenizer::Token& token = lexer_->tokenizer.current();
   const bool failed = !fault.message.empty();
   Cursor& cursor = lexer_->cursor;

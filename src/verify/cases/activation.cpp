@@ -3,7 +3,7 @@
 namespace lungo::verify {
 namespace {
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> activation_cases() {
   return {
       {"ReLU/plain", "", {separated({2, 3, 5, 7})}},
       {"ReLU/leaky",
@@ -49,7 +49,7 @@ std::vector<LayerCase> cases() {
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kActivationCases(activation_cases);
 
 }  // namespace
 }  // namespace lungo::verify

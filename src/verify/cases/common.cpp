@@ -3,7 +3,7 @@
 namespace lungo::verify {
 namespace {
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> common_cases() {
   return {
       {"Concat/channels", "", {normal({2, 3, 3, 5}), normal({2, 16, 3, 5}), normal({2, 1, 3, 5})}},
       {"Concat/batch", "concat_param { axis: 0 }", {normal({1, 3, 2, 5}), normal({2, 3, 2, 5})}},
@@ -117,7 +117,7 @@ std::vector<LayerCase> cases() {
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kCommonCases(common_cases);
 
 }  // namespace
 }  // namespace lungo::verify

@@ -3,7 +3,7 @@
 namespace lungo::verify {
 namespace {
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> convolution_cases() {
   return {
       {"Convolution/plain",
        "convolution_param { num_output: 4 kernel_size: 3 }",
@@ -98,7 +98,7 @@ std::vector<LayerCase> cases() {
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kConvolutionCases(convolution_cases);
 
 }  // namespace
 }  // namespace lungo::verify

@@ -3,7 +3,7 @@
 namespace lungo::verify {
 namespace {
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> data_cases() {
   return {
       {"DummyData/zeros", "dummy_data_param { shape { dim: [2, 3] } }", {}, 2},
       {"DummyData/four_fields",
@@ -19,7 +19,7 @@ std::vector<LayerCase> cases() {
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kDataCases(data_cases);
 
 }  // namespace
 }  // namespace lungo::verify

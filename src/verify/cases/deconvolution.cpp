@@ -3,7 +3,7 @@
 namespace lungo::verify {
 namespace {
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> deconvolution_cases() {
   return {
       {"Deconvolution/plain",
        "convolution_param { num_output: 4 kernel_size: 3 }",
@@ -34,7 +34,7 @@ std::vector<LayerCase> cases() {
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kDeconvolutionCases(deconvolution_cases);
 
 }  // namespace
 }  // namespace lungo::verify

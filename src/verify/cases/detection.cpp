@@ -37,7 +37,7 @@ LayerCase normalize(const std::string& name, const std::string& options, const S
   return {"Normalize/" + name, "norm_param { " + options + " }", {normal(shape)}};
 }
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> detection_cases() {
   const Shape pictures{2, 3, 4, 5};
   return {
       {"DetectionEvaluate/two_classes",
@@ -84,7 +84,7 @@ std::vector<LayerCase> cases() {
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kDetectionCases(detection_cases);
 
 }  // namespace
 }  // namespace lungo::verify

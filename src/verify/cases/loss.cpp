@@ -3,7 +3,7 @@
 namespace lungo::verify {
 namespace {
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> loss_cases() {
   return {
       {"Accuracy/best", "", {normal({23, 3}), labels({23}, 3)}},
       {"Accuracy/top_k", "accuracy_param { top_k: 3 }", {normal({23, 7}), labels({23, 1}, 7)}},
@@ -95,7 +95,7 @@ std::vector<LayerCase> cases() {
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kLossCases(loss_cases);
 
 }  // namespace
 }  // namespace lungo::verify

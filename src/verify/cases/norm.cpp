@@ -3,7 +3,7 @@
 namespace lungo::verify {
 namespace {
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> norm_cases() {
   return {
       {"BatchNorm/train", "", {normal({3, 5, 3, 3})}},
       {"BatchNorm/options",
@@ -56,7 +56,7 @@ std::vector<LayerCase> cases() {
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kNormCases(norm_cases);
 
 }  // namespace
 }  // namespace lungo::verify

@@ -3,7 +3,7 @@
 namespace lungo::verify {
 namespace {
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> pooling_cases() {
   return {
       {"Pooling/max", "pooling_param { kernel_size: 2 stride: 2 }", {separated({2, 3, 5, 6})}},
       {"Pooling/max_overlapping",
@@ -68,7 +68,7 @@ std::vector<LayerCase> cases() {
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kPoolingCases(pooling_cases);
 
 }  // namespace
 }  // namespace lungo::verify

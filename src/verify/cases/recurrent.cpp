@@ -3,7 +3,7 @@
 namespace lungo::verify {
 namespace {
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> recurrent_cases() {
   const std::string plain = "recurrent_param { num_output: 5 }";
   const std::string exposed = "recurrent_param { num_output: 5 expose_hidden: true }";
   const Draw sequence = normal({4, 3, 7});
@@ -26,7 +26,7 @@ std::vector<LayerCase> cases() {
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kRecurrentCases(recurrent_cases);
 
 }  // namespace
 }  // namespace lungo::verify

@@ -7,7 +7,7 @@ namespace {
 const Draw kRois = labels({40, 5}, 4);
 const Draw kInput = normal({4, 1, 3, 3});
 // One row in 32 is an object of class 1 that fills one of the first two pictures.
-const Draw kTruths = labels({1, 1, 200, 8}, 2);
+const Draw kRegionTruths = labels({1, 1, 200, 8}, 2);
 const Draw kSizes = labels({4, 3}, 9);
 
 LayerCase roi_align(const std::string& name, const std::string& options, int levels = 1) {
@@ -24,14 +24,14 @@ LayerCase with_tops(int tops, LayerCase layer) {
   return layer;
 }
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> regions_cases() {
   return {
       {"Anchors/two_levels",
        "anchors_param { size: [8, 16] }",
        {normal({2, 3, 4, 5}), normal({2, 3, 2, 3}), normal({2, 3, 16, 20})}},
       with_tops(2, {"AnchorTargets/sampled",
                     "anchor_targets_param { samples: 6 }",
-                    {kRois, kTruths, kInput}}),
+                    {kRois, kRegionTruths, kInput}}),
 
       {"BoxLoss/shared", "", {normal({2, 24}), labels({2, 6}, 2, -1), normal({2, 6, 4})}},
       {"BoxLoss/by_class",
@@ -65,11 +65,11 @@ std::vector<LayerCase> cases() {
        {separated({4, 3, 6, 5}), kRois}},
       with_tops(6, {"ROITargets/sampled",
                     "roi_targets_param { num_classes: 2 samples: 8 }",
-                    {kRois, kTruths, kInput}}),
+                    {kRois, kRegionTruths, kInput}}),
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kRegionsCases(regions_cases);
 
 }  // namespace
 }  // namespace lungo::verify

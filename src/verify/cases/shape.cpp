@@ -3,7 +3,7 @@
 namespace lungo::verify {
 namespace {
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> shape_cases() {
   return {
       {"BatchReindex/repeats", "", {normal({4, 3, 2, 5}), labels({7}, 4)}},
       {"BatchReindex/values", "", {normal({9}), labels({4}, 9)}},
@@ -42,7 +42,7 @@ std::vector<LayerCase> cases() {
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kShapeCases(shape_cases);
 
 }  // namespace
 }  // namespace lungo::verify

@@ -3,7 +3,7 @@
 namespace lungo::verify {
 namespace {
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> vision_cases() {
   const Draw picture = normal({2, 3, 4, 5});
   return {
       {"Axpy/planes", "", {normal({2, 3, 1, 1}), picture, picture}},
@@ -36,7 +36,7 @@ std::vector<LayerCase> cases() {
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kVisionCases(vision_cases);
 
 }  // namespace
 }  // namespace lungo::verify

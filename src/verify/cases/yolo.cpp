@@ -13,7 +13,7 @@ LayerCase loss(const std::string& name, const std::string& options) {
           {normal({2, 14, 3, 3}), normal({2, 7, 6, 6}), labels({1, 1, 96, 8}, 2)}};
 }
 
-std::vector<LayerCase> cases() {
+std::vector<LayerCase> yolo_cases() {
   const std::vector heads = {separated({2, 14, 2, 3}), separated({2, 14, 4, 6})};
   return {
       loss("original", "label_smoothing: 0.1 iou_thresh: 0.05"),
@@ -29,7 +29,7 @@ std::vector<LayerCase> cases() {
   };
 }
 
-const RegisterCases kCases(cases);
+const RegisterCases kYoloCases(yolo_cases);
 
 }  // namespace
 }  // namespace lungo::verify

@@ -12,7 +12,7 @@ namespace {
 
 constexpr Index kTaps = 9;
 constexpr Index kTilesAtOnce = 48;
-constexpr Index kFiltersAtOnce = 64;
+constexpr Index kWinogradFiltersAtOnce = 64;
 constexpr Index kFewTiles = 72;
 constexpr Index kStreamedChannels = 64;
 constexpr Index kChannelsAtOnce = 16;
@@ -112,7 +112,7 @@ class WinogradSweep : public BlockedProduct {
     Layouts(const Kernels& kernels, const Sweep& sweep, Index all_tiles)
         : streams(all_tiles <= kFewTiles),
           tiles(all_tiles, streams ? kFewTiles : kTilesAtOnce, kProductRows),
-          filters(sweep.result_channels, kFiltersAtOnce, kernels.panel),
+          filters(sweep.result_channels, kWinogradFiltersAtOnce, kernels.panel),
           channels(sweep.source_channels, streams ? kStreamedChannels : sweep.source_channels, 1),
           window_step(staggered(sweep.source_channels)),
           windows_step(staggered(tiles.longest * window_step)),

@@ -1,0 +1,1 @@
+"""The stages of card.py, and what runs them."""

@@ -1,0 +1,43 @@
+"""A training step beside PyTorch's, by the method of compare.py, with one turn for each."""
+
+import importlib.util
+
+from compare import require_same_work
+
+from gpu.lab import Lab, Unavailable
+
+
+def has_pytorch() -> bool:
+    return all(importlib.util.find_spec(name) for name in ("torch", "torchvision"))
+
+
+def run(lab: Lab) -> None:
+    for case in lab.sizes.benchmarks:
+        with lab.attempt(case.model):
+            figures = {}
+            for precision in ("TF32", "bf16"):
+                contenders = lab.contenders(bf16=precision == "bf16")
+                turns = {"Lungo": contenders.lungo(case)}
+                if has_pytorch():
+                    turns["PyTorch"] = contenders.pytorch(case)
+                print(case.model, precision, turns, flush=True)
+                require_same_work(case, turns)
+                figures[precision] = {name: turn.step_ms for name, turn in turns.items()}
+            text = "; ".join(
+                f"{precision} " + ", ".join(f"{name} {ms:.1f}" for name, ms in times.items())
+                for precision, times in figures.items()
+            )
+            lab.note(f"{case.model} at {case.batch}, ms: {text}", model=case.model, step_ms=figures)
+    if not has_pytorch():
+        lab.note("This Python lacks torch or torchvision, so Lungo ran alone")
+
+
+def run_compiled(lab: Lab) -> None:
+    if not has_pytorch():
+        raise Unavailable("this Python lacks torch or torchvision")
+    for case in lab.sizes.benchmarks:
+        with lab.attempt(case.model):
+            turn = lab.contenders(bf16=True, compiled=True).pytorch(case)
+            require_same_work(case, {"PyTorch": turn})
+            text = f"{case.model} at {case.batch}, ms: bf16 torch.compile {turn.step_ms:.1f}"
+            lab.note(text, model=case.model, step_ms=turn.step_ms)

@@ -1,0 +1,57 @@
+"""Every layer and solver against the CPU: by itself, and under compute-sanitizer."""
+
+import json
+import math
+import os
+import shutil
+
+from gpu.lab import TOOL, CommandFailed, Lab, Unavailable, side_by_side
+
+PRECISIONS = {"Products in TF32": "TF32", "Activations in bf16": "bf16"}
+FIRST_ARCHITECTURE_WITH_BF16 = 80
+
+
+def run(lab: Lab) -> None:
+    done = lab.run(TOOL, "selftest", "--gpu=0", f"--only={lab.sizes.selftest_filter}", "--json")
+    if not done.stdout:  # A mismatch still prints the results.
+        raise CommandFailed(done)
+    subjects = json.loads(done.stdout)["subjects"]
+    architecture = lab.lungo("device_query")["cards"][0]["architecture"]
+    for precision in ("float32", "TF32", "bf16"):
+        if precision == "bf16" and architecture < FIRST_ARCHITECTURE_WITH_BF16:
+            lab.note("bf16: this GPU has none")
+            continue
+        own = {k: v for k, v in subjects.items() if PRECISIONS.get(k, "float32") == precision}
+        checks = sum(each["checks"] for each in own.values())
+        passed = checks - sum(each["failures"] for each in own.values())
+        errors = [each["largest_error"] for each in own.values()]
+        worst = math.inf if None in errors else max(errors, default=0)
+        text = f"{precision}: {passed} of {checks} checks pass; the largest error is {worst:.1e}"
+        lab.check(0 < passed == checks, text, subjects=own)
+    if done.returncode != 0:
+        raise CommandFailed(done)
+
+
+def run_sanitized(lab: Lab) -> None:
+    folders = os.pathsep.join([*os.get_exec_path(), "/usr/local/cuda/bin"])
+    sanitizer = shutil.which("compute-sanitizer", path=folders)
+    if sanitizer is None:
+        raise Unavailable("there is no compute-sanitizer on PATH")
+
+    def passes(tool: str, only: str) -> bool:
+        # cuDNN tries calls that may fail, and Lungo checks the status of each of its own.
+        flags = (f"--tool={tool}", "--error-exitcode=9", "--report-api-errors=no")
+        selftest = (TOOL, "selftest", "--gpu=0", f"--only={only}", "--threads=1")
+        done = lab.run(sanitizer, *flags, "--print-limit=10", *selftest)
+        print(done.stdout, flush=True)
+        return done.returncode == 0
+
+    # Races are in shared memory, which only cuDNN's and cuBLAS's kernels use.
+    filters = lab.sizes.sanitized_checks
+    jobs = [("racecheck", filters[0]), *(("memcheck", only) for only in filters)]
+    results = dict(zip(jobs, side_by_side(lambda job: passes(*job), jobs), strict=True))
+    for tool in ("memcheck", "racecheck"):
+        own = [only for each, only in jobs if each == tool]
+        faulty = [only for only in own if not results[tool, only]]
+        verdict = "faults in" if faulty else "clean on"
+        lab.check(not faulty, f"{tool}: {verdict} the checks named {', '.join(faulty or own)}")

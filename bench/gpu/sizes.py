@@ -1,0 +1,60 @@
+"""How large each stage's work is: on a GPU, and in a rehearsal on the stand-in."""
+
+from dataclasses import dataclass
+
+from cases import Case
+
+
+@dataclass(frozen=True)
+class Sizes:
+    selftest_filter: str
+    sanitized_checks: tuple[str, ...]  # Each filters a self-test of its own.
+    odd_workspaces: tuple[Case, ...]
+    large_batch: int
+    small_batch: int  # It divides the large one.
+    steps_before_large_batch: int
+    detector_flags: tuple[str, ...]
+    detector_steps: int
+    detector_test_batches: int
+    least_map: float
+    benchmarks: tuple[Case, ...]
+    fitted: Case
+    fitted_mebibytes: int
+
+
+FULL = Sizes(
+    selftest_filter="",
+    sanitized_checks=("Fusion", "bf16", "Large", "Pooling", "ROI", "Loss", "solver"),
+    odd_workspaces=tuple(Case("ssd300_vgg16", batch, 300, 300, 3) for batch in (1, 3, 7, 16)),
+    large_batch=13000,
+    small_batch=500,
+    steps_before_large_batch=200,
+    detector_flags=("ssd_resnet18", "--epochs=16", "--set=size=64,batch=16"),
+    detector_steps=1504,
+    detector_test_batches=13,
+    least_map=0.75,
+    benchmarks=(
+        Case("resnet50", 128, 224, 224, steps=20),
+        Case("ssd300_vgg16", 32, 300, 300, steps=20),
+        Case("yolov3", 16, 416, 416, steps=20),
+        Case("mask_rcnn_r50_fpn", 2, 800, 1333, steps=20),
+    ),
+    fitted=Case("yolov3", 8, 416, 416, steps=3),
+    fitted_mebibytes=3072,
+)
+
+TINY = Sizes(
+    selftest_filter="strided",
+    sanitized_checks=("Fusion/leaky",),
+    odd_workspaces=(Case("lenet", 3, 28, 28, steps=2, channels=1),),
+    large_batch=2,
+    small_batch=1,
+    steps_before_large_batch=0,
+    detector_flags=("ssd_mobilenet", "--epochs=1", "--set=size=32,batch=2,test_batch=1"),
+    detector_steps=2,
+    detector_test_batches=1,
+    least_map=0,
+    benchmarks=(Case("lenet", 2, 28, 28, steps=1, channels=1),),
+    fitted=Case("lenet", 2, 28, 28, steps=1, channels=1),
+    fitted_mebibytes=1024,
+)

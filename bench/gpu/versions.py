@@ -1,0 +1,25 @@
+"""What the machine has, and where Lungo finds it."""
+
+import importlib.metadata
+import platform
+import shutil
+
+from gpu.lab import MEBIBYTE, Lab
+
+
+def run(lab: Lab) -> None:
+    survey = lab.lungo("device_query", "--gpu=0")
+    gpu = survey["cards"][0]
+    size = f"{gpu['total_bytes'] / MEBIBYTE:,.0f} MiB"
+    lab.note(f"{gpu['name']}, sm_{gpu['architecture']}, {size}; {survey['cpu']}", **survey)
+    versions = survey["versions"].items()
+    lab.note(", ".join(f"{name} {' '.join(version.split()[:2])}" for name, version in versions))
+    lab.note(next(file for file in survey["files"] if "libcudnn" in file))
+
+    installed = {each.name: each.version for each in importlib.metadata.distributions()}
+    others = {"Python": platform.python_version(), "glibc": platform.libc_ver()[1]}
+    others |= {name: installed.get(name, "absent") for name in ("torch", "torchvision", "triton")}
+    if shutil.which("nvidia-smi"):
+        query = ("--query-gpu=driver_version", "--format=csv,noheader", "--id=0")
+        others["driver"] = lab.run("nvidia-smi", *query).stdout.strip()
+    lab.note(", ".join(f"{name} {version}" for name, version in others.items()), **others)
