@@ -56,6 +56,7 @@ void print_as_json(Subject& subject, const Timings& timings) {
     result["loss"] = subject.device->to_host(subject.solver->losses().latest(), 1)[0];
   result["backward"] = runs_backward(graph);
   result["precision"] = subject.device->multiplies_in_bf16() ? "bf16" : "float32";
+  result["memory_bytes"] = timings.planned_bytes;
   if (subject.device->is_gpu()) result["gpu_free_bytes"] = subject.device->memory_room().free;
   result["layers"] = layers;
   print_json(result);

@@ -27,9 +27,8 @@ class Stopwatch {
   Clock::time_point last_;
 };
 
-// Fits and allocates the subject, and gives what runs one step of it.
+// Allocates the subject, and gives what runs one step of it.
 std::function<void()> prepare_step(Subject& subject) {
-  subject.fit_memory();
   subject.solver ? subject.solver->allocate(0) : subject.model().allocate(0);
   if (updates(subject)) {
     return [&solver = *subject.solver] {
@@ -70,6 +69,7 @@ bool updates(const Subject& subject) {
 
 // Whole steps are timed apart from layers, because waiting after each layer slows a GPU.
 Timings measure(Subject& subject, int iterations) {
+  const Index planned_bytes = subject.fit_memory().total();
   const std::function<void()> step = prepare_step(subject);
   Progress progress("Timing", "steps", 2 * Index{iterations});
   step();  // Kernels are compiled, and memory touched, on first use.
@@ -83,6 +83,7 @@ Timings measure(Subject& subject, int iterations) {
   std::sort(steps.begin(), steps.end());
   Timings timings{(steps[iterations / 2] + steps[(iterations - 1) / 2]) / 2, 0,
                   std::vector<LayerTime>(subject.net().graph().nodes.size())};
+  timings.planned_bytes = planned_bytes;
 
   subject.net().observe([&](const Step& done) {
     const double ms = timings.last_step.emplace_back(Span{&done, watch.lap()}).ms;

@@ -25,6 +25,7 @@ struct Timings {
   double update_ms = 0;
   std::vector<LayerTime> layers;  ///< For each node.
   std::vector<Span> last_step;    ///< Back to back.
+  Index planned_bytes = 0;
 };
 
 bool updates(const Subject& subject);

@@ -21,9 +21,9 @@ class Activity:
 
 
 def short_name(demangled: str) -> str:
-    name = re.sub(r"\(anonymous namespace\)::|\blungo::", "", demangled)
+    name = re.sub(r"\(anonymous namespace\)::|\b(lungo|detail)::", "", demangled)
     if own := OWN_KERNEL.search(name):
-        name = "lungo " + own[1]
+        name = "lungo " + re.sub(r"^(\w+),.*", r"\1", own[1])
     return name.removeprefix("void ").split("(")[0][:LONGEST_NAME]
 
 

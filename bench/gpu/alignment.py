@@ -30,7 +30,7 @@ def odd_workspaces(lab: Lab) -> None:
     def loss(case: Case, *flags: str) -> float:
         settings = (
             f"--set=max_iter={case.steps},base_lr=1e-4,random_seed=1,average_loss=1,"
-            "test_interval=0,snapshot=0,snapshot_after_train=false"
+            f"test_iter=1,keep_best=,snapshot_after_train=false,snapshot_prefix={lab.scratch}/odd"
         )
         solver = lab.contenders().solver_flags(case)
         return lab.lungo("train", *solver, settings, "--gpu=0", "--threads=2", *flags)["loss"]

@@ -4,7 +4,7 @@ import importlib.util
 
 from compare import require_same_work
 
-from gpu.lab import Lab, Unavailable
+from gpu.lab import Lab, Unavailable, prefer_pips_libraries
 
 
 def has_pytorch() -> bool:
@@ -12,6 +12,7 @@ def has_pytorch() -> bool:
 
 
 def run(lab: Lab) -> None:
+    prefer_pips_libraries()
     for case in lab.sizes.benchmarks:
         with lab.attempt(case.model):
             figures = {}
@@ -35,6 +36,7 @@ def run(lab: Lab) -> None:
 def run_compiled(lab: Lab) -> None:
     if not has_pytorch():
         raise Unavailable("this Python lacks torch or torchvision")
+    prefer_pips_libraries()
     for case in lab.sizes.benchmarks:
         with lab.attempt(case.model):
             turn = lab.contenders(bf16=True, compiled=True).pytorch(case)

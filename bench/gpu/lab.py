@@ -5,6 +5,7 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -93,6 +94,16 @@ class Lab:
     def contenders(self, bf16: bool = False, compiled: bool = False) -> Contenders:
         threads = len(os.sched_getaffinity(0))
         return Contenders(Conditions(TOOL, threads, 0, bf16, compiled), self.scratch)
+
+
+def prefer_pips_libraries() -> list[Path]:
+    """Has what this stage starts use the libraries that PyTorch does. Returns their folders."""
+    folders = [
+        each for entry in filter(None, sys.path) for each in Path(entry).glob("nvidia/*/lib")
+    ]
+    listed = [*map(str, folders), os.environ.get("LD_LIBRARY_PATH")]
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, listed))
+    return folders
 
 
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import shutil
 
 from gpu.lab import TOOL, CommandFailed, Lab, Unavailable, side_by_side
@@ -38,20 +39,17 @@ def run_sanitized(lab: Lab) -> None:
     if sanitizer is None:
         raise Unavailable("there is no compute-sanitizer on PATH")
 
-    def passes(tool: str, only: str) -> bool:
+    def sanitize(tool: str, only: str) -> None:
         # cuDNN tries calls that may fail, and Lungo checks the status of each of its own.
         flags = (f"--tool={tool}", "--error-exitcode=9", "--report-api-errors=no")
-        selftest = (TOOL, "selftest", "--gpu=0", f"--only={only}", "--threads=1")
+        selftest = (TOOL, "selftest", "--gpu=0", f"--only={only}", "--threads=4")
         done = lab.run(sanitizer, *flags, "--print-limit=10", *selftest)
         print(done.stdout, flush=True)
-        return done.returncode == 0
+        summary = re.search(r"SUMMARY: (.*)", done.stdout)
+        subject = f"the checks named {only}" if only else "every check"
+        verdict = summary[1] if summary else "no verdict"
+        lab.check(done.returncode == 0 and bool(summary), f"{tool} on {subject}: {verdict}")
 
-    # Races are in shared memory, which only cuDNN's and cuBLAS's kernels use.
-    filters = lab.sizes.sanitized_checks
-    jobs = [("racecheck", filters[0]), *(("memcheck", only) for only in filters)]
-    results = dict(zip(jobs, side_by_side(lambda job: passes(*job), jobs), strict=True))
-    for tool in ("memcheck", "racecheck"):
-        own = [only for each, only in jobs if each == tool]
-        faulty = [only for only in own if not results[tool, only]]
-        verdict = "faults in" if faulty else "clean on"
-        lab.check(not faulty, f"{tool}: {verdict} the checks named {', '.join(faulty or own)}")
+    # Racecheck is slow, and watches shared memory, which only cuDNN's and cuBLAS's kernels use.
+    jobs = (("memcheck", lab.sizes.selftest_filter), ("racecheck", lab.sizes.racecheck_filter))
+    side_by_side(lambda job: sanitize(*job), jobs)

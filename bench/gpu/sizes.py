@@ -8,8 +8,8 @@ from cases import Case
 @dataclass(frozen=True)
 class Sizes:
     selftest_filter: str
-    sanitized_checks: tuple[str, ...]  # Each filters a self-test of its own.
-    odd_workspaces: tuple[Case, ...]
+    racecheck_filter: str
+    odd_workspaces: tuple[Case, ...]  # On sm_90, over half of their convolutions ask for one.
     large_batch: int
     small_batch: int  # It divides the large one.
     steps_before_large_batch: int
@@ -24,7 +24,7 @@ class Sizes:
 
 FULL = Sizes(
     selftest_filter="",
-    sanitized_checks=("Fusion", "bf16", "Large", "Pooling", "ROI", "Loss", "solver"),
+    racecheck_filter="Fusion",
     odd_workspaces=tuple(Case("ssd300_vgg16", batch, 300, 300, 3) for batch in (1, 3, 7, 16)),
     large_batch=13000,
     small_batch=500,
@@ -45,7 +45,7 @@ FULL = Sizes(
 
 TINY = Sizes(
     selftest_filter="strided",
-    sanitized_checks=("Fusion/leaky",),
+    racecheck_filter="Fusion/leaky",
     odd_workspaces=(Case("lenet", 3, 28, 28, steps=2, channels=1),),
     large_batch=2,
     small_batch=1,

@@ -21,13 +21,13 @@ class Stage:
 
 
 STAGES = [
-    Stage("versions", versions.run, 25, 50),
-    Stage("selftest", selftest.run, 50, 100),
-    Stage("alignment", alignment.run, 60, 120),
-    Stage("detector", detector.run, 70, 140),
-    Stage("sanitizer", selftest.run_sanitized, 60, 120),
-    Stage("benchmark", benchmark.run, 170, 280),
-    Stage("timeline", timeline.run, 50, 100),
-    Stage("memory", memory.run, 50, 100),
-    Stage("compile", benchmark.run_compiled, 15, SECONDS, optional=True),
+    Stage("versions", versions.run, 20, 50),
+    Stage("selftest", selftest.run, 30, 90),
+    Stage("alignment", alignment.run, 70, 120),
+    Stage("detector", detector.run, 60, 120),
+    Stage("sanitizer", selftest.run_sanitized, 50, 100),
+    Stage("benchmark", benchmark.run, 240, 330),
+    Stage("timeline", timeline.run, 40, 80),
+    Stage("memory", memory.run, 30, 60),
+    Stage("compile", benchmark.run_compiled, 10, SECONDS, optional=True),
 ]

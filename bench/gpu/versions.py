@@ -12,8 +12,8 @@ def run(lab: Lab) -> None:
     gpu = survey["cards"][0]
     size = f"{gpu['total_bytes'] / MEBIBYTE:,.0f} MiB"
     lab.note(f"{gpu['name']}, sm_{gpu['architecture']}, {size}; {survey['cpu']}", **survey)
-    versions = survey["versions"].items()
-    lab.note(", ".join(f"{name} {' '.join(version.split()[:2])}" for name, version in versions))
+    nvidias = (item for item in survey["versions"].items() if item[0] not in ("oneDNN", "BLAS"))
+    lab.note(", ".join(f"{name} {version}" for name, version in nvidias))
     lab.note(next(file for file in survey["files"] if "libcudnn" in file))
 
     installed = {each.name: each.version for each in importlib.metadata.distributions()}

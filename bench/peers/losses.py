@@ -25,7 +25,9 @@ def ssd300_priors() -> torch.Tensor:
         [[2], [2, 3], [2, 3], [2, 3], [2], [2]], scales=[0.1, 0.2, 0.37, 0.54, 0.71, 0.88, 1.05]
     )
     grids = [[side, side] for side in (38, 19, 10, 5, 3, 1)]
-    return generator._grid_default_boxes(grids, [300, 300])
+    with torch.device("cpu"):  # Where the generator keeps its sizes.
+        priors = generator._grid_default_boxes(grids, [300, 300])
+    return priors.to(torch.get_default_device())
 
 
 def multibox_loss(
@@ -40,7 +42,7 @@ def multibox_loss(
     targets = torch.cat([centres, (truth[:, 2:] / prior[:, 2:]).log() / 0.2], 1)
     place = functional.smooth_l1_loss(offsets[0, positive], targets, reduction="sum")
 
-    labels = torch.zeros(scores.shape[:2], dtype=torch.long)
+    labels = scores.new_zeros(scores.shape[:2], dtype=torch.long)
     labels[0, positive] = 1
     costs = functional.cross_entropy(scores.flatten(0, 1), labels.flatten(), reduction="none")
     costs = costs.view_as(labels)
@@ -51,23 +53,24 @@ def multibox_loss(
 
 def yolo_loss(heads: list[torch.Tensor], boxes: torch.Tensor, size: int) -> torch.Tensor:
     truth = box_convert(boxes, "xyxy", "cxcywh")
-    anchors = torch.tensor(YOLO_ANCHORS) / size
+    anchors = boxes.new_tensor(YOLO_ANCHORS) / size
     shared = torch.minimum(truth[:, None, 2:], anchors.view(1, -1, 2)).prod(2)
     best = (shared / (truth[:, 2:].prod(1, True) + anchors.prod(2).view(1, -1) - shared)).argmax(1)
 
     def entropy(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
 
-    total = torch.zeros(())
+    total = boxes.new_zeros(())
     for level, head in enumerate(heads):
         side = head.shape[2]
         values = head.permute(0, 2, 3, 1).unflatten(3, (3, YOLO_VALUES))
         with torch.no_grad():
-            cells = torch.stack(torch.meshgrid([torch.arange(side)] * 2, indexing="xy"), 2)
+            along = torch.arange(side, device=head.device)
+            cells = torch.stack(torch.meshgrid([along] * 2, indexing="xy"), 2)
             centres = (cells[:, :, None] + values[0, ..., :2].sigmoid()) / side
             found = torch.cat([centres, anchors[level] * values[0, ..., 2:4].exp()], 3)
             overlaps = box_iou(box_convert(found.view(-1, 4), "cxcywh", "xyxy"), boxes)
-            counted = torch.ones(values.shape[:4])
+            counted = head.new_ones(values.shape[:4])
             counted[0] = overlaps.amax(1).view(side, side, 3) <= 0.7
 
         own, anchor = truth[best // 3 == level], best[best // 3 == level] % 3

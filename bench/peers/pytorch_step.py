@@ -76,12 +76,12 @@ def main() -> None:
     job = read_job()
     torch.manual_seed(0)
     torch.set_num_threads(job["threads"])
-    torch.set_default_device(job["device"])
     if job["device"] != "cpu":
         torch.cuda.set_device(job["device"])
         torch.backends.cudnn.benchmark = True
         torch.set_float32_matmul_precision("high")  # TF32, as in Lungo.
-    net, float32_loss = net_and_loss(job)
+    with torch.device(job["device"]):  # Left on, it would slow each of the step's calls.
+        net, float32_loss = net_and_loss(job)
     loss = torch.autocast(torch.device(job["device"]).type, torch.bfloat16, job["bf16"])(
         float32_loss
     )

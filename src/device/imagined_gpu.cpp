@@ -27,7 +27,8 @@ class ImaginedGpu : public Backend {
     return fmt::format("a card of {}", format_bytes(total_bytes_));
   }
   MemoryRoom memory_room() const override {
-    return {kCudaContextBytes, total_bytes_ - kCudaContextBytes, kCudaKernelsBytes};
+    constexpr Index kContext = cuda_context_bytes(132);  // An H100's, which few cards exceed.
+    return {kContext, total_bytes_ - kContext, kCudaKernelsBytes};
   }
   void limit_workspace(Index bytes) override {
     Backend::limit_workspace(bytes);

@@ -72,7 +72,8 @@ class CudaDevice : public Backend {
   void finish_sums() override { sums_->finish(); }
 
   MemoryRoom memory_room() const override {
-    return {kCudaContextBytes, describe_card(index_).free_bytes, kCudaKernelsBytes};
+    return {cuda_context_bytes(card_.multiprocessors), describe_card(index_).free_bytes,
+            kCudaKernelsBytes};
   }
 
   void limit_workspace(Index bytes) override {
