@@ -19,8 +19,8 @@ struct Card {
 /// CUDA does not say what a process holds on a card. These are allowances for its context with
 /// cuBLAS's and cuDNN's handles, and for the kernels that it loads as they are first used. The
 /// context has a stack of 1 KiB for each of a multiprocessor's threads, which are 2,048 at most.
-constexpr Index cuda_context_bytes(int multiprocessors) {
-  return (Index{320} + 2 * Index{multiprocessors}) << 20;
+constexpr Index cuda_context_bytes(Index multiprocessors) {
+  return (320 + 2 * multiprocessors) << 20;
 }
 constexpr Index kCudaKernelsBytes = Index{128} << 20;
 

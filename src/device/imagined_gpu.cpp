@@ -27,8 +27,9 @@ class ImaginedGpu : public Backend {
     return fmt::format("a card of {}", format_bytes(total_bytes_));
   }
   MemoryRoom memory_room() const override {
-    constexpr Index kContext = cuda_context_bytes(132);  // An H100's, which few cards exceed.
-    return {kContext, total_bytes_ - kContext, kCudaKernelsBytes};
+    // Cards have up to 7 multiprocessors for each GiB, and 192 in all.
+    const Index context = cuda_context_bytes(std::min<Index>(7 * total_bytes_ >> 30, 192));
+    return {context, total_bytes_ - context, kCudaKernelsBytes};
   }
   void limit_workspace(Index bytes) override {
     Backend::limit_workspace(bytes);

@@ -1,5 +1,6 @@
 // Recomputation and pieces of batches leave results as they were, and the planner picks among them.
 #include "graph/memory_fit.hpp"
+#include "device/gpu.hpp"
 
 #include <fmt/core.h>
 
@@ -7,6 +8,7 @@
 
 #include "base/machine_memory.hpp"
 #include "base/units.hpp"
+#include "device/gpu.hpp"
 #include "graph/weight_transfer.hpp"
 #include "support/detectors.hpp"
 #include "support/json.hpp"
@@ -219,6 +221,13 @@ TEST_F(MemoryPlans, CheckPlansForACardThatIsNotThere) {
   EXPECT_EQ(small.status, 0);
   EXPECT_TRUE(mentions(small.err, {"limiting workspaces to 16 MiB", "recomputing"}));
   EXPECT_TRUE(mentions(plan_for("700MiB").err, {"error: not enough memory", "a card of 700 MiB"}));
+}
+
+// An H100, with 132 multiprocessors, lost up to 654 MiB beyond what Lungo allocated on it.
+TEST_F(MemoryPlans, TheAllowanceForCudaCoversWhatAnH100Took) {
+  EXPECT_GE(cuda_context_bytes(132) + kCudaKernelsBytes, Index{654} << 20);
+  const MemoryRoom imagined = imagine_gpu(Index{80} << 30, {})->memory_room();
+  EXPECT_GE(imagined.held + imagined.for_libraries, Index{654} << 20);
 }
 
 TEST_F(MemoryPlans, NoLayerOfTheZooButBatchNormNeedsItsWholeBatch) {
