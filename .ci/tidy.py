@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Runs clang-tidy on the project's C++, skipping what has passed before.
 
+It takes the build's batches as they are, and checks that each file in one also compiles alone.
+
 A pass is remembered by the content of the file and of all that it includes, the compiler flags,
 the configuration and clang-tidy's version. No path of the checkout is part of that, so one cache
 serves every checkout.
@@ -40,8 +42,11 @@ class Unit:
     folder: Path
     command: list[str]
 
+    def is_batch(self) -> bool:
+        return self.source.parent.name == "batches"
+
     def files(self) -> set[Path]:
-        if self.source.parent.name != "batches":
+        if not self.is_batch():
             return {self.source}
         names = re.findall(r'"(.*)"', self.source.read_text())
         return {(self.source.parent / name).resolve() for name in names}
@@ -57,6 +62,7 @@ def read_units(build: Path) -> list[Unit]:
         command = shlex.split(entry["command"])
         output = command.index("-o")
         del command[output : output + 2]
+        command[command.index(entry["file"])] = str(source)
         units.append(Unit(source, Path(entry["directory"]), command))
     return units
 
@@ -100,12 +106,17 @@ def lint(unit: Unit, build: Path, cache: Path) -> Verdict:
     key = cache_key(unit, build)
     if key and (cache / key).exists():
         return Verdict.CACHED
-    result = subprocess.run(
-        [*TIDY, f"-p={build}", unit.source], capture_output=True, text=True, check=False
-    )
-    if result.returncode != 0:
-        print(result.stdout or result.stderr, flush=True)
-        return Verdict.FAULTY
+    commands = [[*TIDY, f"-p={build}", str(unit.source)]]
+    if unit.is_batch():
+        compiler = [word for word in unit.command if word != str(unit.source)]
+        commands += [[*compiler, "-fsyntax-only", "-O0", str(file)] for file in unit.files()]
+    for command in commands:
+        result = subprocess.run(
+            command, cwd=unit.folder, capture_output=True, text=True, check=False
+        )
+        if result.returncode != 0:
+            print(result.stdout or result.stderr, flush=True)
+            return Verdict.FAULTY
     if key:
         (cache / key).touch()
     return Verdict.CLEAN
