@@ -5,7 +5,7 @@ project(lungo VERSION ${version} LANGUAGES C CXX)
 
 option(LUNGO_CUDA "Build the CUDA device when nvcc is found" ON)
 option(LUNGO_MPI "Build the link between machines when MPI is found" ON)
-option(LUNGO_ALL_GPUS "Compile for every GPU architecture, as a package must" ${SKBUILD})
+option(LUNGO_ALL_GPUS "Compile for every GPU architecture, as a package must" OFF)
 option(LUNGO_TESTS "Build the tests when GoogleTest is found" ON)
 option(LUNGO_WERROR "Treat compiler warnings as errors" OFF)
 option(LUNGO_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

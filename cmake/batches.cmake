@@ -6,8 +6,8 @@ set(LUNGO_BATCH_SIZE "" CACHE STRING "The most files compiled together; 1 compil
 # lungo_sources(TARGET [SOURCES ...] [KERNELS ...] [COLD ...])
 #
 # KERNELS call parallel_for: nvcc compiles them when the build has CUDA. Their batches are small, so
-# that editing a layer stays quick. COLD files parse, check, report or
-# give orders, and get -O1.
+# that editing a layer stays quick. COLD files only parse, check, report
+# or call the code that computes, and get -O1.
 function(lungo_sources target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;KERNELS;COLD")
   lungo_batch(sources host 20 ${arg_SOURCES})

@@ -13,7 +13,14 @@ endif()
 if(TARGET lungo_mpi)
   list(APPEND binaries lungo_mpi)
 endif()
-set_target_properties(${binaries} PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/${lib_from_bin}"
+set(rpath $ORIGIN $ORIGIN/${lib_from_bin})
+if(SKBUILD AND LUNGO_WITH_CUDA)  # Where pip puts NVIDIA's libraries, seen from lungo/lib.
+  string(REGEX MATCH "^[0-9]+" cuda_major ${CMAKE_CUDA_COMPILER_VERSION})
+  foreach(package cu${cuda_major} cudnn nccl)
+    list(APPEND rpath $ORIGIN/../../nvidia/${package}/lib)
+  endforeach()
+endif()
+set_target_properties(${binaries} PROPERTIES INSTALL_RPATH "${rpath}"
                                              INSTALL_RPATH_USE_LINK_PATH ON)
 
 install(TARGETS lungo EXPORT lungoTargets)

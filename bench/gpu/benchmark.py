@@ -30,7 +30,7 @@ def run(lab: Lab) -> None:
             )
             lab.note(f"{case.model} at {case.batch}, ms: {text}", model=case.model, step_ms=figures)
     if not has_pytorch():
-        lab.note("This Python lacks torch or torchvision, so Lungo ran alone")
+        raise Unavailable("this Python lacks torch or torchvision, so Lungo ran alone")
 
 
 def run_compiled(lab: Lab) -> None:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -63,10 +64,13 @@ class Lab:
 
     @contextmanager
     def attempt(self, what: str) -> Iterator[None]:
-        """A command that fails inside it fails the stage, which goes on after it."""
+        """A fault inside it fails the stage, which goes on after it."""
         try:
             yield
-        except (CommandFailed, SystemExit) as fault:  # The benchmark's modules exit on a fault.
+        except Unavailable:
+            raise
+        except (Exception, SystemExit) as fault:  # The benchmark's modules exit on a fault.
+            traceback.print_exc()
             self.check(False, f"{what}: {fault}")
 
     def run(

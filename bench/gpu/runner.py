@@ -56,9 +56,6 @@ def be_stage(stage: Stage, lab: Lab) -> None:
     except Unavailable as reason:
         lab.note(str(reason))
         sys.exit(SKIPPED)
-    except Exception as fault:
-        lab.check(False, f"stopped: {fault!r}")
-        raise
 
 
 def exit_status(stage: Stage, lab: Lab, limit: float) -> int | None:

@@ -55,6 +55,6 @@ TINY = Sizes(
     detector_test_batches=1,
     least_map=0,
     benchmarks=(Case("lenet", 2, 28, 28, steps=1, channels=1),),
-    fitted=Case("lenet", 2, 28, 28, steps=1, channels=1),
-    fitted_mebibytes=1024,
+    fitted=Case("lenet", 32, 28, 28, steps=1, channels=1),
+    fitted_mebibytes=457,  # Of 459, most of which is the allowance for CUDA.
 )

@@ -76,7 +76,7 @@ std::vector<std::string> module_libraries() {
 
 // It is never unloaded, because CUDA's libraries do not survive that.
 const CudaModule& cuda_module() {
-  // One that is not found here may still be in the toolkit that the module was built with.
+  // One that is not found here may still be on the module's own run path.
   for (const std::string& name : module_libraries()) load_nvidia_library(name);
   const std::string path = library_folder() + "/liblungo_cuda.so";
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);

@@ -10,8 +10,6 @@
 #include <filesystem>
 #include <vector>
 
-#include "base/library_folder.hpp"
-
 namespace lungo {
 namespace {
 
@@ -47,10 +45,6 @@ void* load_from_packages(const fs::path& site_packages, const std::string& name)
 
 void* load_nvidia_library(const std::string& name) {
   if (void* library = dlopen(name.c_str(), RTLD_NOW)) return library;
-  const fs::path package = fs::path(library_folder()).parent_path();  // In a wheel, lungo/lib.
-  if (fs::exists(package / "__init__.py")) {
-    if (void* library = load_from_packages(package.parent_path(), name)) return library;
-  }
   static const std::vector<fs::path> kSearchPath = python_search_path();
   for (const fs::path& folder : kSearchPath) {
     if (void* library = load_from_packages(folder, name)) return library;

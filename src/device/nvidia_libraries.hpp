@@ -6,8 +6,8 @@
 namespace lungo {
 
 /// Loads a library such as "libcudnn.so.9" for good, so that whatever needs that name later gets
-/// it. It looks where the system's loader does, and then in the `nvidia/*/lib` folders beside
-/// Lungo's wheel and of the `python3` on PATH. Null if none has it.
+/// it. It looks where the system's loader does, and then in the `nvidia/*/lib` folders of the
+/// `python3` on PATH. Null if none has it.
 void* load_nvidia_library(const std::string& name);
 
 /// The file that a library of this name was loaded from, or "" if it has not been.

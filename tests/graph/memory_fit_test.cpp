@@ -1,6 +1,5 @@
 // Recomputation and pieces of batches leave results as they were, and the planner picks among them.
 #include "graph/memory_fit.hpp"
-#include "device/gpu.hpp"
 
 #include <fmt/core.h>
 

@@ -18,6 +18,12 @@ from gpu import activity, runner, stages
 
 STAND_IN = BUILD / "lib/libstand_in_card.so"
 PIP_FOLDERS = {"libcudnn": "cudnn", "libcublas": "cu13", "libnccl": "nccl"}
+MOCK_SANITIZER = """#!/bin/bash
+    while [[ $1 == --* ]]; do shift; done
+    "$@" || exit
+    echo "========= ERROR SUMMARY: ${PLANTED_ERRORS:-0} errors"
+    exit $((PLANTED_ERRORS ? 9 : 0))
+    """
 
 
 class Machine:
@@ -34,6 +40,9 @@ class Machine:
             "LD_LIBRARY_PATH": str(folder / "hidden"),
             "OMP_WAIT_POLICY": "passive",
         }
+        sanitizer = folder / "venv/bin/compute-sanitizer"
+        sanitizer.write_text(MOCK_SANITIZER)
+        sanitizer.chmod(0o755)
         (folder / "hidden").mkdir()
         for file in map(Path, json.loads(tool("device_query", "--json").stdout)["files"]):
             stem = file.name.split(".")[0]
@@ -73,7 +82,8 @@ def test_the_rehearsal_passes(machine, tmp_path):
     done = machine.run("run", tmp_path, "--tiny")
     assert done.returncode == 0, done.stdout + done.stderr + (tmp_path / "log.txt").read_text()
     passed = {stage for stage, verdict in verdicts(tmp_path).items() if verdict == "passed"}
-    assert passed == {"versions", "selftest", "alignment", "detector", "benchmark", "memory"}
+    assert passed == {"versions", "selftest", "alignment", "detector", "sanitizer", "memory"}
+    assert outcomes(tmp_path)["benchmark"]["findings"][0]["step_ms"]["bf16"]["Lungo"] > 0
     assert list(verdicts(tmp_path)) == [stage.name for stage in stages.STAGES]
 
     files = outcomes(tmp_path)["versions"]["findings"][0]["files"]
@@ -82,6 +92,12 @@ def test_the_rehearsal_passes(machine, tmp_path):
     assert {file.name for file in tmp_path.iterdir()} <= set(runner.FILES)
     assert (tmp_path / "summary.txt").read_text() == done.stdout
     assert (BUILD / "lungo-card.tar.xz").stat().st_size < 55 * 2**20
+
+
+def test_what_the_sanitizer_finds_fails_its_stage(machine, tmp_path):
+    done = machine.run("run", tmp_path, "--tiny", "--stages=sanitizer", PLANTED_ERRORS="2")
+    assert verdicts(tmp_path) == {"sanitizer": "FAILED"}
+    assert "! memcheck on the checks named strided: 2 errors" in done.stdout
 
 
 def test_without_pips_libraries_the_error_gives_the_remedy(machine):
@@ -96,7 +112,7 @@ def test_libraries_in_the_working_directory_are_not_taken(machine):
     done = subprocess.run(
         command, cwd=machine.nvidia.parent, env=variables, capture_output=True, check=False
     )
-    assert done.returncode == 1
+    assert b"cannot load the CUDA device" in done.stderr
 
 
 def test_a_hang_and_a_crash_each_cost_one_stage(machine, tmp_path):
