@@ -216,7 +216,7 @@ TEST_F(MemoryPlans, CheckPlansForACardThatIsNotThere) {
         fmt::format("check --solver='{}' --set=synthetic=true,batch=32 --card_memory={}",
                     source_path("models/resnet18/solver.prototxt"), size));
   };
-  const Outcome small = plan_for("1100MiB");
+  const Outcome small = plan_for("1050MiB");
   EXPECT_EQ(small.status, 0);
   EXPECT_TRUE(mentions(small.err, {"limiting workspaces to 16 MiB", "recomputing"}));
   EXPECT_TRUE(mentions(plan_for("700MiB").err, {"error: not enough memory", "a card of 700 MiB"}));

@@ -94,7 +94,7 @@ bool data_options_to_transform(Message& net, bool old_form) {
 }
 
 bool solver_type_to_string(Message& solver) {
-  static const std::map<std::string, std::string> kTypes = {
+  static const std::map<std::string, std::string> kSolverTypes = {
       {"SGD", "SGD"},         {"NESTEROV", "Nesterov"}, {"ADAGRAD", "AdaGrad"},
       {"RMSPROP", "RMSProp"}, {"ADADELTA", "AdaDelta"}, {"ADAM", "Adam"}};
   const std::vector<Field> old = solver.take("solver_type");
@@ -104,7 +104,8 @@ bool solver_type_to_string(Message& solver) {
                 fmt::format("the solver has both `solver_type` and, at {}, `type`", type->at.str()),
                 "remove `solver_type`, which is the older of the two");
   }
-  solver.fields.push_back(make_field("type", Kind::kString, kTypes.at(old[0].text), old[0].at));
+  solver.fields.push_back(
+      make_field("type", Kind::kString, kSolverTypes.at(old[0].text), old[0].at));
   return true;
 }
 
