@@ -1,6 +1,7 @@
 """What the Python tests share. LUNGO_BUILD names the build that they test."""
 
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,9 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("LUNGO_BUILD", "build")
+
+# A shell's background job ignores Ctrl-C, and the tests that send it would train for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
