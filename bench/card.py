@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Tests and measures Lungo on this machine's first GPU, in stages that each have a time limit.
 
-It writes summary.txt, results.json, log.txt, timeline.json and kernels.txt into OUT, and exits
-with status 1 if a stage failed. `./run card` makes the pack that it runs from.
+It writes summary.txt and the details into OUT, and exits with status 1 if a stage failed.
+`./run card` makes the pack that it runs from, and lungo/share/doc/lungo/docs/gpu-tests.md in that
+pack says more.
 """
 
 import argparse
@@ -26,8 +27,8 @@ def stage_list(text: str) -> list[Stage]:
 
 
 def seconds(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("it must be 1 or more")
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("it must be a whole number, 1 or more")
     return int(text)
 
 
@@ -64,7 +65,9 @@ def main() -> int:
     try:
         return 0 if run_stages(options.stages, sizes, options.out.resolve(), options.seconds) else 1
     except KeyboardInterrupt:
-        sys.exit(f"Stopped. The stages that had ended are in {options.out}")
+        sys.exit(
+            f"Stopped. What there is so far is in {options.out}; another run needs a new folder"
+        )
 
 
 if __name__ == "__main__":

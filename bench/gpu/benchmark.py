@@ -13,6 +13,7 @@ def has_pytorch() -> bool:
 
 def run(lab: Lab) -> None:
     prefer_pips_libraries()
+    lab.lungo("device_query", "--gpu=0")  # It says why, if there is no GPU.
     for case in lab.sizes.benchmarks:
         with lab.attempt(case.model):
             figures = {}

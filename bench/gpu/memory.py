@@ -1,4 +1,4 @@
-"""What Lungo plans against what the GPU loses, with and without a limit.
+"""What Lungo plans against what it takes of the GPU, with and without a limit.
 
 CUDA reports only the whole GPU's free memory, so no other program may be using it.
 """
@@ -9,7 +9,7 @@ from gpu.lab import MEBIBYTE, Lab
 
 
 def run(lab: Lab) -> None:
-    total = lab.lungo("device_query")["cards"][0]["total_bytes"]
+    total = lab.lungo("device_query", "--gpu=0")["cards"][0]["total_bytes"]
 
     def flags(case: Case) -> list[str]:
         return [*lab.contenders().solver_flags(case), "--gpu=0"]

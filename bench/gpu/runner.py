@@ -13,8 +13,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from gpu.lab import Json, Lab, Unavailable
-from gpu.sizes import Sizes
-from gpu.stages import SECONDS, Stage
+from gpu.sizes import TINY, Sizes
+from gpu.stages import Stage
 
 FILES = ("summary.txt", "results.json", "log.txt", "timeline.json", "kernels.txt")
 SKIPPED = 77  # A stage's exit status.
@@ -84,25 +84,33 @@ def run_stage(stage: Stage, sizes: Sizes, out: Path, limit: float) -> Outcome:
         verdict = "FAILED"
     elif status is None:
         verdict = "out of time" if stage.optional else "TIMED OUT"
+        findings.append({"ok": stage.optional, "text": "Unless it hung, raise --seconds"})
     else:
         verdict = "skipped" if status == SKIPPED else "passed"
     return Outcome(stage.name, verdict, time.monotonic() - began, findings)
 
 
-def time_limit(stage: Stage, later: list[Stage], left: float, seconds: int) -> float:
+def time_limit(stage: Stage, later: list[Stage], left: float, scale: float) -> float:
     """A stage may use the time that earlier ones have saved, but none of the later ones'."""
-    scale = seconds / SECONDS
     return min(scale * stage.most, left - scale * sum(each.reserved for each in later))
 
 
+def write_results(outcomes: list[Outcome], heading: str, out: Path) -> None:
+    (out / "summary.txt").write_text(heading + "".join(each.summary() for each in outcomes))
+    (out / "results.json").write_text(json.dumps(list(map(asdict, outcomes)), indent=1))
+
+
 def run_stages(stages: list[Stage], sizes: Sizes, out: Path, seconds: int) -> bool:
-    """Whether none failed."""
+    """Whether none failed. However this process ends, the files show which stages did not."""
     deadline = time.monotonic() + seconds
-    outcomes: list[Outcome] = []
+    scale = seconds / sum(stage.reserved for stage in stages)
+    heading = "A rehearsal, at tiny sizes\n" if sizes is TINY else ""
+    print(heading, end="", flush=True)
+    outcomes = [Outcome(stage.name, "NOT FINISHED", 0, []) for stage in stages]
+    write_results(outcomes, heading, out)
     for number, stage in enumerate(stages):
-        limit = time_limit(stage, stages[number + 1 :], deadline - time.monotonic(), seconds)
-        outcomes.append(run_stage(stage, sizes, out, max(limit, 0)))
-        print(outcomes[-1].summary(), end="", flush=True)
-        (out / "summary.txt").write_text("".join(outcome.summary() for outcome in outcomes))
-        (out / "results.json").write_text(json.dumps(list(map(asdict, outcomes)), indent=1))
+        limit = time_limit(stage, stages[number + 1 :], deadline - time.monotonic(), scale)
+        outcomes[number] = run_stage(stage, sizes, out, max(limit, 0))
+        write_results(outcomes, heading, out)
+        print(outcomes[number].summary(), end="", flush=True)
     return not any(outcome.verdict.isupper() for outcome in outcomes)

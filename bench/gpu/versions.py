@@ -4,10 +4,12 @@ import importlib.metadata
 import platform
 import shutil
 
-from gpu.lab import MEBIBYTE, Lab
+from gpu.lab import MEBIBYTE, TOOL, Lab
 
 
 def run(lab: Lab) -> None:
+    if not lab.lungo("device_query")["cards"]:
+        lab.note(lab.run(TOOL, "device_query").stdout.splitlines()[-1])  # The remedy.
     survey = lab.lungo("device_query", "--gpu=0")
     gpu = survey["cards"][0]
     size = f"{gpu['total_bytes'] / MEBIBYTE:,.0f} MiB"

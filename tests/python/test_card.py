@@ -4,6 +4,7 @@ has cuDNN and cuBLAS only from pip."""
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -126,7 +127,7 @@ def test_a_hang_and_a_crash_each_cost_one_stage(machine, tmp_path):
     tool.chmod(0o755)
     try:
         chosen = "--stages=selftest,detector,memory"
-        done = machine.run("run", tmp_path / "out", "--tiny", chosen, "--seconds=110")
+        done = machine.run("run", tmp_path / "out", "--tiny", chosen, "--seconds=60")
     finally:
         shutil.move(real, tool)
     assert done.returncode == 1
@@ -150,10 +151,22 @@ def test_earlier_results_and_unknown_stages_are_refused(machine, tmp_path):
 def test_every_stage_keeps_its_time_when_all_before_it_hang():
     left = stages.SECONDS
     for number, stage in enumerate(stages.STAGES):
-        limit = runner.time_limit(stage, stages.STAGES[number + 1 :], left, stages.SECONDS)
+        limit = runner.time_limit(stage, stages.STAGES[number + 1 :], left, 1)
         assert limit >= stage.reserved
         left -= limit
     assert left >= 0
+
+
+def test_a_run_that_is_stopped_does_not_look_finished(tmp_path):
+    def stopping(lab):
+        time.sleep(0.5)  # Until the runner waits for it.
+        os.kill(os.getppid(), signal.SIGINT)
+        time.sleep(60)
+
+    chosen = [stages.Stage("first", lambda lab: None, 1, 1), stages.Stage("second", stopping, 1, 1)]
+    with pytest.raises(KeyboardInterrupt):
+        runner.run_stages(chosen, None, tmp_path, 60)
+    assert verdicts(tmp_path) == {"first": "passed", "second": "NOT FINISHED"}
 
 
 def test_a_stage_that_dies_keeps_its_findings(tmp_path):
