@@ -25,7 +25,7 @@ LayerSpec annotated_layer(const Params& net, Phase phase) {
               "name a detector's training file, or choose the other `--phase`");
 }
 
-Picture with_objects(const augment::Scene& scene, const std::vector<std::string>& class_names) {
+Picture drawn_scene(const augment::Scene& scene, const std::vector<std::string>& class_names) {
   AnnotatedRecord record;
   for (const augment::SceneObject& each : scene.objects) {
     Object& object = record.objects.emplace_back(each.object);
@@ -33,7 +33,7 @@ Picture with_objects(const augment::Scene& scene, const std::vector<std::string>
     object.mask =
         Mask::from_pixels(each.pixels(scene.size()), scene.picture.width, scene.picture.height);
   }
-  return lungo::with_objects(scene.picture, record, class_names);
+  return with_objects(scene.picture, record, class_names);
 }
 
 }  // namespace
@@ -51,7 +51,7 @@ void inspect_augmented(const std::string& database, Index count) {
     const augment::Scene scene = dataset.augmented({{&record, 1}, random.fork(0)}, record, random);
     files.push_back(std::filesystem::path(FLAGS_out) /
                     fmt::format("sample{:03}_of_{:06}.jpg", sample, record));
-    write_file(files.back(), encode_jpeg(with_objects(scene, dataset.class_names())));
+    write_file(files.back(), encode_jpeg(drawn_scene(scene, dataset.class_names())));
     progress.update(sample + 1);
   }
   print_objects(Database(dataset.path()), dataset.class_names(), files);

@@ -79,7 +79,7 @@ std::string in_words(const std::vector<Index>& range) {
   return fmt::format("{}", fmt::join(range, " / "));
 }
 
-std::string name_of(int label, const Names& names) {
+std::string listed_name(int label, const Names& names) {
   return label >= 0 && label < std::ssize(names) ? names[label] : "";
 }
 
@@ -113,12 +113,12 @@ void print_objects(const Database& database, const Names& class_names, const Nam
   for (const auto& [label, tally] : census.per_label) {
     const std::vector<Index> width = range_of(tally.widths);
     const std::vector<Index> height = range_of(tally.heights);
-    rows.push_back({std::to_string(label), name_of(label, class_names),
+    rows.push_back({std::to_string(label), listed_name(label, class_names),
                     std::to_string(tally.widths.size()), std::to_string(tally.records),
                     std::to_string(tally.difficult), std::to_string(tally.masks), in_words(width),
                     in_words(height)});
     labels.push_back({{"label", label},
-                      {"name", name_of(label, class_names)},
+                      {"name", listed_name(label, class_names)},
                       {"objects", tally.widths.size()},
                       {"records", tally.records},
                       {"difficult", tally.difficult},
