@@ -19,7 +19,7 @@ def random_boxes() -> torch.Tensor:
     return torch.cat([torch.rand(8, 2) * 0.45, 0.55 + torch.rand(8, 2) * 0.45], 1)
 
 
-def ssd300_priors() -> torch.Tensor:
+def ssd300_priors(device: torch.device) -> torch.Tensor:
     """By their centres and sizes."""
     generator = DefaultBoxGenerator(
         [[2], [2, 3], [2, 3], [2, 3], [2], [2]], scales=[0.1, 0.2, 0.37, 0.54, 0.71, 0.88, 1.05]
@@ -27,7 +27,7 @@ def ssd300_priors() -> torch.Tensor:
     grids = [[side, side] for side in (38, 19, 10, 5, 3, 1)]
     with torch.device("cpu"):  # Where the generator keeps its sizes.
         priors = generator._grid_default_boxes(grids, [300, 300])
-    return priors.to(torch.get_default_device())
+    return priors.to(device)
 
 
 def multibox_loss(

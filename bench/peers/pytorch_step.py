@@ -36,7 +36,7 @@ def net_and_loss(job: dict[str, Any]) -> tuple[nn.Module, Loss]:
     net = NETS[job["model"]]()
     boxes = random_boxes()
     if job["model"] == "ssd300_vgg16":
-        priors = ssd300_priors()
+        priors = ssd300_priors(pictures.device)
         return net, lambda: multibox_loss(*widened(net(pictures)), priors=priors, boxes=boxes)
     if job["model"] == "yolov3":
         return net, lambda: yolo_loss(widened(net(pictures)), boxes, job["height"])
