@@ -85,9 +85,9 @@ MemoryUse plan_memory(Subject& subject) {
   }
 }
 
-void run_check(const Arguments& /*arguments*/) {
-  Subject subject(Phase::kTest);
-  const std::vector<std::string> files = split_list(FLAGS_weights);
+void run_check(const Arguments& arguments) {
+  Subject subject(arguments, Phase::kTest);
+  const std::vector<std::string>& files = subject.weights;
   if (subject.solver) {
     check_training(*subject.solver, {files, chosen_mismatch()});
   } else if (!files.empty()) {
@@ -117,11 +117,12 @@ void run_check(const Arguments& /*arguments*/) {
 const RegisterVerb kCheck(
     {.name = "check",
      .summary = "Finds faults, and shows shapes, FLOPs and memory, without running the net.",
-     .synopsis =
-         "--model=FILE | --solver=FILE [--weights=FILE] [--phase=TRAIN] [--card_memory=8GiB]",
+     .synopsis = "RUN | MODEL_FILE | --model=FILE | --solver=FILE [--weights=FILE] [--phase=TRAIN] "
+                 "[--card_memory=8GiB]",
      .example = "lungo check --solver=solver.prototxt",
      .flags = with_net_flags({"model", "solver", "weights", "reinit_mismatched", "phase",
                               "card_memory"}),
+     .max_arguments = 1,
      .run = run_check});
 
 }  // namespace

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <new>
 
 #include "base/log.hpp"
+#include "base/overwrite.hpp"
 #include "base/spelling.hpp"
 #include "base/text.hpp"
 #include "command_line.hpp"
@@ -47,6 +49,7 @@ int run_verb(const Verb& verb, const std::vector<std::string>& words) {
   try {
     const Arguments arguments = apply_flags(verb, words);
     start_log("lungo");
+    const CommandFiles files(FLAGS_overwrite);
     if (std::ranges::count(verb.flags, "plugin") > 0) load_plugins();
     verb.run(arguments);
   } catch (const UsageError& error) {
@@ -76,6 +79,7 @@ int run_words(const std::vector<std::string>& words) {
 }  // namespace
 
 int run_command(const std::vector<std::string>& words) {
+  std::signal(SIGXFSZ, SIG_IGN);  // The write fails instead, and is reported and cleared up.
   try {
     return run_words(words);
   } catch (const UsageError& error) {

@@ -21,13 +21,18 @@ Json in_hundredths(std::initializer_list<float> values) {
   return list;
 }
 
+bool holds_coco_results(const std::string& path) {
+  const std::string start = peek_file(path);
+  return start.starts_with("[{\"image_id\":") || start == "[]\n";
+}
+
+}  // namespace
+
 // A side file may have been edited by hand.
 Json id_from(const std::string& text) {
   Json id = Json::parse(text, nullptr, false);
   return id.is_discarded() ? Json(text) : id;
 }
-
-}  // namespace
 
 Json DetectionReport::add(const std::string& file, const Picture& picture,
                           const std::vector<Detection>& found, const std::string& copy) {
@@ -56,17 +61,18 @@ Json DetectionReport::add(const std::string& file, const Picture& picture,
     detections.back()["mask"] = coco_results_.back()["segmentation"] =
         Json{{"size", {picture.height, picture.width}}, {"counts", masks.back().compressed()}};
   }
-  write_file(copy, encode_jpeg(drawn(picture, marks)));
+  if (!copy.empty()) write_drawing(copy, drawn(picture, marks));
   print_result(lines);
   return {{"file", file},
           {"width", picture.width},
           {"height", picture.height},
-          {"drawn", copy},
+          {"drawn", copy.empty() ? Json() : Json(copy)},
           {"detections", std::move(detections)}};
 }
 
 void DetectionReport::write_coco_results(const std::string& path) const {
-  write_file(path, coco_results_.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+  write_file(path, coco_results_.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n",
+             {holds_coco_results});
 }
 
 }  // namespace lungo::tool

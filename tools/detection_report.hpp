@@ -8,13 +8,17 @@
 
 namespace lungo::tool {
 
+/// One of a dataset's own ids.
+nlohmann::ordered_json id_from(const std::string& text);
+
 class DetectionReport {
  public:
-  /// `names` are by label. `database` is the net's own, and may be empty.
-  DetectionReport(std::vector<std::string> names, const std::string& database)
-      : names_(std::move(names)), ids_(database) {}
+  /// `names` are by label.
+  DetectionReport(std::vector<std::string> names, CocoIds ids)
+      : names_(std::move(names)), ids_(std::move(ids)) {}
 
-  /// Writes the drawn copy, prints the objects, and returns the picture's JSON.
+  /// Prints the objects, writes the drawn copy unless that is empty, and returns the picture's
+  /// JSON.
   nlohmann::ordered_json add(const std::string& file, const Picture& picture,
                              const std::vector<Detection>& found, const std::string& copy);
   void write_coco_results(const std::string& path) const;

@@ -11,6 +11,7 @@
 #include "export/folding.hpp"
 #include "export/onnx_model.hpp"
 #include "flags.hpp"
+#include "model_argument.hpp"
 #include "net_flags.hpp"
 #include "output_files.hpp"
 #include "picture_flags.hpp"
@@ -51,16 +52,27 @@ bool wants_preprocessing(bool caffe) {
   return wanted;
 }
 
-void require_free_to_write(const std::string& file, const deploy::Request& request) {
-  std::set<std::string> inputs(request.weights.begin(), request.weights.end());
-  inputs.insert({FLAGS_model, request.pictures.mean_file});
-  for (const Params& layer : request.net.children("layer")) {
-    if (layer.where()) inputs.insert(layer.where().file->path);
-  }
-  require_not_an_input(file, "the export", {inputs.begin(), inputs.end()});
+constexpr const char* kExportNote = "# Written by `lungo export`.\n";
+
+Replaces earlier_onnx() {
+  return Replaces::output_marked("\x12\x05Lungo");  // Its `producer_name`.
+}
+
+Replaces earlier_deploy_file() {
+  return Replaces::output_marked(kExportNote);
+}
+
+Replaces earlier_deploy_weights() {
+  return {[](const std::string& path) {
+    return peek_weights(path).value_or(StoredWeights{}).exported;
+  }};
+}
+
+void require_free_to_write(const std::string& file, const Replaces& replaces) {
   std::error_code ignored;
   if (fs::is_directory(file, ignored) || !fs::path(file).has_filename())
     throw Error(fmt::format("`{}` is a folder", file), "give `--out` the name of a file");
+  require_replaceable(file, replaces);
   require_creatable_folder(parent_folder(file), "the output folder");
 }
 
@@ -87,7 +99,7 @@ Json show_ports(const char* role, const std::vector<deploy::Port>& ports) {
 }
 
 Json export_onnx(const deploy::Request& request, Backend& cpu) {
-  require_free_to_write(FLAGS_out, request);
+  require_free_to_write(FLAGS_out, earlier_onnx());
   deploy::DeployedNet net = load_and_describe(request, cpu);
   const bool folds = FLAGS_fold_batch_norm || !flag_was_given("fold_batch_norm");
   if (folds) deploy::fold_batch_norms(net, cpu);
@@ -95,7 +107,7 @@ Json export_onnx(const deploy::Request& request, Backend& cpu) {
   if (!model.why_batch_is_fixed.empty())
     log_info("The batch is fixed. With another, " + visible(model.why_batch_is_fixed));
   require_writable_folder(parent_folder(FLAGS_out), "the output folder");
-  write_file(FLAGS_out, model.bytes);
+  write_file(FLAGS_out, model.bytes, earlier_onnx());
   print_result("Wrote " + visible(FLAGS_out));
   return {{"model", FLAGS_out},
           {"opset", deploy::kOpset},
@@ -122,21 +134,23 @@ Json show_lacking(const std::vector<Node>& layers) {
 }
 
 Json export_caffe(const deploy::Request& request, Backend& cpu) {
-  if (!fs::path(FLAGS_out).has_filename()) require_free_to_write(FLAGS_out, request);
+  if (!fs::path(FLAGS_out).has_filename()) require_free_to_write(FLAGS_out, {});
   const std::string stem =
       out_names_a_pair() ? fs::path(FLAGS_out).replace_extension().string() : FLAGS_out;
   const std::string prototxt = stem + ".prototxt";
   const std::string weights = stem + ".caffemodel";
-  for (const std::string& file : {prototxt, weights}) require_free_to_write(file, request);
+  require_free_to_write(prototxt, earlier_deploy_file());
+  require_free_to_write(weights, earlier_deploy_weights());
 
   deploy::DeployedNet net = load_and_describe(request, cpu);
   const int folded = FLAGS_fold_batch_norm ? deploy::fold_batch_norms(net, cpu) : 0;
   const deploy::CaffePair pair = deploy::to_caffe(net, cpu);
   const double difference = deploy::check_agreement(net, pair, cpu);
   require_writable_folder(parent_folder(prototxt), "the output folder");
-  FileWriter text(prototxt);  // Committed last, so that a full disk leaves an earlier pair whole.
-  text.write(pair.prototxt);
-  write_weights(weights, pair.weights);
+  // Committed last, so that a full disk leaves an earlier pair whole.
+  FileWriter text(prototxt, earlier_deploy_file());
+  text.write(kExportNote + pair.prototxt);
+  write_weights(weights, pair.weights, earlier_deploy_weights());
   text.commit();
   print_result(fmt::format("Wrote {} and {}{}", visible(prototxt), visible(weights),
                            folded > 0 ? ", with " + counted(folded, "layer") + " folded" : ""));
@@ -148,15 +162,17 @@ Json export_caffe(const deploy::Request& request, Backend& cpu) {
           {"lacking", show_lacking(pair.lacking)}};
 }
 
-void run_export(const Arguments& /*arguments*/) {
-  for (const char* flag : {"model", "weights", "out"}) require_flag(flag);
+void run_export(const Arguments& arguments) {
+  require_flag("out");
   const bool caffe = wants_caffe();
   const bool preprocess = wants_preprocessing(caffe);
   const PictureOptions pictures = picture_options();
   const std::unique_ptr<Backend> cpu = open_cpu(device_options());
-  const Params net = read_model();
-  deploy::Request request{net, net_options(net, Phase::kTest), split_list(FLAGS_weights), pictures,
-                          preprocess};
+  const TrainedModel model = only_model(arguments);
+  for (const std::string& file : model.weights) note_input(file);
+  const NetOptions options = net_options(model.net, Phase::kTest);
+  deploy::Request request{model.net, options,   model.weights, model.data(options.state),
+                          pictures,  preprocess};
   request.options.keep = split_list(FLAGS_blobs);
   const Json result = caffe ? export_caffe(request, *cpu) : export_onnx(request, *cpu);
   if (FLAGS_json) print_json(result);
@@ -165,11 +181,12 @@ void run_export(const Arguments& /*arguments*/) {
 const RegisterVerb kExport(
     {.name = "export",
      .summary = "Writes a trained net as ONNX, or as a deploy file and weights for Caffe 1.0.",
-     .synopsis = "--model=FILE --weights=FILE --out=FILE [--format=onnx|caffe]",
-     .example = "lungo export --model=net.prototxt --weights=net.caffemodel --out=net.onnx",
+     .synopsis = "RUN | MODEL_FILE | --model=FILE --weights=FILE --out=FILE [--format=onnx|caffe]",
+     .example = "lungo export run --out=net.onnx",
      .flags = {"model", "weights", "out", "format", "blobs", "resize", "preprocess", "mean",
                "scale", "rgb", "fold_batch_norm", "set", "plugin", "ignore_unknown_fields", "stage",
-               "level", "threads", "json"},
+               "level", "threads", "overwrite", "json"},
+     .max_arguments = 1,
      .run = run_export});
 
 }  // namespace

@@ -1,5 +1,5 @@
 // lungo inspect: what is in a weights file or an LMDB.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -13,10 +13,15 @@
 #include "data/class_names.hpp"
 #include "data/database.hpp"
 #include "data/datum.hpp"
+#include "data/sources/file_tree.hpp"
+#include "detection_report.hpp"
 #include "flags.hpp"
 #include "format/stored_files.hpp"
+#include "graph/opening.hpp"
 #include "inspect_augmented.hpp"
 #include "inspect_objects.hpp"
+#include "net_flags.hpp"
+#include "predict/trained_model.hpp"
 #include "table.hpp"
 #include "verb.hpp"
 
@@ -47,6 +52,31 @@ struct Spread {
   float most = NAN;
 };
 
+Json as_json(const ModelDescription& model) {
+  Json ids = Json::array();
+  for (const std::string& id : model.data.category_ids) ids.push_back(id_from(id));
+  Json result = {{"iteration", model.iteration},
+                 {"classes", model.data.class_names},
+                 {"category_ids", ids},
+                 {"net", model.net}};
+  if (model.run.empty()) return result;
+  result["run"] = model.run;
+  result["score"] = {{model.score_name, model.score}};
+  return result;
+}
+
+void print_description(const std::string& name, const ModelDescription& model) {
+  fmt::print("Model: {}, at iteration {}\n", name.empty() ? "unnamed" : visible(name),
+             model.iteration);
+  if (!model.run.empty()) {
+    fmt::print("Best of run {}: {} = {:g}\n", visible(model.run), visible(model.score_name),
+               model.score);
+  }
+  if (!model.data.class_names.empty())
+    fmt::print("Classes: {}\n",
+               visible(fmt::format("{}", fmt::join(model.data.class_names, ", "))));
+}
+
 void inspect_weights(const StoredWeights& weights) {
   Rows rows = {{"Layer", "Type", "Blobs", "Least", "Most", "Not finite"}};
   Json layers = Json::array();
@@ -72,10 +102,12 @@ void inspect_weights(const StoredWeights& weights) {
                       {"most", spread.most},
                       {"not_finite", spread.not_finite}});
   }
-  if (FLAGS_json)
-    return print_json({{"name", weights.net_name}, {"values", values}, {"layers", layers}});
+  Json result = {{"name", weights.net_name}, {"values", values}, {"layers", layers}};
+  if (weights.description) result["model"] = as_json(*weights.description);
+  if (FLAGS_json) return print_json(result);
   print_table(rows, 3);
   fmt::print("\n{} in {}\n", counted(values, "value"), counted(std::ssize(layers), "layer"));
+  if (weights.description) print_description(weights.net_name, *weights.description);
 }
 
 struct Census {
@@ -153,8 +185,16 @@ void run_inspect(const Arguments& arguments) {
   const std::string path = arguments.empty() ? "" : arguments[0];
   if (FLAGS_count < 1) throw UsageError("`--count` must be 1 or more");
   if (flag_was_given("count")) require_flag("out");
-  if (!FLAGS_model.empty()) return inspect_augmented(path, FLAGS_count);
-  if (path.empty()) throw UsageError("`lungo inspect` needs an LMDB, a weights file or `--model`");
+  if (!FLAGS_model.empty()) {
+    require_flag("out");
+    return inspect_augmented(read_model(), path, FLAGS_count);
+  }
+  if (path.empty())
+    throw UsageError("`lungo inspect` needs an LMDB, a weights file, a run or `--model`");
+  if (is_run_folder(path) && !sources::is_database(path)) {
+    if (FLAGS_out.empty()) return inspect_weights(read_weights(weights_of_run(path)));
+    return inspect_augmented(read_lone_net(net_of_run(path), FLAGS_set), "", FLAGS_count);
+  }
   if (flag_was_given("phase") || flag_was_given("set")) require_flag("model");
   require_path(path, "file or LMDB");
   std::error_code ignored;
@@ -166,10 +206,10 @@ void run_inspect(const Arguments& arguments) {
 
 const RegisterVerb kInspect(
     {.name = "inspect",
-     .summary = "Shows what is in an LMDB or a weights file.",
-     .synopsis = "[--out=DIR] LMDB | --model=FILE --out=DIR [LMDB] | WEIGHTS",
+     .summary = "Shows what is in an LMDB, a weights file or a run.",
+     .synopsis = "[--out=DIR] LMDB | --model=FILE --out=DIR [LMDB] | WEIGHTS | [--out=DIR] RUN",
      .example = "lungo inspect --out=seen train_lmdb",
-     .flags = {"out", "count", "model", "phase", "set", "json"},
+     .flags = {"out", "count", "model", "phase", "set", "plugin", "overwrite", "json"},
      .max_arguments = 1,
      .run = run_inspect});
 

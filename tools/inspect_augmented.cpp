@@ -11,6 +11,7 @@
 #include "graph/annotated_feed.hpp"
 #include "inspect_objects.hpp"
 #include "net_flags.hpp"
+#include "output_files.hpp"
 
 namespace lungo::tool {
 namespace {
@@ -38,9 +39,8 @@ Picture drawn_scene(const augment::Scene& scene, const std::vector<std::string>&
 
 }  // namespace
 
-void inspect_augmented(const std::string& database, Index count) {
-  require_flag("out");
-  const LayerSpec layer = annotated_layer(read_model(), chosen_phase().value_or(Phase::kTrain));
+void inspect_augmented(const Params& net, const std::string& database, Index count) {
+  const LayerSpec layer = annotated_layer(net, chosen_phase().value_or(Phase::kTrain));
   const AnnotatedDataset dataset(annotated_source_of(layer, database));
   require_writable_folder(FLAGS_out, "the output folder");
   std::vector<std::string> files;
@@ -51,7 +51,7 @@ void inspect_augmented(const std::string& database, Index count) {
     const augment::Scene scene = dataset.augmented({{&record, 1}, random.fork(0)}, record, random);
     files.push_back(std::filesystem::path(FLAGS_out) /
                     fmt::format("sample{:03}_of_{:06}.jpg", sample, record));
-    write_file(files.back(), encode_jpeg(drawn_scene(scene, dataset.class_names())));
+    write_drawing(files.back(), drawn_scene(scene, dataset.class_names()));
     progress.update(sample + 1);
   }
   print_objects(Database(dataset.path()), dataset.class_names(), files);

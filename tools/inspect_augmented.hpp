@@ -3,12 +3,13 @@
 
 #include <string>
 
+#include "lungo/params.hpp"
 #include "lungo/shape.hpp"
 
 namespace lungo::tool {
 
 /// Draws `count` samples of the AnnotatedData layer of `--model`. `database` takes the place of the
 /// layer's own, unless it is empty.
-void inspect_augmented(const std::string& database, Index count);
+void inspect_augmented(const Params& net, const std::string& database, Index count);
 
 }  // namespace lungo::tool

@@ -14,6 +14,7 @@
 #include "data/drawing.hpp"
 #include "data/faults.hpp"
 #include "flags.hpp"
+#include "output_files.hpp"
 #include "table.hpp"
 #include "verb.hpp"
 
@@ -168,7 +169,7 @@ Names draw_records(const Database& database, const Names& class_names, Index cou
     if (name.size() > kLongestName) name.clear();
     files.push_back(fs::path(folder) /
                     fmt::format("{:06}{}{}.jpg", i, name.empty() ? "" : "_", name));
-    write_file(files.back(), encode_jpeg(picture));
+    write_drawing(files.back(), picture);
     progress.update(n + 1);
   }
   return files;

@@ -7,21 +7,16 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.hpp"
+#include "data_flags.hpp"
 #include "flags.hpp"
 #include "verb.hpp"
-
-DECLARE_bool(gray);  // It means what it does for `lungo convert`.
 
 namespace lungo::tool {
 namespace {
 
-bool may_be_replaced(const std::string& path) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  if (!fs::exists(path, ignored)) return true;
-  if (!fs::is_regular_file(path, ignored)) return false;
+bool is_mean_file(const std::string& path) {
   try {
-    return fs::is_empty(path, ignored) || read_blob(path).shape.rank() >= 3;
+    return !peek_weights(path) && read_blob(path).shape.rank() >= 3;
   } catch (const Error&) {
     return false;
   }
@@ -34,10 +29,7 @@ void require_place_for_mean(const std::string& path) {
     throw Error(fmt::format("`{}` is a folder or a database, and cannot be the mean file", path),
                 "name a file such as `mean.binaryproto`");
   }
-  if (!may_be_replaced(path)) {
-    throw Error(fmt::format("`{}` exists and is no mean file, so it is not replaced", path),
-                "name a new file, or remove that one first");
-  }
+  require_replaceable(path, {is_mean_file, true});
   require_writable_folder(parent_folder(path), "the mean file's folder");
 }
 
@@ -46,7 +38,7 @@ void run_mean(const Arguments& arguments) {
   if (writes_file) require_place_for_mean(arguments[1]);
   const Mean mean = compute_mean(
       arguments[0], {.per_pixel = writes_file, .gray = FLAGS_gray, .threads = FLAGS_threads});
-  if (writes_file) write_blob(arguments[1], mean.pixels);
+  if (writes_file) write_blob(arguments[1], mean.pixels, {is_mean_file, true});
 
   if (FLAGS_json) {
     print_json({{"records", mean.records}, {"mean_values", mean.channels}});
@@ -60,7 +52,7 @@ const RegisterVerb kMean({
     .summary = "Prints the mean of each channel of an LMDB, and writes its mean picture.",
     .synopsis = "LMDB [OUT.binaryproto]",
     .example = "lungo mean train_lmdb mean.binaryproto",
-    .flags = {"gray", "threads", "json"},
+    .flags = {"gray", "threads", "overwrite", "json"},
     .min_arguments = 1,
     .max_arguments = 2,
     .run = run_mean,

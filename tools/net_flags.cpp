@@ -2,12 +2,19 @@
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
-#include "flags.hpp"
-#include "graph/opening.hpp"
+#include <algorithm>
+#include <filesystem>
 
-DEFINE_string(weights, "",
-              "Weights files (.caffemodel, .safetensors or Darknet's), separated by commas");
+#include "base/text.hpp"
+#include "export/deployed_net.hpp"
+#include "flags.hpp"
+#include "format/run_names.hpp"
+#include "graph/opening.hpp"
+#include "model_argument.hpp"
+
+DEFINE_string(
+    weights, "",
+    "Weights files (.caffemodel, .safetensors or Darknet's), or OWNER/NAME on huggingface.co");
 DEFINE_int32(iterations, 0,
              "How many batches to run; by default an epoch in `test`, and 20 in `time`");
 DEFINE_bool(reinit_mismatched, false,
@@ -48,31 +55,84 @@ OnMismatch chosen_mismatch() {
   return FLAGS_reinit_mismatched ? OnMismatch::kLeaveFresh : OnMismatch::kRefuse;
 }
 
+std::vector<std::string> weights_in_flag() {
+  return split_list(FLAGS_weights);
+}
+
 Params read_model() {
   return read_lone_net(FLAGS_model, FLAGS_set, FLAGS_ignore_unknown_fields);
 }
 
-Subject::Subject(Phase model_phase, const DeviceOptions& options) {
-  if (FLAGS_model.empty() == FLAGS_solver.empty()) {
-    throw UsageError("give either `--model` or `--solver`");
-  }
-  const std::optional<Phase> phase = chosen_phase();
-  const auto open = [&](const Params* params) {
-    const std::optional<Index> card = memory_in_flag("card_memory");
-    return card ? imagine_gpu(*card, options) : open_device(options, params);
-  };
-  if (FLAGS_solver.empty()) {
-    device = open(nullptr);
+namespace {
+
+std::unique_ptr<Backend> open_or_imagine(const DeviceOptions& options, const Params* solver) {
+  const std::optional<Index> card = memory_in_flag("card_memory");
+  return card ? imagine_gpu(*card, options) : open_device(options, solver);
+}
+
+// For one picture of the usual size, since a model file names no data.
+std::map<std::string, Shape> input_shapes_of(const TrainedModel& model, const NetState& state) {
+  const std::vector<NetInput> inputs = require_inputs_of(model.net, state);
+  std::map<std::string, Shape> shapes;
+  if (std::ranges::all_of(inputs, [](const NetInput& input) { return input.shape.has_value(); }))
+    return shapes;
+  const PictureInput reader(inputs, model.data(state), {});
+  if (!reader.size())
+    throw Error("the model takes pictures of any size", "give its net as `--model`, with its data");
+  const Picture picture = deploy::plain_picture(reader, reader.channels() == 1 ? 1 : 3, 0);
+  for (const auto& [name, array] : reader.prepare(picture).inputs) shapes[name] = array.shape;
+  return shapes;
+}
+
+}  // namespace
+
+Subject::Subject(const std::string& solver_file, const std::string& settings,
+                 const DeviceOptions& options) {
+  open_solver(solver_file, settings, options);
+}
+
+Subject::Subject(const Arguments& arguments, Phase model_phase) {
+  if (!arguments.empty()) refuse_stray(arguments[0], true);
+  if (arguments.empty() && FLAGS_model.empty() == FLAGS_solver.empty())
+    throw UsageError("give either `--model` or `--solver`, or else a run's folder or a model file");
+  weights = weights_in_flag();
+  if (!FLAGS_model.empty()) {
+    const Phase phase = chosen_phase().value_or(model_phase);
+    device = open_or_imagine(device_options(), nullptr);
     const Params params = read_model();
     own_model = std::make_unique<Model>(*device);
-    NetOptions chosen = net_options(params, phase.value_or(model_phase));
+    NetOptions chosen = net_options(params, phase);
     chosen.seals_weights = !chosen.backward;  // As in `test` and `predict`.
     own_model->add(params, chosen);
-    return;
+  } else if (arguments.empty()) {
+    open_solver(FLAGS_solver, FLAGS_set, device_options());
+  } else if (const auto file = std::filesystem::path(arguments[0]) / kSolverFile; exists(file)) {
+    open_solver(file, FLAGS_set, device_options());
+  } else {
+    open_trained(arguments[0]);
   }
-  PrototxtReader reader(FLAGS_set, FLAGS_ignore_unknown_fields);
-  const Params params = reader.read_solver(FLAGS_solver);
-  device = open(&params);
+}
+
+void Subject::open_trained(const std::string& path) {
+  if (chosen_phase() == Phase::kTrain)
+    throw UsageError("a model file holds no net for training", "give its run's folder");
+  device = open_or_imagine(device_options(), nullptr);
+  const TrainedModel trained = open_model(path, FLAGS_set, FLAGS_ignore_unknown_fields);
+  if (weights.empty()) weights = trained.weights;
+  NetOptions chosen = net_options(trained.net, Phase::kTest);
+  chosen.seals_weights = true;
+  chosen.input_shapes = input_shapes_of(trained, chosen.state);
+  own_model = std::make_unique<Model>(*device);
+  own_model->add(trained.net, chosen);
+  is_model_file = true;
+}
+
+void Subject::open_solver(const std::string& path, const std::string& settings,
+                          const DeviceOptions& options) {
+  const std::optional<Phase> phase = chosen_phase();
+  PrototxtReader reader(settings, FLAGS_ignore_unknown_fields);
+  const Params params = reader.read_solver(path);
+  device = open_or_imagine(options, &params);
   solver = std::make_unique<Solver>(params, reader, *device, solver_options());
   if (phase != Phase::kTest) return;
   if (solver->model().size() == 1) {

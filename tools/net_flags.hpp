@@ -26,13 +26,18 @@ SolverOptions solver_options();
 /// From `--reinit_mismatched`.
 OnMismatch chosen_mismatch();
 
+/// The files of `--weights`, once any that the hub has are downloaded.
+std::vector<std::string> weights_in_flag();
+
 /// Reads `--model`, with `--set`.
 Params read_model();
 
-/// `--model` or `--solver`, compiled and not yet allocated.
+/// `--model`, `--solver`, a run's solver or a model file's net, compiled and not yet allocated.
 struct Subject {
   /// `model_phase` is the phase of a model without `--phase`.
-  explicit Subject(Phase model_phase, const DeviceOptions& options = device_options());
+  Subject(const Arguments& arguments, Phase model_phase);
+  Subject(const std::string& solver_file, const std::string& settings,
+          const DeviceOptions& options);
 
   /// Into `--memory_limit`. Throws DoesNotFit.
   MemoryUse fit_memory();
@@ -45,6 +50,14 @@ struct Subject {
   std::unique_ptr<Solver> solver;
   std::unique_ptr<Model> own_model;
   int net_index = 0;
+  bool is_model_file = false;
+  std::vector<std::string>
+      weights;  ///< Those of `--weights`, or the model file. They are not loaded.
+
+ private:
+  void open_solver(const std::string& path, const std::string& settings,
+                   const DeviceOptions& options);
+  void open_trained(const std::string& path);
 };
 
 }  // namespace lungo::tool

@@ -5,17 +5,11 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
-#include "base/units.hpp"
-#include "fit/new_run.hpp"
 #include "fit/zoo_models.hpp"
 #include "flags.hpp"
-#include "net_flags.hpp"
+#include "run_flags.hpp"
 #include "table.hpp"
-
-DEFINE_string(train, "", "The LMDB to train on");
-DEFINE_string(test, "", "The LMDB to test on");
-DEFINE_double(epochs, 0,
-              "How many times to go through the data; by default the model's own number");
+#include "verb.hpp"
 
 namespace lungo::tool {
 namespace {
@@ -32,23 +26,11 @@ void list_models() {
 
 void run_new(const Arguments& arguments) {
   if (arguments.empty()) {
-    if (!FLAGS_train.empty() || !FLAGS_out.empty())
+    if (flag_was_given("train") || flag_was_given("data") || !FLAGS_out.empty())
       throw UsageError("`lungo new` needs the name of a model", "`lungo new` alone lists them");
     return list_models();
   }
-  for (const char* flag : {"train", "test", "out"}) require_flag(flag);
-  fit::RunOptions options{.model = arguments[0],
-                          .train = FLAGS_train,
-                          .test = FLAGS_test,
-                          .folder = FLAGS_out,
-                          .weights = split_list(FLAGS_weights),
-                          .settings = FLAGS_set,
-                          .overwrite = FLAGS_overwrite};
-  if (flag_was_given("epochs")) {
-    if (!(FLAGS_epochs > 0)) throw UsageError("`--epochs` must be above 0");
-    options.epochs = FLAGS_epochs;
-  }
-  const fit::RunSummary summary = fit::new_run(options);
+  const fit::RunSummary summary = fit::new_run(run_options(arguments[0]));
   const std::filesystem::path folder = FLAGS_out;
   if (FLAGS_json) {
     return print_json({{"solver", folder / "solver.prototxt"},
@@ -59,21 +41,16 @@ void run_new(const Arguments& arguments) {
                        {"iterations", summary.iterations},
                        {"memory_bytes", summary.memory_bytes}});
   }
-  fmt::print("{} for {} {}: {:g} epoch{}, which is {} at batch {}, in {} of memory.\n",
-             options.model, summary.classes.size(),
-             summary.classes.size() == 1 ? "class" : "classes", summary.epochs,
-             summary.epochs == 1 ? "" : "s", counted(summary.iterations, "step"), summary.batch,
-             format_bytes(summary.memory_bytes));
-  fmt::print("Train it with: lungo train --solver={}\n",
-             visible((folder / "solver.prototxt").string()));
+  fmt::print("{}\nTrain it with: lungo train {}\n", describe_run(arguments[0], summary),
+             visible(FLAGS_out));
 }
 
 const RegisterVerb kNew(
     {.name = "new",
      .summary = "Lists the zoo, or fits one of its models to your data.",
-     .synopsis = "[MODEL --train=LMDB --test=LMDB --out=DIR [--weights=FILE] [--epochs=N]]",
-     .example = "lungo new ssd_mobilenet --train=train_lmdb --test=test_lmdb --out=run",
-     .flags = {"train", "test", "out", "weights", "epochs", "set", "overwrite", "json"},
+     .synopsis = "[MODEL --data=DATASET --out=DIR [--weights=FILE] [--epochs=N]]",
+     .example = "lungo new ssd_mobilenet --data=my_dataset --out=run",
+     .flags = with_run_flags({"weights", "set", "plugin", "overwrite", "threads", "json"}),
      .max_arguments = 1,
      .run = run_new});
 

@@ -1,6 +1,6 @@
 #include "output_files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -18,6 +18,10 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
 std::string FileNames::for_name(std::string name) {
+  constexpr std::size_t kMostBytes = 240;  // Of the 255 that file systems take.
+  std::size_t end = std::min(name.size(), kMostBytes);
+  while (end > 0 && end < name.size() && (name[end] & 0xC0) == 0x80) --end;  // Within a character.
+  name.resize(end);
   std::replace(name.begin(), name.end(), '/', '_');
   if (name.empty() || name.front() == '.') name.insert(name.begin(), '_');
   std::string unique = name;
@@ -26,15 +30,16 @@ std::string FileNames::for_name(std::string name) {
   return unique;
 }
 
-void require_not_an_input(const std::string& file, const std::string& what,
-                          const Arguments& inputs) {
-  std::error_code ignored;
-  if (!fs::exists(file, ignored)) return;
-  for (const std::string& input : inputs) {
-    if (!fs::equivalent(input, file, ignored)) continue;
-    throw Error(fmt::format("{} would replace the input `{}`", what, file),
-                "choose another `--out`");
-  }
+void write_drawing(const std::string& path, const Picture& picture) {
+  // A comment, after the start of the picture and its JFIF header.
+  constexpr std::string_view kComment(
+      "\xFF\xFE\x00\x10"
+      "Drawn by Lungo",
+      18);
+  constexpr std::size_t kHeaderBytes = 20;
+  write_file(
+      path, encode_jpeg(picture).insert(kHeaderBytes, kComment),
+      Replaces::output_marked(path.ends_with(kDrawnSuffix) ? "JFIF" : std::string(kComment)));
 }
 
 void print_result(const std::string& lines) {
@@ -42,13 +47,31 @@ void print_result(const std::string& lines) {
   if (!FLAGS_json) fmt::print("{}\n", lines);
 }
 
-Json save_blobs(const Blobs& blobs, const std::string& folder, const Arguments& inputs) {
+namespace {
+
+Json show_blobs(const Blobs& blobs) {
+  constexpr std::size_t kMostShown = 8;
+  Json shown = Json::object();
+  for (const auto& [name, blob] : blobs) {
+    shown[name] = {{"shape", blob.shape.dims()}};
+    if (FLAGS_json) shown[name]["values"] = blob.values;
+    const std::span first(blob.values.data(), std::min(blob.values.size(), kMostShown));
+    print_result(fmt::format("{}  {}  {:g}{}", visible(name), blob.shape.str(),
+                             fmt::join(first, " "),
+                             first.size() < blob.values.size() ? " ..." : ""));
+  }
+  return shown;
+}
+
+}  // namespace
+
+Json save_blobs(const Blobs& blobs, const std::string& folder) {
+  if (folder.empty()) return show_blobs(blobs);
   require_writable_folder(folder, "the output folder");
   FileNames names;
   Json saved = Json::object();
   for (const auto& [name, blob] : blobs) {
     const std::string file = fs::path(folder) / (names.for_name(name) + ".npy");
-    require_not_an_input(file, fmt::format("blob `{}`", name), inputs);
     write_npy(file, blob.shape, blob.values);
     saved[name] = {{"file", file}, {"shape", blob.shape.dims()}};
     print_result(fmt::format("{}  {}  {}", visible(name), blob.shape.str(), visible(file)));

@@ -3,12 +3,15 @@
 
 #include <set>
 
+#include "data/picture.hpp"
 #include "predict/classes.hpp"
 #include "verb.hpp"
 
 namespace lungo::tool {
 
-/// Makes file names of users' names, with no two alike.
+constexpr const char* kDrawnSuffix = ".drawn.jpg";  // No photo of the user's has such a name.
+
+/// Makes file names of users' names, with no two alike and room for a suffix.
 class FileNames {
  public:
   std::string for_name(std::string name);
@@ -17,15 +20,13 @@ class FileNames {
   std::set<std::string> taken_;
 };
 
-/// Throws Error if `file` is one of `inputs`. `what` would be written there.
-void require_not_an_input(const std::string& file, const std::string& what,
-                          const Arguments& inputs);
+/// As a JPEG that says that Lungo drew it, and so may be drawn again.
+void write_drawing(const std::string& path, const Picture& picture);
 
 /// On standard output, unless that is for JSON.
 void print_result(const std::string& lines);
 
-/// Writes a .npy for each, and says where.
-nlohmann::ordered_json save_blobs(const Blobs& blobs, const std::string& folder,
-                                  const Arguments& inputs = {});
+/// Writes a .npy for each, and says where. Without a folder, it gives their values instead.
+nlohmann::ordered_json save_blobs(const Blobs& blobs, const std::string& folder);
 
 }  // namespace lungo::tool

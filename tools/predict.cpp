@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "flags.hpp"
 #include "format/npy.hpp"
+#include "model_argument.hpp"
 #include "net_flags.hpp"
 #include "output_files.hpp"
 #include "predict_pictures.hpp"
@@ -55,12 +56,16 @@ Json predict_arrays(NetRunner& runner, const std::vector<NetInput>& inputs,
     for (const std::string& note : changed_shapes) error = error.with_note(note);
     throw;
   }
-  return {{"blobs", save_blobs(blobs, FLAGS_out, files)}};
+  return {{"blobs", save_blobs(blobs, FLAGS_out)}};
 }
 
-void run_predict(const Arguments& arguments) {
-  for (const char* flag : {"model", "weights", "out"}) require_flag(flag);
+void run_predict(const Arguments& model_and_inputs) {
   check_picture_flags();
+  if (FLAGS_model.empty() && FLAGS_weights.empty() && model_and_inputs.size() < 2)
+    throw UsageError("give a run's folder or a model file, and then the pictures");
+  Arguments arguments = model_and_inputs;
+  const TrainedModel model = take_model(arguments);
+  if (arguments.empty()) throw UsageError("give the pictures after the run's folder");
   const auto arrays = std::ranges::count_if(arguments, [](const std::string& file) {
     return file.ends_with(".npy") || file.ends_with(".npz");
   });
@@ -68,13 +73,13 @@ void run_predict(const Arguments& arguments) {
     throw UsageError("give either arrays or pictures, not both");
 
   const std::unique_ptr<Backend> device = open_device(device_options());
-  const Params net = read_model();
+  const Params& net = model.net;
   NetOptions options = net_options(net, Phase::kTest);
   options.keep = split_list(FLAGS_blobs);
   const std::vector<NetInput> inputs = require_inputs_of(net, options.state);
-  require_writable_folder(FLAGS_out, "the output folder");
-  NetRunner runner(net, options, split_list(FLAGS_weights), *device, memory_limit());
-  if (arrays == 0) return predict_pictures(net, runner, inputs, arguments);
+  if (!FLAGS_out.empty()) require_writable_folder(FLAGS_out, "the output folder");
+  NetRunner runner(net, options, model.weights, *device, memory_limit());
+  if (arrays == 0) return predict_pictures(model, options.state, runner, arguments);
   const Json result = predict_arrays(runner, inputs, arguments);
   if (FLAGS_json) print_json(result);
 }
@@ -82,11 +87,11 @@ void run_predict(const Arguments& arguments) {
 const RegisterVerb kPredict(
     {.name = "predict",
      .summary = "Runs a trained net on pictures, or on arrays in .npy files.",
-     .synopsis = "--model=FILE --weights=FILE --out=DIR [--blobs=a,b] INPUT...",
-     .example = "lungo predict --model=deploy.prototxt --weights=net.caffemodel --mean=104,117,123 "
-                "--out=seen cat.jpg",
+     .synopsis =
+         "RUN | MODEL_FILE | --model=FILE --weights=FILE [--out=DIR] [--blobs=a,b] INPUT...",
+     .example = "lungo predict run photo.jpg --out=seen",
      .flags = with_net_flags({"model", "weights", "out", "blobs", "top", "labels", "resize", "mean",
-                              "scale", "rgb", "threshold", "tile", "tile_size"}),
+                              "scale", "rgb", "threshold", "tile", "tile_size", "overwrite"}),
      .min_arguments = 1,
      .max_arguments = std::numeric_limits<int>::max(),
      .run = run_predict});

@@ -15,6 +15,7 @@
 #include "data/sources/formats.hpp"
 #include "data/sources/input_file.hpp"
 #include "detection_report.hpp"
+#include "device_flags.hpp"
 #include "flags.hpp"
 #include "output_files.hpp"
 #include "picture_flags.hpp"
@@ -33,7 +34,6 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
 constexpr int kSmallestTile = 16;
-constexpr const char* kCopySuffix = ".drawn.jpg";  // No photo of the user's has such a name.
 
 std::vector<std::string> picture_files(const Arguments& arguments) {
   std::vector<std::string> files;
@@ -47,7 +47,7 @@ std::vector<std::string> picture_files(const Arguments& arguments) {
       const std::string file = fs::path(argument) / name;
       if (sources::is_folder(file))
         log_info(fmt::format("Passing over the folder `{}`", visible(file)));
-      if (!name.ends_with(kCopySuffix) &&
+      if (!name.ends_with(kDrawnSuffix) &&
           picture_format(sources::first_bytes(file, 12)) != PictureFormat::kUnknown)
         files.push_back(file);
     }
@@ -65,16 +65,15 @@ std::vector<std::string> names_in_flag() {
 
 class PictureRun {
  public:
-  PictureRun(Params net, NetRunner& runner, const std::vector<NetInput>& inputs, Arguments files)
-      : net_(std::move(net)),
+  PictureRun(const TrainedModel& model, const NetState& state, NetRunner& runner, Arguments files)
+      : model_(model),
+        state_(state),
         runner_(runner),
-        reader_(inputs, picture_options()),
+        reader_(inputs_of(model.net, state), model.data(state), picture_options()),
         files_(std::move(files)),
-        names_(FLAGS_labels.empty() ? reader_.class_names() : names_in_flag()) {
-    if (names_.empty()) names_ = detection_class_names(net_);
-    for (const std::string& file : files_) {
-      if (file.ends_with(kCopySuffix)) inputs_like_copies_.push_back(file);
-    }
+        names_(FLAGS_labels.empty() ? reader_.data().class_names : names_in_flag()) {
+    for (const std::string& file : files_) note_input(file);
+    if (saves()) require_replaceable(results_path(), earlier_results());
   }
 
   void run() {
@@ -87,19 +86,27 @@ class PictureRun {
     }
     if (pictures.empty()) throw Error(faults_);
     const Json result = {{"pictures", std::move(pictures)}};
-    const std::string path = fs::path(FLAGS_out) / "predictions.json";
-    write_file(path, result.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
-    if (report_) report_->write_coco_results(fs::path(FLAGS_out) / "coco_results.json");
+    if (saves()) {
+      write_file(results_path(), result.dump(1, ' ', false, Json::error_handler_t::replace) + "\n",
+                 earlier_results());
+      if (report_) report_->write_coco_results(fs::path(FLAGS_out) / "coco_results.json");
+    }
     if (FLAGS_json) print_json(result);
     if (best_score_ > 0 && best_score_ < FLAGS_threshold) {
       log_info(fmt::format("Nothing reaches `--threshold={}`: the best score is {:.3g}",
                            FLAGS_threshold, best_score_));
     }
-    if (!faults_.empty())
-      throw Error(faults_).with_note(fmt::format("the other pictures' results are in `{}`", path));
+    if (faults_.empty()) return;
+    if (!saves()) throw Error(faults_);
+    throw Error(faults_).with_note(
+        fmt::format("the other pictures' results are in `{}`", results_path()));
   }
 
  private:
+  static bool saves() { return !FLAGS_out.empty(); }
+  static std::string results_path() { return fs::path(FLAGS_out) / "predictions.json"; }
+  static Replaces earlier_results() { return Replaces::output_marked("{\n \"pictures\": ["); }
+
   PreparedPicture prepare(const std::string& file, const Picture& picture) const {
     try {
       return reader_.prepare(picture);
@@ -111,7 +118,7 @@ class PictureRun {
   std::optional<Json> predict(const std::string& file) {
     Picture picture;
     try {
-      picture = read_picture(file, reader_.channels());
+      picture = read_picture(file, reader_.channels(), memory_limit());
     } catch (const Error& fault) {
       faults_.push_back(fault.diagnostics().front());
       return std::nullopt;
@@ -136,8 +143,9 @@ class PictureRun {
     return result;
   }
 
-  std::string output_for(const std::string& file) {
-    return fs::path(FLAGS_out) / outputs_.for_name(fs::path(file).stem());
+  // Empty if nothing is saved.
+  std::string output_for(const std::string& file, const char* suffix = "") {
+    return saves() ? fs::path(FLAGS_out) / (outputs_.for_name(fs::path(file).stem()) + suffix) : "";
   }
 
   Json classify(const std::string& file, const Blobs::value_type& output) const {
@@ -149,8 +157,8 @@ class PictureRun {
     }
     Json classes = Json::array();
     std::string lines = visible(file);
-    for (const ClassScore& best :
-         best_classes(output.second.values, FLAGS_top, feeds_softmax_loss(net_, output.first))) {
+    for (const ClassScore& best : best_classes(output.second.values, FLAGS_top,
+                                               feeds_softmax_loss(model_.net, output.first))) {
       classes.push_back(
           {{"label", best.label}, {"name", name_of(best.label, names_)}, {"score", best.score}});
       lines += fmt::format("\n  {:8.4f}  {}", best.score, visible(name_of(best.label, names_)));
@@ -193,24 +201,25 @@ class PictureRun {
     if (!report_) {
       const bool is_list = !FLAGS_labels.empty() && !FLAGS_labels.ends_with(".prototxt");
       if (is_list) names_ = with_background(std::move(names_));
-      if (const Index classes = detector_classes(net_).value_or(-1);
+      if (const Index classes = detector_classes(model_.net).value_or(-1);
           is_list && classes >= 0 && classes != std::ssize(names_) - 1) {
         throw Error(fmt::format("`{}` names {} classes, and the net has {}", FLAGS_labels,
                                 std::ssize(names_) - 1, classes),
                     "give each class a line that is not blank, in the order of the labels");
       }
-      report_.emplace(names_, reader_.annotated_database());
+      const std::string database = saves() ? model_.test_database(state_) : "";
+      report_.emplace(names_, CocoIds(reader_.data().category_ids, database, files_));
     }
-    const std::string copy = output_for(file) + kCopySuffix;
-    require_not_an_input(copy, "a drawn copy", inputs_like_copies_);
-    return report_->add(file, picture.channels == 3 ? picture : read_picture(file, 3), found, copy);
+    const std::string copy = output_for(file, kDrawnSuffix);
+    if (picture.channels == 3 || !saves()) return report_->add(file, picture, found, copy);
+    return report_->add(file, read_picture(file, 3), found, copy);
   }
 
-  Params net_;
+  const TrainedModel& model_;
+  NetState state_;
   NetRunner& runner_;
   PictureInput reader_;
   Arguments files_;
-  Arguments inputs_like_copies_;
   std::vector<std::string> names_;
   FileNames outputs_;
   std::optional<DetectionReport> report_;
@@ -228,9 +237,9 @@ void check_picture_flags() {
     throw UsageError(fmt::format("`--tile_size` must be {} or more", kSmallestTile));
 }
 
-void predict_pictures(const Params& net, NetRunner& runner, const std::vector<NetInput>& inputs,
+void predict_pictures(const TrainedModel& model, const NetState& state, NetRunner& runner,
                       const Arguments& arguments) {
-  PictureRun(net, runner, inputs, picture_files(arguments)).run();
+  PictureRun(model, state, runner, picture_files(arguments)).run();
 }
 
 }  // namespace lungo::tool

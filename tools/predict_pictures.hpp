@@ -2,6 +2,7 @@
 #pragma once
 
 #include "predict/net_runner.hpp"
+#include "predict/trained_model.hpp"
 #include "verb.hpp"
 
 namespace lungo::tool {
@@ -11,7 +12,7 @@ void check_picture_flags();
 
 /// `arguments` are pictures and folders. One that cannot be read does not stop the others, and is
 /// thrown once their results are written.
-void predict_pictures(const Params& net, NetRunner& runner, const std::vector<NetInput>& inputs,
+void predict_pictures(const TrainedModel& model, const NetState& state, NetRunner& runner,
                       const Arguments& arguments);
 
 }  // namespace lungo::tool

@@ -19,7 +19,7 @@ void run_report(const Arguments& arguments) {
     throw error.with_note("`--out` names the folder to write in");
   }
   const std::string path = folder / "report.html";
-  write_file(path, report::page_of(record));
+  write_file(path, report::page_of(record), Replaces::output_marked(report::kPageMark));
   fmt::print("{}\n", visible(path));
 }
 
@@ -28,7 +28,7 @@ const RegisterVerb kReport(
      .summary = "Writes a web page of a run's curves, scores, test pictures and memory.",
      .synopsis = "DIR [--out=DIR]",
      .example = "lungo report run",
-     .flags = {"out"},
+     .flags = {"out", "overwrite"},
      .min_arguments = 1,
      .max_arguments = 1,
      .run = run_report});

@@ -3,9 +3,14 @@
 #include <nlohmann/json.hpp>
 
 #include "base/progress.hpp"
+#include "base/temporary_folder.hpp"
 #include "base/text.hpp"
+#include "data_flags.hpp"
 #include "flags.hpp"
+#include "format/portable_net.hpp"
+#include "graph/opening.hpp"
 #include "graph/weight_transfer.hpp"
+#include "model_argument.hpp"
 #include "net_flags.hpp"
 
 DEFINE_string(ap_version, "Integral",
@@ -14,33 +19,70 @@ DEFINE_string(ap_version, "Integral",
 namespace lungo::tool {
 namespace {
 
-ScoringOptions scoring_options() {
-  if (const auto version = ap_version_named(FLAGS_ap_version)) return {*version};
-  throw UsageError(fmt::format("`--ap_version` takes 11point, MaxIntegral or Integral, not `{}`",
-                               FLAGS_ap_version));
+// The model says how the pictures are stored, and how their classes are numbered.
+const std::vector<std::string> kDataFlags = {"format", "split", "labels",
+                                             "root",   "seed",  "skip_bad"};
+
+ScoringOptions scoring_options(const std::string& name) {
+  if (const auto version = ap_version_named(name)) return {*version};
+  throw UsageError(
+      fmt::format("`--ap_version` takes 11point, MaxIntegral or Integral, not `{}`", name));
 }
 
 std::vector<Score> score(Net& net, bool one_epoch, const ScoringOptions& scoring) {
   const Index batches = one_epoch ? batches_in_epoch(net) : FLAGS_iterations;
+  if (one_epoch) require_last_batch_to_fit(net.whole_graph());
   Progress progress("Testing", "batches", batches);
-  const auto advance = [&](Index done) {
+  return *(one_epoch ? score_epoch : score_batches)(net, batches, scoring, [&](Index done) {
     progress.update(done);
     return true;
-  };
-  return one_epoch ? score_epoch(net, scoring, advance)
-                   : *score_batches(net, batches, scoring, advance);
+  });
 }
 
-void run_test(const Arguments& /*arguments*/) {
-  require_flag("model");
-  require_flag("weights");
+// A model file's net names no data, and a run's folder knows where its own is.
+Params net_with_data(const TrainedModel& model, std::optional<TemporaryFolder>& scratch) {
+  const NetState state = net_options(model.net, Phase::kTest).state;
+  Params net = model.net;
+  if (!FLAGS_data.empty()) {
+    if (!reads_database(layers_in(net, state))) {
+      throw Error("`--data` needs a net with a Data or AnnotatedData layer",
+                  "name the data in the net's prototxt, and give that as `--model`");
+    }
+    net = with_database(net, fit::convert_for_testing(data_options(FLAGS_data), model.data(state),
+                                                      scratch.emplace().path()));
+  } else if (model.has_own_net) {
+    const std::string database = model.test_database(state);
+    if (!database.empty()) return with_database(net, database);
+    throw Error(fmt::format("`{}` has no test data with it", model.weights.back()),
+                "give labelled pictures or an LMDB as `--data`");
+  }
+  return net;
+}
+
+void require_trained_classes(const TrainedModel& model, const Params& net, const NetState& state) {
+  const Layers training = layers_in(model.net, state_of(model.net, Phase::kTrain));
+  if (model.description) {
+    require_same_classes(model.description->data, model.weights.back(), layers_in(net, state));
+  } else {
+    require_same_classes(describe_data(training, {}), database_of(training), layers_in(net, state));
+  }
+}
+
+void run_test(const Arguments& arguments) {
+  require_data_for(kDataFlags);
   const bool one_epoch = !flag_was_given("iterations");
   if (!one_epoch && FLAGS_iterations < 1) throw UsageError("`--iterations` must be 1 or more");
-  const ScoringOptions scoring = scoring_options();
+  if (chosen_phase() == Phase::kTrain) throw UsageError("`lungo test` runs the TEST phase");
+  ScoringOptions scoring = scoring_options(FLAGS_ap_version);
 
+  const TrainedModel trained = only_model(arguments);
+  if (FLAGS_model.empty() && trained.description && !flag_was_given("ap_version"))
+    scoring = scoring_options(trained.description->ap_version);
   const std::unique_ptr<Backend> device = open_device(device_options());
-  const Params params = read_model();
+  std::optional<TemporaryFolder> scratch;
+  const Params params = net_with_data(trained, scratch);
   NetOptions options = net_options(params, Phase::kTest);
+  require_trained_classes(trained, params, options.state);
   options.one_epoch = one_epoch;
   options.seals_weights = true;
   Model model(*device);
@@ -48,10 +90,10 @@ void run_test(const Arguments& /*arguments*/) {
   if (!net.graph().inputs.empty()) {
     throw Error(net.graph().values[net.graph().inputs.begin()->second].where,
                 "the net has an Input layer or no `source`, so there is no data to score it on",
-                "use the training file, or name an LMDB, as with `--set=test_data=test_lmdb`");
+                "use the training file, and give the pictures or their LMDB as `--data`");
   }
   fit_memory(model, Overhead::of(model), {memory_limit()});
-  const std::vector<std::string> weights = split_list(FLAGS_weights);
+  const std::vector<std::string> weights = trained.weights;
   const LoadReport report = load_weights(model, weights);
   require_all_loaded(report, weights);
   log_report(report);
@@ -66,12 +108,20 @@ void run_test(const Arguments& /*arguments*/) {
   }
 }
 
+std::vector<std::string> test_flags() {
+  std::vector<std::string> flags = {"model",      "weights", "data",     "iterations",
+                                    "ap_version", "phase",   "overwrite"};
+  flags.insert(flags.end(), kDataFlags.begin(), kDataFlags.end());
+  return with_net_flags(std::move(flags));
+}
+
 const RegisterVerb kTest(
     {.name = "test",
      .summary = "Scores a trained net, by default on each record once.",
-     .synopsis = "--model=FILE --weights=FILE [--iterations=N] [--ap_version=11point]",
-     .example = "lungo test --model=net.prototxt --weights=net_iter_5000.caffemodel",
-     .flags = with_net_flags({"model", "weights", "iterations", "ap_version"}),
+     .synopsis = "RUN | MODEL_FILE | --model=FILE --weights=FILE [--data=DATASET] [--iterations=N]",
+     .example = "lungo test run --data=other_pictures",
+     .flags = test_flags(),
+     .max_arguments = 1,
      .run = run_test});
 
 }  // namespace

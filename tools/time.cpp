@@ -6,7 +6,6 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "flags.hpp"
-#include "output_files.hpp"
 #include "table.hpp"
 #include "timing.hpp"
 
@@ -91,6 +90,10 @@ const char* pass_of(const Step* step) {
   return step->kind == Step::Kind::kForward ? "forward" : "backward";
 }
 
+Replaces earlier_trace() {
+  return Replaces::output_marked("{\"traceEvents\":");
+}
+
 // In Chrome's Trace Event Format, which counts microseconds.
 void write_trace(const Graph& graph, const Timings& timings) {
   Json events = Json::array();
@@ -108,22 +111,23 @@ void write_trace(const Graph& graph, const Timings& timings) {
     start += 1000 * span.ms;
   }
   const Json trace = {{"traceEvents", events}};
-  write_file(expand_home(FLAGS_trace), trace.dump(-1, ' ', false, Json::error_handler_t::replace));
+  write_file(expand_home(FLAGS_trace), trace.dump(-1, ' ', false, Json::error_handler_t::replace),
+             earlier_trace());
   log_info(fmt::format("Wrote the last step's trace to {}", FLAGS_trace));
 }
 
-void run_time(const Arguments& /*arguments*/) {
+void run_time(const Arguments& arguments) {
   const int iterations = flag_was_given("iterations") ? FLAGS_iterations : kDefaultIterations;
   if (iterations < 1) throw UsageError("`--iterations` must be 1 or more");
-  Subject subject(Phase::kTrain);
+  Subject subject(arguments, Phase::kTrain);
   if (!FLAGS_trace.empty()) {
-    require_not_an_input(expand_home(FLAGS_trace), "the trace", {FLAGS_model, FLAGS_solver});
+    require_replaceable(expand_home(FLAGS_trace), earlier_trace());
     require_writable_folder(parent_folder(expand_home(FLAGS_trace)), "the trace");
   }
   const Timings timings = measure(subject, iterations);
   subject.net().check_labels();
   const Graph& graph = subject.net().graph();
-  if (chosen_phase() != Phase::kTest && !runs_backward(graph)) {
+  if (chosen_phase() != Phase::kTest && !subject.is_model_file && !runs_backward(graph)) {
     log_warning({"no backward pass ran, because no loss reaches a weight that is trained",
                  {},
                  {},
@@ -133,13 +137,15 @@ void run_time(const Arguments& /*arguments*/) {
   if (!FLAGS_trace.empty()) write_trace(graph, timings);
 }
 
-const RegisterVerb kTime(
-    {.name = "time",
-     .summary = "Times each layer, and the whole step.",
-     .synopsis = "--model=FILE | --solver=FILE [--phase=TEST] [--iterations=N] [--trace=FILE]",
-     .example = "lungo time --solver=solver.prototxt --iterations=50",
-     .flags = with_net_flags({"model", "solver", "phase", "iterations", "trace"}),
-     .run = run_time});
+const RegisterVerb kTime({.name = "time",
+                          .summary = "Times each layer, and the whole step.",
+                          .synopsis = "RUN | MODEL_FILE | --model=FILE | --solver=FILE "
+                                      "[--phase=TEST] [--iterations=N] [--trace=FILE]",
+                          .example = "lungo time --solver=solver.prototxt --iterations=50",
+                          .flags = with_net_flags({"model", "solver", "weights", "phase",
+                                                   "iterations", "trace", "overwrite"}),
+                          .max_arguments = 1,
+                          .run = run_time});
 
 }  // namespace
 }  // namespace lungo::tool

@@ -29,6 +29,7 @@ class Stopwatch {
 
 // Allocates the subject, and gives what runs one step of it.
 std::function<void()> prepare_step(Subject& subject) {
+  if (!subject.weights.empty()) log_report(load_weights(subject.model(), subject.weights));
   subject.solver ? subject.solver->allocate(0) : subject.model().allocate(0);
   if (updates(subject)) {
     return [&solver = *subject.solver] {

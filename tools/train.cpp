@@ -4,10 +4,17 @@
 #include <cctype>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <thread>
 
+#include "base/files.hpp"
+#include "base/log.hpp"
 #include "base/text.hpp"
+#include "fit/zoo_models.hpp"
 #include "flags.hpp"
+#include "format/run_names.hpp"
+#include "model_argument.hpp"
 #include "net_flags.hpp"
+#include "run_flags.hpp"
 #include "train/training.hpp"
 #include "workers.hpp"
 
@@ -26,8 +33,97 @@ SignalEffect effect_named(const std::string& name, const char* flag) {
   throw UsageError(fmt::format("`--{}` takes stop, snapshot or none, not `{}`", flag, name));
 }
 
-void run_train(const Arguments& /*arguments*/) {
+// What the first argument and the flags ask for.
+struct Job {
+  std::string solver_file;
+  std::string settings;
+  std::string snapshot;
+  std::vector<std::string> weights;
+  std::optional<fit::RunOptions> to_make;
+};
+
+std::string solver_in(const std::string& folder) {
+  return std::filesystem::path(folder) / kSolverFile;
+}
+
+Job job_of_solver() {
   require_flag("solver");
+  for (const std::string& flag : with_run_flags({})) {
+    if (flag_was_given(flag.c_str()))
+      throw UsageError(fmt::format("`--{}` is for making a run, and not for `--solver`", flag));
+  }
+  return {FLAGS_solver, FLAGS_set, FLAGS_snapshot, weights_in_flag()};
+}
+
+Job job_of_run(const std::string& folder) {
+  for (const std::string& flag : with_run_flags({})) {
+    if (flag != "epochs" && flag_was_given(flag.c_str()))
+      throw UsageError(fmt::format("`--{}` is for making a run, which needs `--data`", flag));
+  }
+  std::string settings = FLAGS_set;
+  if (const std::optional<double> epochs = epochs_in_flag())
+    settings += fmt::format(",epochs={}", *epochs);
+  return {solver_in(folder), settings, FLAGS_snapshot.empty() ? kNewestSnapshot : FLAGS_snapshot,
+          weights_in_flag()};
+}
+
+// A scheduler repeats the command with `--snapshot=auto`, and finds the folder made.
+Job job_of_model(const std::string& model) {
+  fit::RunOptions options = run_options(model);
+  Job job{.solver_file = solver_in(FLAGS_out), .snapshot = FLAGS_snapshot};
+  if (FLAGS_overwrite || !std::filesystem::exists(job.solver_file)) {
+    job.to_make = std::move(options);
+  } else if (const bool is_same = fit::was_made_by(FLAGS_out, options.command);
+             !is_same || FLAGS_snapshot.empty()) {
+    throw Error(fmt::format("`{}` holds {} run already", FLAGS_out, is_same ? "this" : "another"),
+                fmt::format("continue it with `lungo train {}`, choose another `--out`, or start "
+                            "again with `--overwrite`, which keeps its weights aside",
+                            FLAGS_out));
+  }
+  return job;
+}
+
+Job chosen_job(const Arguments& arguments) {
+  if (arguments.empty() && flag_was_given("data"))
+    throw UsageError("`--data` needs the name of a model before it", "`lungo new` lists them");
+  if (arguments.empty()) return job_of_solver();
+  if (arguments[0].ends_with(".prototxt")) {
+    throw UsageError(fmt::format("unexpected argument `{}`", arguments[0]),
+                     fmt::format("did you mean `--solver={}`?", arguments[0]));
+  }
+  refuse_stray(arguments[0], true);
+  const bool has_data = flag_was_given("data") || flag_was_given("train") || flag_was_given("test");
+  if (!has_data && std::filesystem::exists(solver_in(arguments[0])))
+    return job_of_run(arguments[0]);
+  if (!has_data && !flag_was_given("out") && !fit::is_zoo_model(arguments[0])) {
+    require_path(arguments[0], "run folder");
+    throw Error(fmt::format("`{}` is no folder with a {}", arguments[0], kSolverFile),
+                "to train on from a model, give `--data` and `--out` too");
+  }
+  return job_of_model(arguments[0]);
+}
+
+void make_run(fit::RunOptions options, Team& team) {
+  if (team.leads()) {
+    // Or the others would take a long conversion for a hang.
+    const std::jthread heartbeat([&](const std::stop_token& done) {
+      for (; !done.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(50)))
+        team.note_progress();
+    });
+    if (team.workers() > 1)
+      options.settings = fmt::format("workers={},{}", team.workers(), options.settings);
+    log_info(describe_run(options.model, fit::new_run(options)));
+  }
+  team.any(false);
+}
+
+void log_next_step(const std::string& run, const TrainingResult& result) {
+  log_info(result.stopped_early
+               ? fmt::format("Continue it with: lungo train {}", visible(run))
+               : fmt::format("Try it with: lungo predict {} PICTURE", visible(run)));
+}
+
+void run_train(const Arguments& arguments) {
   if (!FLAGS_weights.empty() && !FLAGS_snapshot.empty() && FLAGS_snapshot != kNewestSnapshot) {
     throw UsageError("`--weights` and `--snapshot` exclude each other",
                      "start from weights with the first, or resume a run with the second");
@@ -39,18 +135,22 @@ void run_train(const Arguments& /*arguments*/) {
     throw Error(fmt::format("solver state `{}` does not exist", FLAGS_snapshot),
                 "name a .solverstate, or pass `--snapshot=auto` for the newest");
   }
-  const TrainingOptions options{split_list(FLAGS_weights),
-                                chosen_mismatch(),
-                                FLAGS_snapshot,
-                                effect_named(FLAGS_sigint_effect, "sigint_effect"),
-                                effect_named(FLAGS_sighup_effect, "sighup_effect"),
-                                memory_limit()};
+  const Job job = chosen_job(arguments);
+  const TrainingOptions options{.weights = job.weights,
+                                .on_mismatch = chosen_mismatch(),
+                                .snapshot = job.snapshot,
+                                .on_interrupt = effect_named(FLAGS_sigint_effect, "sigint_effect"),
+                                .on_hangup = effect_named(FLAGS_sighup_effect, "sighup_effect"),
+                                .memory_limit = memory_limit(),
+                                .overwrite = FLAGS_overwrite};
   DeviceOptions device = device_options();
   std::unique_ptr<Subject> subject;
   run_in_team([&](const std::shared_ptr<Team>& team) {
     device.team = team;
-    subject = std::make_unique<Subject>(Phase::kTrain, device);
+    if (job.to_make) make_run(*job.to_make, *team);
+    subject = std::make_unique<Subject>(job.solver_file, job.settings, device);
     const TrainingResult result = train(*subject->solver, options);
+    if (!arguments.empty()) log_next_step(parent_folder(job.solver_file), result);
     if (!FLAGS_json || !team->leads()) return;
     print_json(with_breakdowns({{"iteration", subject->solver->iteration()},
                                 {"finished", !result.stopped_early},
@@ -63,11 +163,15 @@ void run_train(const Arguments& /*arguments*/) {
 
 const RegisterVerb kTrain(
     {.name = "train",
-     .summary = "Trains a net as its solver file says.",
-     .synopsis = "--solver=FILE [--weights=FILE] [--snapshot=FILE|auto] [--gpu=0,1]",
-     .example = "lungo train --solver=solver.prototxt --set=max_iter=5000",
-     .flags = with_net_flags({"solver", "weights", "reinit_mismatched", "snapshot", "sigint_effect",
-                              "sighup_effect", "worker_timeout"}),
+     .summary = "Trains a model on your data, continues a run, or runs a solver file.",
+     .synopsis = "MODEL --data=DATASET --out=DIR | RUN | --solver=FILE [--weights=FILE] "
+                 "[--snapshot=FILE|auto]",
+     .example =
+         "lungo train ssd_resnet18 --data=my_dataset --out=run --weights=timm/resnet18.a1_in1k",
+     .flags = with_net_flags(with_run_flags({"solver", "weights", "reinit_mismatched", "snapshot",
+                                             "sigint_effect", "sighup_effect", "worker_timeout",
+                                             "overwrite"})),
+     .max_arguments = 1,
      .run = run_train});
 
 }  // namespace

@@ -143,6 +143,11 @@ class State {
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   virtual ~State() = default;
+
+  /// What a snapshot must hold of it, for a resumed run to equal an unbroken one.
+  virtual std::vector<float> save(Device& /*device*/) const { return {}; }
+  /// Takes what `save` gave, perhaps before the first pass. Nothing stands for a fresh state.
+  virtual void restore(Device& /*device*/, std::span<const float> /*values*/) {}
 };
 
 /// Randomness for a layer's state. Both stay the same when a run is resumed.

@@ -1,6 +1,6 @@
 // Runs a trained net inside a program.
 //
-//   lungo::Predictor predictor("run/net.prototxt", "run/best.caffemodel");
+//   lungo::Predictor predictor("run/best.caffemodel");
 //   for (const auto& object : predictor.predict("photo.jpg").objects) use(object.name, object.box);
 #pragma once
 
@@ -64,7 +64,10 @@ class Predictor {
     std::vector<float> values;
   };
 
-  /// The net is compiled, and the weights read, for the first input.
+  /// `model` is a model file or a run's folder. The net is compiled, and the weights read, for the
+  /// first input.
+  explicit Predictor(const std::string& model, const PredictorOptions& options = {});
+  /// `model` is a net's prototxt.
   Predictor(const std::string& model, const std::string& weights,
             const PredictorOptions& options = {});
   Predictor(Predictor&& other) noexcept;

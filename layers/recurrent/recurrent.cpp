@@ -44,6 +44,23 @@ LUNGO_KERNEL void carry(Index i, const float* last, float* carried) {
 
 // The last states of the pass before. The first pass, which knows the streams, allocates it.
 struct Carried : State {
+  void resize(Device& device, Index count) {
+    backend(device).wait();  // Queued work may still use the old memory.
+    states = backend(device).allocate(count, "its hidden state");
+    floats = count;
+  }
+
+  std::vector<float> save(Device& device) const override {
+    return floats == 0 ? std::vector<float>{} : backend(device).to_host(states.get(), floats);
+  }
+
+  void restore(Device& device, std::span<const float> values) override {
+    floats = 0;
+    if (values.empty()) return;
+    resize(device, std::ssize(values));
+    device.write(values, states.get());
+  }
+
   Memory states;
   Index floats = 0;
 };
@@ -185,9 +202,7 @@ void Recurrent::start_states(const Context& c, const Pass& pass) const {
   auto* carried = static_cast<Carried*>(c.state);
   const Index floats = states_ * pass.state_floats;
   if (!exposed_ && carried->floats != floats) {
-    backend(c.device).wait();  // Queued work may still use the old memory.
-    carried->states = backend(c.device).allocate(floats, "its hidden state");
-    carried->floats = floats;
+    carried->resize(c.device, floats);
     c.device.zero(carried->states.get(), floats);
   }
   for (int i = 0; i < states_; ++i) {

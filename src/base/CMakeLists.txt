@@ -3,8 +3,8 @@ find_package(glog REQUIRED)
 find_package(ZLIB REQUIRED)
 
 lungo_folder(base
-  SOURCES checksum.cpp error.cpp files.cpp library_folder.cpp log.cpp machine_memory.cpp
-          progress.cpp shape.cpp signals.cpp spelling.cpp table.cpp temporary_folder.cpp text.cpp
-          units.cpp
+  SOURCES checksum.cpp error.cpp file_lock.cpp files.cpp library_folder.cpp log.cpp
+          machine_memory.cpp overwrite.cpp progress.cpp shape.cpp signals.cpp spelling.cpp table.cpp
+          temporary_folder.cpp text.cpp units.cpp
   LIBRARIES glog::glog ZLIB::ZLIB
   PUBLIC_LIBRARIES fmt::fmt)

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -34,6 +35,15 @@ class Descriptor {
  private:
   int descriptor_;
 };
+
+// A name that just fits the file system has no room for a suffix.
+std::string unfinished_name(const fs::path& path) {
+  constexpr std::size_t kMostKept = 200;
+  static std::atomic<Index> writers = 0;
+  return path.parent_path() / fmt::format("{}.{}-{}{}",
+                                          path.filename().string().substr(0, kMostKept), getpid(),
+                                          writers++, kUnfinished);
+}
 
 std::string last_failure() {
   return std::generic_category().message(errno);
@@ -149,6 +159,7 @@ std::string read_file(const std::string& path, std::string_view what, Index max_
         fmt::format("{} `{}` is larger than the limit of {}", what, path, format_bytes(max_bytes)),
         "check that this is the right file");
   };
+  note_input(path);
   std::string bytes;
   std::error_code has_no_size;  // As a pipe has none.
   if (const std::uintmax_t size = fs::file_size(path, has_no_size); !has_no_size) {
@@ -201,10 +212,10 @@ std::optional<Index> free_bytes_for(const std::string& folder) {
   return static_cast<Index>(std::min<std::uintmax_t>(space.available, Index{1} << 62));
 }
 
-FileWriter::FileWriter(std::string path)
-    : path_(std::move(path)),
-      aside_(fmt::format("{}.{}{}", path_, getpid(), kUnfinished)),
-      descriptor_(open(aside_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+FileWriter::FileWriter(std::string path, Replaces replaces)
+    : path_(std::move(path)), replaces_(std::move(replaces)), aside_(unfinished_name(path_)) {
+  require_replaceable(path_, replaces_);
+  descriptor_ = open(aside_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   require(descriptor_ >= 0);
 }
 
@@ -215,10 +226,12 @@ FileWriter::~FileWriter() {
 
 void FileWriter::require(bool succeeded) const {
   if (succeeded) return;
-  const bool full = errno == ENOSPC || errno == EDQUOT;
+  const char* help = "choose a place that you may write in";
+  if (errno == ENOSPC || errno == EDQUOT) help = "free some space on that disk";
+  if (errno == EFBIG) help = "raise the limit on the size of files (`ulimit -f`)";
+  if (errno == ENAMETOOLONG) help = "choose a shorter name";
   const std::string reason = last_failure();
-  throw Error(fmt::format("cannot write `{}`: {}", path_, reason),
-              full ? "free some space on that disk" : "choose a place that you may write in");
+  throw Error(fmt::format("cannot write `{}`: {}", path_, reason), help);
 }
 
 void FileWriter::write(std::string_view bytes) {
@@ -226,7 +239,9 @@ void FileWriter::write(std::string_view bytes) {
 }
 
 void FileWriter::commit() {
-  require(fsync(descriptor_) == 0 && rename(aside_.c_str(), path_.c_str()) == 0);
+  require(fsync(descriptor_) == 0);
+  require_replaceable(path_, replaces_);  // A file may have come meanwhile.
+  require(rename(aside_.c_str(), path_.c_str()) == 0);
   sync_parent_folder(path_);
 }
 
@@ -240,8 +255,8 @@ void remove_unfinished_files(const std::string& prefix) {
   }
 }
 
-void write_file(const std::string& path, std::string_view bytes) {
-  FileWriter file(path);
+void write_file(const std::string& path, std::string_view bytes, const Replaces& replaces) {
+  FileWriter file(path, replaces);
   file.write(bytes);
   file.commit();
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/overwrite.hpp"
 #include "lungo/error.hpp"
 #include "lungo/shape.hpp"
 
@@ -16,7 +17,8 @@ namespace lungo {
 /// role, as in "LMDB", and `named_at` the place that asked for it.
 void require_path(const std::string& path, std::string_view what, const Location& named_at = {});
 
-/// The whole file. One of more than `max_bytes` is refused without being read to its end.
+/// The whole file, which is then an input. One of more than `max_bytes` is refused without being
+/// read to its end.
 std::string read_file(const std::string& path, std::string_view what, Index max_bytes);
 
 /// Hands the file to `take`, a part at a time, for as long as that returns true.
@@ -35,9 +37,10 @@ void require_creatable_folder(const std::string& folder, std::string_view what,
 std::optional<Index> free_bytes_for(const std::string& folder);
 
 /// Writes beside `path`, and then syncs and renames. Until `commit` succeeds, `path` is as it was.
+/// It keeps the rule of overwrite.hpp.
 class FileWriter {
  public:
-  explicit FileWriter(std::string path);
+  explicit FileWriter(std::string path, Replaces replaces = {});
   FileWriter(const FileWriter&) = delete;
   FileWriter& operator=(const FileWriter&) = delete;
   ~FileWriter();
@@ -49,15 +52,16 @@ class FileWriter {
   void require(bool succeeded) const;
 
   std::string path_;
+  Replaces replaces_;
   std::string aside_;
-  int descriptor_;
+  int descriptor_ = -1;
 };
 
 /// Removes what writers that were killed have left of files whose paths start with `prefix`.
 void remove_unfinished_files(const std::string& prefix);
 
 /// In one go, with a FileWriter.
-void write_file(const std::string& path, std::string_view bytes);
+void write_file(const std::string& path, std::string_view bytes, const Replaces& replaces = {});
 
 /// Makes the creation or renaming of `path` survive a power cut.
 void sync_parent_folder(const std::string& path);

@@ -53,6 +53,10 @@ Index private_bytes() {
   return number_in("/proc/self/status", "RssAnon:").value_or(0) * kKibibyte;
 }
 
+Index resident_bytes() {
+  return number_in("/proc/self/status", "VmRSS:").value_or(0) * kKibibyte;
+}
+
 Index available_bytes(const std::string& root) {
   constexpr Index kUnknown = Index{1} << 40;
   Index least = number_in(root + "/proc/meminfo", "MemAvailable:").value_or(kUnknown) * kKibibyte;

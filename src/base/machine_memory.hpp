@@ -9,6 +9,8 @@ namespace lungo {
 
 /// What it has written to, which leaves out its code and mapped files.
 Index private_bytes();
+/// With those too.
+Index resident_bytes();
 
 /// The least of what the machine and each cgroup around the process have free, counting caches
 /// that would be given up. `root` stands for "/".

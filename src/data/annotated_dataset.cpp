@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "base/checksum.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "boxes/detections.hpp"
@@ -121,6 +122,10 @@ std::vector<Shape> AnnotatedDataset::sample_shapes() const {
           {3},
           Shape{source_.with_masks ? most_objects_ : 0}.append(mask),
           {static_cast<Index>(sizeof(SampleSummary) / sizeof(float))}};
+}
+
+std::uint32_t AnnotatedDataset::checksum_of(Index record, std::uint32_t before) const {
+  return checksum(database_.record(record).value, before);
 }
 
 Index AnnotatedDataset::shuffled_record(Index position, Random order) const {

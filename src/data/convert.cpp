@@ -127,7 +127,7 @@ ConvertReport convert(const Source& source, const std::string& database_path,
   ConvertOptions options = asked;
   options.encoding = asked.encoding.value_or(usual_encoding(annotated != nullptr, asked));
   const Index count = source.size();
-  DatabaseWriter writer(database_path, options.overwrite);
+  DatabaseWriter writer(database_path);
   if (std::vector<std::string> missing = source.missing_files();
       !missing.empty() && !options.skip_bad) {
     throw bad_pictures(std::move(missing), count);

@@ -22,7 +22,6 @@ struct ConvertOptions {
   std::optional<Encoding> encoding;
   std::optional<bool> shuffle;  ///< By default, if the source is sorted by class.
   std::uint64_t seed = 0;
-  bool overwrite = false;
   bool skip_bad = false;
   int threads = 0;
 };
@@ -56,5 +55,7 @@ struct ConvertReport {
 /// that lists every bad picture, and writes nothing.
 ConvertReport convert(const Source& source, const std::string& database_path,
                       const ConvertOptions& options);
+
+void log_oddities(const ConvertReport& report, const ConvertOptions& options);
 
 }  // namespace lungo

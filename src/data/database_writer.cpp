@@ -27,14 +27,10 @@ std::string as_lines(const std::vector<std::string>& lines) {
   return lines.empty() ? "" : fmt::format("{}\n", fmt::join(lines, "\n"));
 }
 
-void require_replaceable(const fs::path& folder, bool overwrite) {
+void require_room_for_database(const fs::path& folder) {
   std::error_code ignored;
   if (!fs::exists(folder, ignored)) return;
-  if (fs::exists(folder / "data.mdb", ignored)) {
-    if (overwrite) return;
-    throw Error(fmt::format("LMDB `{}` exists already", folder.string()),
-                "pass `--overwrite` to replace it, or choose another name");
-  }
+  if (fs::exists(folder / "data.mdb", ignored)) return require_replaceable(folder / "data.mdb");
   bool in_use = !fs::is_directory(folder, ignored);
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
     in_use = in_use || entry.path().extension() != ".partial";
@@ -46,9 +42,9 @@ void require_replaceable(const fs::path& folder, bool overwrite) {
 }
 
 // Returns a path on the disk where the database will be, so that a rename can publish it.
-std::string prepare_aside(const fs::path& folder, bool overwrite) {
+std::string prepare_aside(const fs::path& folder) {
   if (folder.empty()) throw Error("no LMDB is named", "give its path");
-  require_replaceable(folder, overwrite);
+  require_room_for_database(folder);
   std::error_code ignored;
   const bool exists = fs::exists(folder, ignored);
   require_writable_folder(exists ? folder.string() : parent_folder(folder), "the LMDB's folder");
@@ -62,10 +58,9 @@ std::string prepare_aside(const fs::path& folder, bool overwrite) {
 
 class DatabaseWriter::Writer {
  public:
-  Writer(const fs::path& folder, bool overwrite)
+  explicit Writer(const fs::path& folder)
       : folder_(folder.has_filename() ? folder : folder.parent_path()),
-        overwrite_(overwrite),
-        aside_(prepare_aside(folder_, overwrite)) {
+        aside_(prepare_aside(folder_)) {
     check(mdb_env_set_mapsize(environment_.get(), map_bytes_));
     check(mdb_env_open(environment_.get(), aside_.path().c_str(),
                        MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOSYNC, 0666));
@@ -81,7 +76,7 @@ class DatabaseWriter::Writer {
     flush();
     check(mdb_env_sync(environment_.get(), /*force*/ 1));
     environment_.reset();
-    require_replaceable(folder_, overwrite_);  // Hours may have passed.
+    require_room_for_database(folder_);  // Hours may have passed.
 
     const SignalsBlocked all_or_nothing;
     std::error_code failure;
@@ -151,7 +146,6 @@ class DatabaseWriter::Writer {
   }
 
   fs::path folder_;
-  bool overwrite_;
   TemporaryFile aside_;
   lmdb::Environment environment_ = lmdb::new_environment();
   std::size_t map_bytes_ = kFirstMapBytes;
@@ -160,8 +154,8 @@ class DatabaseWriter::Writer {
   std::size_t pending_bytes_ = 0;
 };
 
-DatabaseWriter::DatabaseWriter(const std::string& folder, bool overwrite)
-    : writer_(std::make_unique<Writer>(folder, overwrite)) {}
+DatabaseWriter::DatabaseWriter(const std::string& folder)
+    : writer_(std::make_unique<Writer>(folder)) {}
 
 DatabaseWriter::~DatabaseWriter() = default;
 

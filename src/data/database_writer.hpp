@@ -20,9 +20,9 @@ constexpr const char* kLabelMapFile = "labelmap.prototxt";
 /// leaves `folder` as it was. Use it from one thread.
 class DatabaseWriter {
  public:
-  /// Creates the parents of `folder`. Throws Error if it is an LMDB and `overwrite` is false, or if
+  /// Creates the parents of `folder`. Throws Error if it is an LMDB, but for `--overwrite`, or if
   /// it is anything else but an empty folder. No file other than the LMDB's own is ever removed.
-  DatabaseWriter(const std::string& folder, bool overwrite);
+  explicit DatabaseWriter(const std::string& folder);
   DatabaseWriter(const DatabaseWriter&) = delete;
   DatabaseWriter& operator=(const DatabaseWriter&) = delete;
   ~DatabaseWriter();

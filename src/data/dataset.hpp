@@ -32,6 +32,11 @@ class Dataset {
   /// "record 17 (key `00000017`) of `train_lmdb`"
   virtual std::string describe(Index record) const = 0;
 
+  /// Tells it from other data, by a sample of its records.
+  std::uint32_t fingerprint() const;
+  /// Of what is stored for a record. By default, of the sample that it loads as.
+  virtual std::uint32_t checksum_of(Index record, std::uint32_t before) const;
+
   /// By label, if they are known.
   virtual std::vector<std::string> class_names() const { return {}; }
   /// What a loader calls, for the sake of samples whose size depends on their batch.

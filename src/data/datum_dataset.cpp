@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "base/checksum.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "data/database.hpp"
@@ -66,6 +67,10 @@ class DatumDataset final : public Dataset {
   std::vector<Shape> sample_shapes() const override { return {shape_, Shape{}}; }
   std::string describe(Index record) const override { return source_->describe(record); }
   Index resident_bytes() const override { return source_->resident_bytes(); }
+
+  std::uint32_t checksum_of(Index record, std::uint32_t before) const override {
+    return checksum(serialize(source_->read(record)), before);
+  }
 
   void load(Index record, Random random, std::span<float* const> tops) const override {
     try {

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "base/files.hpp"
+#include "base/overwrite.hpp"
 #include "base/spelling.hpp"
 #include "base/text.hpp"
 #include "data/lines.hpp"
@@ -90,6 +91,7 @@ class Hdf5Dataset final : public Dataset {
 
   void add_file(const std::string& path, const Location& line) {
     const Hdf5File file = Hdf5File::open(path, "HDF5 data file", line);
+    note_input(path);
     const std::vector<std::string> present = file.datasets();
     Index rows = 0;
     for (std::size_t top = 0; top < names_.size(); ++top) {

@@ -42,13 +42,13 @@ bool is_leveldb(const std::string& folder) {
   return fs::is_regular_file(fs::path(folder) / "CURRENT", ignored);
 }
 
-Index copy_leveldb_to_lmdb(const std::string& from, const std::string& to, bool overwrite) {
+Index copy_leveldb_to_lmdb(const std::string& from, const std::string& to) {
   const auto check = [&](const leveldb::Status& status) {
     if (status.ok()) return;
     throw Error(fmt::format("LevelDB `{}` is damaged: {}", from, status.ToString()),
                 "copy it again, or convert the original data");
   };
-  DatabaseWriter writer(to, overwrite);
+  DatabaseWriter writer(to);
   const TemporaryFolder folder;
   make_double(from, folder.path());
   leveldb::Options options;

@@ -20,7 +20,7 @@ std::vector<cv::Mat> plane_matrices(const char* planes, const Picture& like) {
 
 }  // namespace
 
-Picture::Picture(Index columns, Index rows, int channel_count)
+Picture::Picture(Index columns, Index rows, int channel_count, Index most_pixels)
     : width(static_cast<int>(columns)), height(static_cast<int>(rows)), channels(channel_count) {
   LUNGO_CHECK(channels == 1 || channels == 3);
   if (columns <= 0 || rows <= 0) {
@@ -30,6 +30,11 @@ Picture::Picture(Index columns, Index rows, int channel_count)
     throw Error(fmt::format("it is {}x{}, which is more than the limit of {} pixels", columns, rows,
                             kMaxPicturePixels),
                 "shrink the picture, or cut it into tiles");
+  }
+  if (columns * rows > most_pixels) {
+    throw Error(fmt::format("it is {}x{}, and there is memory for {:.1f} million pixels", columns,
+                            rows, static_cast<double>(most_pixels) / 1e6),
+                "shrink the picture, or raise `--memory_limit`");
   }
   pixels.resize(columns * rows * channels);
 }

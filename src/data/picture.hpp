@@ -16,8 +16,9 @@ constexpr Index kMaxPicturePixels = Index{1} << 27;
 /// Rows from the top, without padding. A pixel is one grey byte, or blue, green and red.
 struct Picture {
   Picture() = default;
-  /// A black picture. Throws Error if it has no pixels, or more than the limit.
-  Picture(Index columns, Index rows, int channel_count);
+  /// A black picture. Throws Error if it has no pixels, or more than the limit, or
+  /// than the `most_pixels` that there is memory for.
+  Picture(Index columns, Index rows, int channel_count, Index most_pixels = kMaxPicturePixels);
 
   std::uint8_t* row(Index y) { return pixels.data() + y * width * channels; }
   const std::uint8_t* row(Index y) const { return pixels.data() + y * width * channels; }
@@ -43,7 +44,8 @@ PictureFormat picture_format(std::string_view bytes);
 /// Decodes JPEG, PNG, WebP, TIFF or BMP, known by content, to 8 bits in 1 or 3 `channels`; 0 keeps
 /// grey files grey and gives the others 3. The result is always upright, as a viewer shows it.
 /// Throws Error, in the form that faults.hpp describes, for a damaged or truncated file.
-DecodedPicture decode_picture(std::string_view bytes, int channels = 0);
+DecodedPicture decode_picture(std::string_view bytes, int channels = 0,
+                              Index most_pixels = kMaxPicturePixels);
 
 /// The default is OpenCV's, and so Caffe's.
 std::string encode_jpeg(const Picture& picture, int quality = 95);

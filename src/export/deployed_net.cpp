@@ -110,7 +110,8 @@ DeployedNet load(const Request& request, Backend& cpu) {
     return net;
   }
   std::optional<Error> first_fault;
-  for (const Shapes& shapes : possible_shapes(net.pictures.emplace(inputs, request.pictures))) {
+  for (const Shapes& shapes :
+       possible_shapes(net.pictures.emplace(inputs, request.data, request.pictures))) {
     try {
       load_with(net, shapes, cpu);
       return net;

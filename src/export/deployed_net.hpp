@@ -9,6 +9,7 @@ struct Request {
   Params net;
   NetOptions options;  ///< `keep` names the blobs to give, and by default they are the outputs.
   std::vector<std::string> weights;
+  DataDescription data;
   PictureOptions pictures;
   bool preprocess = false;
 };

@@ -61,10 +61,9 @@ void add_layers(const DeployedNet& net, Conversion& conversion) {
 
 std::map<std::string, std::string> notes_on(const DeployedNet& net) {
   std::map<std::string, std::string> notes;
-  if (!net.pictures) return notes;
-  notes["preparation"] = visible(net.pictures->description());
+  if (net.pictures) notes["preparation"] = visible(net.pictures->description());
   std::vector<std::string> classes;
-  for (const std::string& name : net.pictures->class_names()) classes.push_back(visible(name));
+  for (const std::string& name : net.request.data.class_names) classes.push_back(visible(name));
   if (!classes.empty()) notes["classes"] = fmt::format("{}", fmt::join(classes, "\n"));
   return notes;
 }

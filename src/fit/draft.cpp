@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <filesystem>
@@ -13,7 +14,8 @@
 #include "base/text.hpp"
 #include "fit/anchors.hpp"
 #include "fit/priors.hpp"
-#include "fit/run_folder.hpp"
+#include "format/prototxt/schema.hpp"
+#include "format/run_names.hpp"
 
 namespace lungo::fit {
 namespace {
@@ -28,36 +30,82 @@ constexpr double kPicturesInShortRun = 100'000;
 constexpr double kTestsInRun = 20;
 constexpr double kSnapshotsInRun = 5;
 
+// These follow the data and the length of the run, and no weight has learnt with them.
+constexpr std::array kFittedAnew = {
+    "classes", "train_data", "test_data", "label_map", "batch",      "test_batch", "synthetic",
+    "masks",   "pretrained", "negatives", "zoom_out",  "least_crop", "iou_thresh"};
+
+bool any_declares(const Texts& files, const std::string& variable) {
+  return std::ranges::any_of(
+      files, [&](const auto& file) { return TemplateFile(file.second).has(variable); });
+}
+
+bool is_box_size(const std::string& variable) {
+  return variable.find("prior") != std::string::npos ||
+         variable.find("anchor") != std::string::npos;
+}
+
 }  // namespace
 
-Draft::Draft(const ZooModel& model)
-    : net_(TemplateFile::read(model.folder + "/net.prototxt")),
-      solver_(TemplateFile::read(model.folder + "/solver.prototxt")) {}
+Draft::Draft(const std::string& folder, const std::string& imports_folder)
+    : net_(TemplateFile::read(fs::path(folder) / kNetFile)),
+      solver_(TemplateFile::read(fs::path(folder) / kSolverFile)),
+      net_imports_(net_.imports(imports_folder)),
+      solver_imports_(solver_.imports(imports_folder)) {
+  if (!has("classes") || !has("train_data") || !has("train_records")) {
+    throw Error(
+        fmt::format("`{}` was not made by `lungo new`, so it cannot be fitted to other data",
+                    folder),
+        "change its prototxt yourself, and start from its weights with `--weights`");
+  }
+  for (const auto& [field, value] :
+       {std::pair("keep_last:", " 2"), std::pair("test_each_record_once:", " true")}) {
+    if (solver_.text().find(field) == std::string::npos) solver_.set_line(field, value);
+  }
+}
 
 std::optional<double> Draft::number(const std::string& variable) const {
   return net_.has(variable) ? net_.number(variable) : solver_.number(variable);
 }
 
+bool Draft::choose_field(const std::string& field, const std::string& value) {
+  const prototxt::MessageType& solver = prototxt::message_type("SolverParameter");
+  if (!prototxt::has_scalar_field(solver, field)) return false;
+  const bool is_enum = field.starts_with("solver_") || field == "snapshot_format";
+  const std::string literal = is_enum ? visible(value) : literal_for(value);
+  if (!chosen_.insert(field).second && prototxt::has_repeated_field(solver, field)) {
+    solver_.append(fmt::format("{}: {}\n", field, literal));
+  } else {
+    solver_.set_line(field + ":", " " + literal);
+  }
+  return true;
+}
+
 void Draft::choose(const std::string& variable, const std::string& value) {
+  const bool was_declared = has(variable);
+  if (any_declares(net_imports_, variable)) net_.declare(variable);
+  if (any_declares(solver_imports_, variable)) solver_.declare(variable);
   if (!has(variable)) {
+    if (choose_field(variable, value)) return;
     std::vector<std::string> known = net_.variables();
     for (const std::string& name : solver_.variables()) {
       if (!net_.has(name)) known.push_back(name);
     }
     throw Error(fmt::format("the model has no variable `{}`", visible(variable)),
-                suggest(variable, known, "solver fields go to `lungo train --set`"))
+                suggest(variable, known, "name a variable, or a field of the solver"))
         .with_note("it has " + quoted_list(known, "and"));
   }
   const bool is_number = std::isfinite(parse_number<double>(value).value_or(NAN));
-  if (number(variable) && !is_number)
+  if (was_declared && number(variable) && !is_number)
     throw Error(fmt::format("`{}` takes a number, not `{}`", variable, visible(value)));
   chosen_.erase(variable);
-  set(variable, is_number || value == "true" || value == "false" ? value : string_literal(value));
+  inherited_.erase(variable);
+  set(variable, literal_for(value));
   chosen_.insert(variable);
 }
 
 void Draft::set(const std::string& variable, const std::string& literal) {
-  if (chosen_.contains(variable)) return;
+  if (chosen_.contains(variable) || inherited_.contains(variable)) return;
   net_.set(variable, literal);
   solver_.set(variable, literal);
 }
@@ -84,6 +132,7 @@ void Draft::fit_classes_and_input(const Survey& train) {
 // A Data layer crops and does not resize, so the input follows the stored pictures.
 void Draft::fit_crop(const Survey& train) {
   constexpr int kShownEighths = 7;  // As 224 of 256.
+  if (number("size") > train.shortest_side) inherited_.erase("size");
   const auto usual = static_cast<int>(number("size").value_or(0));
   const int side = train.shortest_side;
   set("size", side <= usual || train.sizes_differ ? std::min(side, usual)
@@ -154,25 +203,39 @@ void Draft::fit_boxes(const Survey& train) {
   }
 }
 
-bool Draft::adopt_boxes(const TemplateFile& earlier) {
+bool Draft::inherit(const EarlierModel& earlier) {
+  const bool is_same_model = !earlier.variables.empty() && earlier.net_name == net_name();
   std::vector<std::string> names = net_.variables();
-  std::erase_if(names, [](const std::string& name) {
-    return name.find("prior") == std::string::npos && name.find("anchor") == std::string::npos;
+  const auto is_known = [&](const std::string& name) { return earlier.variables.contains(name); };
+  std::erase_if(names, [&](const std::string& name) {
+    return is_same_model ? !is_known(name) || std::ranges::count(kFittedAnew, name) > 0
+                         : !is_box_size(name);
   });
-  const auto is_there = [&](const std::string& name) { return earlier.number(name).has_value(); };
-  if (names.empty() || !std::ranges::all_of(names, is_there)) return false;
-  for (const std::string& name : names) set(name, *earlier.value(name));
+  if (names.empty() || !std::ranges::all_of(names, is_known)) return false;
+  for (const std::string& name : names) {
+    set(name, literal_for(earlier.variables.at(name)));
+    inherited_.insert(name);
+  }
   return true;
 }
 
 void Draft::start_from(const std::string& weights_file) {
   set("pretrained", "true");
-  solver_.append(fmt::format("weights: \"${{here}}/{}\"\n", weights_file));
+  solver_.set_line("weights:", fmt::format(" \"${{here}}/{}\"", weights_file));
 }
 
-void Draft::write(const std::string& folder) const {
-  write_with_blocks(net_, fs::path(folder) / "net.prototxt");
-  write_with_blocks(solver_, fs::path(folder) / "solver.prototxt");
+Draft Draft::with_one_more_class() const {
+  Draft wider = *this;
+  wider.choose("classes", fmt::format("{}", number("classes").value_or(0) + 1));
+  return wider;
+}
+
+Texts Draft::texts() const {
+  Texts texts = net_imports_;
+  texts.insert(solver_imports_.begin(), solver_imports_.end());
+  texts[kNetFile] = net_.text();
+  texts[kSolverFile] = solver_.text();
+  return texts;
 }
 
 }  // namespace lungo::fit

@@ -1,8 +1,10 @@
-// A model's net and solver, on their way from the zoo to a user's folder.
+// A model's net and solver, on their way from the zoo or an earlier run to a user's folder.
 #pragma once
 
 #include <set>
 
+#include "fit/earlier_model.hpp"
+#include "fit/run_folder.hpp"
 #include "fit/survey.hpp"
 #include "fit/template_file.hpp"
 #include "fit/zoo_models.hpp"
@@ -13,15 +15,19 @@ namespace lungo::fit {
 /// models/README.md lists.
 class Draft {
  public:
-  explicit Draft(const ZooModel& model);
+  explicit Draft(const ZooModel& model) : Draft(model.folder, required_zoo()) {}
+  /// From the folder of a run, with the user's edits.
+  explicit Draft(const std::string& run) : Draft(run, run) {}
 
+  std::string net_name() const { return net_.net_name(); }
   bool detects() const { return net_.has("label_map"); }
   bool has(const std::string& variable) const {
     return net_.has(variable) || solver_.has(variable);
   }
   std::optional<double> number(const std::string& variable) const;
 
-  /// The user's word, which no fitting changes. Throws Error if there is no such variable.
+  /// The user's word, which no fitting changes. Throws Error if it is neither a variable nor a
+  /// field of the solver.
   void choose(const std::string& variable, const std::string& value);
   void set(const std::string& variable, const std::string& literal);
   void set(const std::string& variable, double value);
@@ -31,22 +37,34 @@ class Draft {
   /// After the schedule.
   void fit_to_short_run(bool from_scratch);
   void fit_boxes(const Survey& train);
-  /// Takes the priors or anchors of an earlier run's net, and says whether it has this model's.
-  bool adopt_boxes(const TemplateFile& earlier);
+  /// Keeps what an earlier model's weights have learnt with: all that shapes the net if it is this
+  /// model, or else its priors or anchors. Returns whether it has this model's.
+  bool inherit(const EarlierModel& earlier);
   bool has_anchors() const { return has("anchor_width0"); }
   void start_from(const std::string& weights_file);
 
-  /// Writes the two files and the blocks that they import.
-  void write(const std::string& folder) const;
+  void set_solver_line(const std::string& start, const std::string& rest) {
+    solver_.set_line(start, rest);
+  }
+  /// The same model with room for one more class, by which its heads are known.
+  Draft with_one_more_class() const;
+
+  /// The two files, and what they import.
+  Texts texts() const;
 
  private:
+  Draft(const std::string& folder, const std::string& imports_folder);
+  bool choose_field(const std::string& field, const std::string& value);
   void fit_crop(const Survey& train);
   /// "prior0", "prior1" and so on, as far as they go.
   std::vector<double> series(const std::string& stem) const;
 
   TemplateFile net_;
   TemplateFile solver_;
+  Texts net_imports_;
+  Texts solver_imports_;
   std::set<std::string> chosen_;
+  std::set<std::string> inherited_;
 };
 
 }  // namespace lungo::fit

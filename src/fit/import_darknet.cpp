@@ -10,8 +10,11 @@
 #include "data/label_map.hpp"
 #include "data/sources/formats.hpp"
 #include "fit/run_folder.hpp"
+#include "fit/template_file.hpp"
+#include "fit/zoo_models.hpp"
 #include "format/darknet/to_prototxt.hpp"
 #include "format/prototxt.hpp"
+#include "format/run_names.hpp"
 
 namespace lungo::fit {
 namespace {
@@ -32,8 +35,9 @@ std::vector<std::string> class_names_in(const std::string& path, const TemplateF
 void import_darknet(const ImportOptions& options) {
   const std::filesystem::path folder = options.folder;
   TemplateFile net(darknet::cfg_to_prototxt(options.cfg));
-  require_room(folder, {"net.prototxt", "net.caffemodel", kLabelMapFile, "blocks"},
-               options.overwrite);
+  Texts texts = net.imports(required_zoo());
+  texts[kNetFile] = net.text();
+  require_room(folder, texts, {kImportedWeightsFile, kLabelMapFile});
 
   const std::unique_ptr<Backend> device = open_cpu({});
   Model model(*device);
@@ -55,11 +59,12 @@ void import_darknet(const ImportOptions& options) {
 
   require_writable_folder(folder, "the output folder");
   if (!names.empty()) {
-    write_file(folder / kLabelMapFile, label_map_text(names));
+    texts[kLabelMapFile] = label_map_text(names);
     net.set("label_map", fmt::format("\"${{here}}/{}\"", kLabelMapFile));
   }
-  if (weights) write_weights(folder / "net.caffemodel", *weights);
-  write_with_blocks(net, folder / "net.prototxt");
+  if (weights) write_weights(folder / kImportedWeightsFile, *weights);
+  texts[kNetFile] = net.text();
+  write_texts(folder, texts);
 }
 
 }  // namespace lungo::fit

@@ -10,7 +10,6 @@ struct ImportOptions {
   std::string weights;  ///< May be empty, as may the next.
   std::string names;
   std::string folder;
-  bool overwrite = false;
 };
 
 /// After a fault, nothing has been written.

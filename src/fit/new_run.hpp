@@ -1,23 +1,24 @@
-// Makes a folder from which `lungo train` trains a model of the zoo on the user's data.
+// Makes a folder from which `lungo train` trains a model on the user's data.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "lungo/shape.hpp"
+#include "fit/run_data.hpp"
 
 namespace lungo::fit {
 
 struct RunOptions {
-  std::string model;
+  std::string model;  ///< A name in the zoo, or a run's folder or a model file to go on from.
   std::string train;
   std::string test;
+  std::optional<DataOptions> data;  ///< In place of the two LMDBs.
   std::string folder;
   std::vector<std::string> weights;  ///< To fine-tune from.
   std::string settings;              ///< The text of --set.
   std::optional<double> epochs;
-  bool overwrite = false;
+  std::string command;  ///< Noted in the solver.
 };
 
 struct RunSummary {
@@ -29,6 +30,9 @@ struct RunSummary {
 };
 
 /// The net is built before anything is written to the folder, so a fault leaves that as it was.
-RunSummary new_run(const RunOptions& options);
+RunSummary new_run(RunOptions options);
+
+/// Whether the folder is whole, and was made with this RunOptions::command.
+bool was_made_by(const std::string& folder, const std::string& command);
 
 }  // namespace lungo::fit

@@ -1,45 +1,27 @@
 #include "fit/run_folder.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "base/files.hpp"
-#include "fit/zoo_models.hpp"
 
 namespace lungo::fit {
-namespace {
 
-namespace fs = std::filesystem;
-
-void copy_blocks(const TemplateFile& file, const fs::path& to) {
-  for (const std::string& name : file.imported_blocks()) {
-    const TemplateFile block = TemplateFile::read(fs::path(required_zoo()) / "blocks" / name);
-    write_file(to / name, block.text());
-    copy_blocks(block, to);
-  }
-}
-
-}  // namespace
-
-void require_room(const std::string& folder, const std::vector<std::string>& files,
-                  bool overwrite) {
+void require_room(const std::string& folder, const Texts& texts,
+                  const std::vector<std::string>& others) {
   require_creatable_folder(folder, "the output folder");
-  for (const std::string& name : files) {
-    const fs::path file = fs::path(folder) / name;
-    std::error_code ignored;
-    if (overwrite || !fs::exists(file, ignored)) continue;
-    throw Error(fmt::format("`{}` exists already", file.string()),
-                "choose another `--out`, or replace it with `--overwrite`");
-  }
+  // Backwards, so that the net or the solver is named, and not one of their blocks.
+  for (auto text = texts.rbegin(); text != texts.rend(); ++text)
+    require_replaceable(std::filesystem::path(folder) / text->first);
+  for (const std::string& name : others) require_replaceable(std::filesystem::path(folder) / name);
 }
 
-void write_with_blocks(const TemplateFile& file, const std::string& path) {
-  const fs::path blocks = fs::path(parent_folder(path)) / "blocks";
-  require_writable_folder(blocks, "the output folder");
-  copy_blocks(file, blocks);
-  write_file(path, file.text());
+void write_texts(const std::string& folder, const Texts& texts) {
+  for (const auto& [name, text] : texts) {
+    const std::string path = std::filesystem::path(folder) / name;
+    require_writable_folder(parent_folder(path), "the output folder");
+    write_file(path, text);
+  }
 }
 
 StoredWeights loaded_layers(const Model& model, const MatchedWeights& matched) {

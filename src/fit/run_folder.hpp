@@ -1,16 +1,21 @@
 // What `lungo new` and `lungo import` both put in their output folder.
 #pragma once
 
-#include "fit/template_file.hpp"
+#include <map>
+
 #include "graph/weight_transfer.hpp"
 
 namespace lungo::fit {
 
-/// Throws Error if the folder could not be made or, without `overwrite`, has one of the files.
-void require_room(const std::string& folder, const std::vector<std::string>& files, bool overwrite);
+/// By their paths within a folder.
+using Texts = std::map<std::string, std::string>;
 
-/// The zoo's blocks that it imports go beside it, so that a later zoo does not change the net.
-void write_with_blocks(const TemplateFile& file, const std::string& path);
+/// Throws Error if the folder could not be made, or one of these files could not be written in it.
+void require_room(const std::string& folder, const Texts& texts,
+                  const std::vector<std::string>& others);
+
+/// In the order of their paths, so that a folder that has its solver is whole.
+void write_texts(const std::string& folder, const Texts& texts);
 
 /// The layers of the model's first net that the files had.
 StoredWeights loaded_layers(const Model& model, const MatchedWeights& matched);

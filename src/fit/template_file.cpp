@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <filesystem>
 
 #include "base/number.hpp"
@@ -24,6 +25,12 @@ std::size_t end_of_value(const std::string& text, std::size_t at) {
 }
 
 }  // namespace
+
+TemplateFile::TemplateFile(std::string text) : text_(std::move(text)) {
+  const std::string zoo_import = fmt::format("{}{}", kImport, kBlocks);
+  for (std::size_t at = 0; (at = text_.find(zoo_import, at)) != std::string::npos;)
+    text_.erase(at + kImport.size(), kBlocks.find('/') + 1);
+}
 
 TemplateFile TemplateFile::read(const std::string& path) {
   return TemplateFile(read_text_file(path, "model file", kMostBytes)->text);
@@ -76,21 +83,56 @@ void TemplateFile::set(const std::string& variable, const std::string& literal) 
     text_.replace(found->start, found->length, literal);
 }
 
-std::vector<std::string> TemplateFile::imported_blocks() const {
-  std::vector<std::string> names;
-  for (std::size_t at = 0; (at = text_.find(kImport, at)) != std::string::npos;) {
-    at += kImport.size();
-    names.push_back(std::filesystem::path(text_.substr(at, text_.find('"', at) - at)).filename());
-  }
-  return names;
+void TemplateFile::declare(const std::string& variable) {
+  const std::size_t at = text_.find(kVariables);
+  if (at != std::string::npos && !has(variable))
+    text_.insert(at + kVariables.size(), fmt::format(" {}: 0 ", variable));
 }
 
-std::string TemplateFile::text() const {
-  std::string text = text_;
-  const std::string zoo_import = fmt::format("{}{}", kImport, kBlocks);
-  for (std::size_t at = 0; (at = text.find(zoo_import, at)) != std::string::npos;)
-    text.erase(at + kImport.size(), kBlocks.find('/') + 1);
-  return text;
+void TemplateFile::set_line(const std::string& start, const std::string& rest) {
+  const std::size_t at = text_.find('\n' + start);
+  if (at == std::string::npos) {
+    return append(fmt::format("{}{}{}\n", text_.ends_with('\n') ? "" : "\n", start, rest));
+  }
+  const std::size_t from = at + 1 + start.size();
+  text_.replace(from, text_.find('\n', from) - from, rest);
+}
+
+std::string TemplateFile::net_name() const {
+  constexpr std::string_view kName = "\nname: \"";
+  const std::string lines = '\n' + text_;
+  const std::size_t at = lines.find(kName);
+  if (at == std::string::npos) return {};
+  const std::size_t from = at + kName.size();
+  return lines.substr(from, lines.find('"', from) - from);
+}
+
+void TemplateFile::add_imports(const std::string& folder, const std::string& within,
+                               std::map<std::string, std::string>& texts) const {
+  namespace fs = std::filesystem;
+  for (std::size_t at = 0; (at = text_.find(kImport, at)) != std::string::npos;) {
+    at += kImport.size();
+    const fs::path path =
+        (fs::path(within) / text_.substr(at, text_.find('"', at) - at)).lexically_normal();
+    // Any other is found in the zoo or by its whole path, wherever the importer is.
+    if (path.is_absolute() || path.string().starts_with("..") || texts.contains(path) ||
+        !fs::exists(folder / path))
+      continue;
+    const TemplateFile imported = read(folder / path);
+    texts[path] = imported.text();
+    imported.add_imports(folder, path.parent_path(), texts);
+  }
+}
+
+std::map<std::string, std::string> TemplateFile::imports(const std::string& folder) const {
+  std::map<std::string, std::string> texts;
+  add_imports(folder, "", texts);
+  return texts;
+}
+
+std::string literal_for(const std::string& value) {
+  const bool is_number = std::isfinite(parse_number<double>(value).value_or(NAN));
+  return is_number || value == "true" || value == "false" ? value : string_literal(value);
 }
 
 std::string string_literal(const std::string& text) {

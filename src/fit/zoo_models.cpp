@@ -33,6 +33,10 @@ std::vector<ZooModel> zoo_models() {
   return models;
 }
 
+bool is_zoo_model(const std::string& name) {
+  return std::ranges::count(zoo_models(), name, &ZooModel::name) > 0;
+}
+
 ZooModel zoo_model(const std::string& name) {
   std::vector<std::string> names;
   for (const ZooModel& model : zoo_models()) {

@@ -16,6 +16,7 @@ struct ZooModel {
 std::string required_zoo();
 /// By name.
 std::vector<ZooModel> zoo_models();
+bool is_zoo_model(const std::string& name);
 /// Throws Error if there is none of that name.
 ZooModel zoo_model(const std::string& name);
 

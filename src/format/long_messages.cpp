@@ -56,12 +56,12 @@ Index LongMessage::size() const {
   return bytes;
 }
 
-void LongMessage::write(const std::string& path) const {
+void LongMessage::write(const std::string& path, const Replaces& replaces) const {
   if (size() > kMostMessageBytes) {
     throw Error(fmt::format("cannot write `{}`: Caffe's format holds at most 2 GiB", path),
                 "use a net with fewer weights");
   }
-  FileWriter file(path);
+  FileWriter file(path, replaces);
   for (const Part& part : parts_) {
     file.write(part.bytes);
     fetch_in_chunks(part.floats, part.fetch, [&](std::span<const float> chunk) {
@@ -115,6 +115,10 @@ bool read_long_message(const std::string& path, std::initializer_list<int> long_
       const int field = Wire::GetTagFieldNumber(tag);
       const bool is_long = Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED &&
                            std::ranges::count(long_fields, field) > 0;
+      if (is_long && !take) {
+        if (!Wire::SkipField(&in, tag)) return false;
+        continue;
+      }
       std::string bytes;
       if (is_long ? !Wire::ReadBytes(&in, &bytes) || !take(field, std::move(bytes))
                   : !Wire::SkipField(&in, tag, &out)) {

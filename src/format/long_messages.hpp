@@ -21,7 +21,7 @@ class LongMessage {
   void add(int field, Index count, FetchValues fetch);
 
   /// Replaces the file atomically.
-  void write(const std::string& path) const;
+  void write(const std::string& path, const Replaces& replaces) const;
 
  private:
   struct Part {
@@ -38,8 +38,8 @@ class LongMessage {
 /// The blob must outlive it.
 LongMessage message_of(const StoredBlob& blob);
 
-/// Gives each of the `long_fields` to `take` by itself, and parses the others into `rest`. False if
-/// the file is no such message, or if `take` says so.
+/// Gives each of the `long_fields` to `take` by itself, and parses the others into `rest`. Without
+/// `take`, they are not read. False if the file is no such message, or if `take` says so.
 bool read_long_message(const std::string& path, std::initializer_list<int> long_fields,
                        const std::function<bool(int field, std::string bytes)>& take,
                        google::protobuf::MessageLite& rest);

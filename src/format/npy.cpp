@@ -104,7 +104,8 @@ StoredBlob read_npy(const std::string& path) {
 
 void write_npy(const std::string& path, const Shape& shape, const std::vector<float>& values) {
   static_assert(std::endian::native == std::endian::little);
-  std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
+  constexpr const char* kFloatsHeader = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
+  std::string header = kFloatsHeader;
   for (const Index size : shape) header += fmt::format("{}, ", size);
   header += "), }";
   constexpr Index kPrefixBytes = 10;
@@ -116,7 +117,7 @@ void write_npy(const std::string& path, const Shape& shape, const std::vector<fl
   bytes += header;
   if (!values.empty())
     bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
-  write_file(path, bytes);
+  write_file(path, bytes, Replaces::output_marked(kFloatsHeader));
 }
 
 }  // namespace lungo

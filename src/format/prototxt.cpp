@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "base/number.hpp"
 #include "base/text.hpp"
 #include "format/absent_layers.hpp"
 #include "format/plugins.hpp"
@@ -79,14 +80,36 @@ void check_with_reasons(Message& root, Role role, bool ignore_unknown_fields) {
   }
 }
 
+using Variables = std::map<std::string, std::string>;
+
+// That leaves out formulas, and paths, which are nobody else's business.
+Variables plain_variables(const Message& root, const Settings& settings) {
+  Variables variables;
+  for (const Field* group : root.all("var")) {
+    for (const Field& variable : group->as_message().fields)
+      variables[variable.name] = variable.text;
+  }
+  for (const Settings::Setting& setting : settings.all()) {
+    if (variables.contains(setting.name)) variables[setting.name] = setting.value;
+  }
+  std::erase_if(variables, [](const auto& variable) {
+    const std::string& value = variable.second;
+    const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
+    return !parse_number<double>(value) &&
+           (value.empty() || !std::ranges::all_of(value, is_letter));
+  });
+  return variables;
+}
+
 Params load(const std::shared_ptr<const SourceFile>& file, std::optional<Role> wanted,
-            Settings& settings, bool ignore_unknown_fields) {
+            Settings& settings, bool ignore_unknown_fields, Variables& variables) {
   Budget text_budget(kMaxValuesRead);
   Message root = parse(file, text_budget);
   const bool plain = !uses_additions(root);
   resolve_imports(root, text_budget);
   const Role role = decide_role(root, wanted);
 
+  variables = plain_variables(root, settings);
   if (!plain) root = expand(root, settings);
   load_plugins_named_in(root);
   for (const Message* net : role == Role::kNet ? std::vector{&root} : inline_nets(root)) {
@@ -129,23 +152,27 @@ PrototxtReader::PrototxtReader(const std::string& settings, bool ignore_unknown_
     : settings_(settings), ignore_unknown_fields_(ignore_unknown_fields) {}
 
 Params PrototxtReader::read_net(const std::string& path) {
-  return load(from_disk(path, "net file"), Role::kNet, settings_, ignore_unknown_fields_);
+  return load(from_disk(path, "net file"), Role::kNet, settings_, ignore_unknown_fields_,
+              variables_);
 }
 
 Params PrototxtReader::read_solver(const std::string& path) {
-  return load(from_disk(path, "solver file"), Role::kSolver, settings_, ignore_unknown_fields_);
+  return load(from_disk(path, "solver file"), Role::kSolver, settings_, ignore_unknown_fields_,
+              variables_);
 }
 
 Params PrototxtReader::read_net_or_solver(const std::string& path) {
-  return load(from_disk(path, "prototxt file"), std::nullopt, settings_, ignore_unknown_fields_);
+  return load(from_disk(path, "prototxt file"), std::nullopt, settings_, ignore_unknown_fields_,
+              variables_);
 }
 
 Params PrototxtReader::parse_net(const std::string& text, const std::string& name) {
-  return load(from_memory(text, name), Role::kNet, settings_, ignore_unknown_fields_);
+  return load(from_memory(text, name), Role::kNet, settings_, ignore_unknown_fields_, variables_);
 }
 
 Params PrototxtReader::parse_solver(const std::string& text, const std::string& name) {
-  return load(from_memory(text, name), Role::kSolver, settings_, ignore_unknown_fields_);
+  return load(from_memory(text, name), Role::kSolver, settings_, ignore_unknown_fields_,
+              variables_);
 }
 
 void PrototxtReader::require_settings_used() const {

@@ -1,6 +1,7 @@
 // Nets and solvers as text. docs/prototxt.md describes the language.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -30,8 +31,12 @@ class PrototxtReader {
   /// Throws for a setting that matched nothing. Call it after the last file is read.
   void require_settings_used() const;
 
+  /// The outermost variables of the latest file that are numbers or single words, after `--set`.
+  const std::map<std::string, std::string>& variables() const { return variables_; }
+
  private:
   prototxt::Settings settings_;
+  std::map<std::string, std::string> variables_;
   bool ignore_unknown_fields_;
 };
 

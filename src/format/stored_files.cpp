@@ -13,6 +13,7 @@
 #include "format/hdf5_weights.hpp"
 #include "format/long_messages.hpp"
 #include "format/prototxt/old_layers.hpp"
+#include "format/run_messages.hpp"
 #include "format/safetensors.hpp"
 #include "format/wrong_files.hpp"
 #include "proto/stored.pb.h"
@@ -108,55 +109,12 @@ LongMessage message_of(const StoredLayer& layer) {
   return message;
 }
 
-StoredRun from_message(const pb::RunState& message) {
-  StoredRun run{message.seed(),
-                {message.passes().begin(), message.passes().end()},
-                {},
-                {message.recent_loss().begin(), message.recent_loss().end()},
-                message.solver_type(),
-                message.best_output(),
-                message.best_score(),
-                message.best_iteration(),
-                message.workspace_bytes(),
-                {message.most_rows().begin(), message.most_rows().end()}};
-  if (message.has_weights_checksum()) run.weights_checksum = message.weights_checksum();
-  if (message.has_history_checksum()) run.history_checksum = message.history_checksum();
-  if (message.has_average_checksum()) run.average_checksum = message.average_checksum();
-  run.layers_with_weights = {message.layer_with_weights().begin(),
-                             message.layer_with_weights().end()};
-  run.other_layers = {message.other_layer().begin(), message.other_layer().end()};
-  for (const auto& cursor : message.cursor()) {
-    run.cursors.push_back({cursor.net(), cursor.layer(), cursor.position()});
-  }
-  return run;
-}
-
-void set_best(const StoredRun& run, pb::RunState& message) {
-  if (run.best_output.empty()) return;
-  message.set_best_output(run.best_output);
-  message.set_best_score(run.best_score);
-  message.set_best_iteration(run.best_iteration);
-}
-
-void to_message(const StoredRun& run, pb::RunState& message) {
-  message.set_seed(run.seed);
-  message.set_solver_type(run.solver_type);
-  set_best(run, message);
-  message.set_workspace_bytes(run.workspace_bytes);
-  message.mutable_most_rows()->Add(run.most_rows.begin(), run.most_rows.end());
-  if (run.weights_checksum) message.set_weights_checksum(*run.weights_checksum);
-  if (run.average_checksum) message.set_average_checksum(*run.average_checksum);
-  if (run.history_checksum) message.set_history_checksum(*run.history_checksum);
-  for (const std::string& layer : run.layers_with_weights) message.add_layer_with_weights(layer);
-  for (const std::string& layer : run.other_layers) message.add_other_layer(layer);
-  message.mutable_passes()->Add(run.passes.begin(), run.passes.end());
-  message.mutable_recent_loss()->Add(run.recent_losses.begin(), run.recent_losses.end());
-  for (const StoredRun::Cursor& cursor : run.cursors) {
-    pb::RunState::Cursor& stored = *message.add_cursor();
-    stored.set_net(cursor.net);
-    stored.set_layer(cursor.layer);
-    stored.set_position(cursor.position);
-  }
+StoredWeights weights_of(const pb::StoredNet& message, std::vector<StoredLayer> layers,
+                         const std::string& path) {
+  StoredWeights weights{message.name(), std::move(layers), message.by_lungo()};
+  if (message.has_description()) weights.description = lungo::from_message(message.description(), path);
+  weights.exported = message.exported();
+  return weights;
 }
 
 }  // namespace
@@ -182,6 +140,8 @@ bool all_finite(std::span<const float> values) {
 }
 
 StoredBlob read_blob(const std::string& path) {
+  if (std::optional<ModelDescription> model = read_description(path); model && model->mean)
+    return std::move(*model->mean);
   const auto message = parsed<pb::BlobProto>(read_file(path, "blob file", kMostMessageBytes));
   if (!message ||
       (message->data().empty() && message->double_data().empty() && !message->has_raw_data())) {
@@ -190,12 +150,13 @@ StoredBlob read_blob(const std::string& path) {
   return from_message(*message, path);
 }
 
-void write_blob(const std::string& path, const StoredBlob& blob) {
-  message_of(blob).write(path);
+void write_blob(const std::string& path, const StoredBlob& blob, const Replaces& replaces) {
+  message_of(blob).write(path, replaces);
 }
 
 StoredWeights read_weights(const std::string& path) {
   const std::string start = start_of_snapshot_file(path, "weights file", ".caffemodel");
+  note_input(path);
   if (starts_like_hdf5(start)) return read_hdf5_weights(path);
   if (darknet::starts_like_weights(start)) {
     throw Error(fmt::format("`{}` is Darknet's weights, which say nothing without their net", path),
@@ -218,20 +179,37 @@ StoredWeights read_weights(const std::string& path) {
       layers.empty()) {
     refuse_as_weights(path);
   }
-  return {rest.name(), std::move(layers), rest.by_lungo()};
+  return weights_of(rest, std::move(layers), path);
 }
 
-void write_weights(const std::string& path, const StoredWeights& weights) {
+std::optional<StoredWeights> peek_weights(const std::string& path) {
+  using Net = pb::StoredNet;
+  Net rest;
+  if (!read_long_message(path, {Net::kLayerFieldNumber, Net::kLayersFieldNumber}, nullptr, rest) ||
+      !rest.has_name())
+    return std::nullopt;
+  return weights_of(rest, {}, path);
+}
+
+std::optional<ModelDescription> read_description(const std::string& path) {
+  std::optional<StoredWeights> weights = peek_weights(path);
+  return weights ? std::move(weights->description) : std::nullopt;
+}
+
+void write_weights(const std::string& path, const StoredWeights& weights,
+                   const Replaces& replaces) {
   pb::StoredNet before;
   before.set_name(weights.net_name);
   pb::StoredNet after;
   if (weights.by_lungo) after.set_by_lungo(true);
+  if (weights.description) to_message(*weights.description, *after.mutable_description());
+  if (weights.exported) after.set_exported(true);
   LongMessage message;
   message.add(before);
   for (const StoredLayer& layer : weights.layers)
     message.add(pb::StoredNet::kLayerFieldNumber, message_of(layer));
   message.add(after);
-  message.write(path);
+  message.write(path, replaces);
 }
 
 StoredState read_state(const std::string& path,
@@ -258,7 +236,7 @@ StoredState read_state(const std::string& path,
   return state;
 }
 
-void write_state(const std::string& path, const StoredState& state) {
+void write_state(const std::string& path, const StoredState& state, const Replaces& replaces) {
   pb::SolverState before;
   before.set_iter(state.iteration);
   before.set_learned_net(state.weights_path);
@@ -270,20 +248,15 @@ void write_state(const std::string& path, const StoredState& state) {
   for (const StoredBlob& blob : state.history)
     message.add(pb::SolverState::kHistoryFieldNumber, message_of(blob));
   message.add(after);
-  message.write(path);
+  message.write(path, replaces);
 }
 
-// Of two values of a field, protobuf reads the later.
-void amend_best_in_state(const std::string& path, const StoredRun& run) {
-  pb::SolverState amendment;
-  set_best(run, *amendment.mutable_run());
-  FileWriter file(path);
-  read_in_chunks(path, "solver state", [&](std::string_view chunk) {
-    file.write(chunk);
-    return true;
-  });
-  file.write(amendment.SerializeAsString());
-  file.commit();
+std::optional<StoredRun> peek_run(const std::string& path) {
+  pb::SolverState rest;
+  if (!read_long_message(path, {pb::SolverState::kHistoryFieldNumber}, nullptr, rest) ||
+      !rest.has_run())
+    return std::nullopt;
+  return from_message(rest.run());
 }
 
 }  // namespace lungo

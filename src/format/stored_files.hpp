@@ -4,11 +4,13 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/overwrite.hpp"
 #include "lungo/shape.hpp"
 
 namespace lungo {
@@ -43,10 +45,36 @@ struct StoredLayer {
   bool transposed = false;       ///< Of an InnerProduct.
 };
 
+using NamedValues = std::map<std::string, std::string>;
+
+/// What only a net's LMDBs and label map say of it. A detector's lists start with the background.
+struct DataDescription {
+  std::vector<std::string> class_names;
+  std::vector<std::string> stored_class_names;
+  std::vector<std::string> category_ids;
+  Shape stored_shape;  ///< Channels, and perhaps height and width. A scalar's if it is not known.
+};
+
+/// See stored.proto.
+struct ModelDescription {
+  std::string net;
+  NamedValues variables;
+  DataDescription data;
+  std::optional<StoredBlob> mean;
+  std::string ap_version;
+  int iteration = 0;
+
+  std::string run;  ///< Empty, except in the best weights.
+  std::string score_name;
+  double score = 0;
+};
+
 struct StoredWeights {
   std::string net_name;
   std::vector<StoredLayer> layers;
   bool by_lungo = false;
+  std::optional<ModelDescription> description;
+  bool exported = false;
 };
 
 /// See RunState in stored.proto.
@@ -55,6 +83,12 @@ struct StoredRun {
     int net = 0;
     std::string layer;
     Index position = 0;
+  };
+  struct LayerState {
+    int worker = 0;
+    int net = 0;
+    std::uint64_t layer = 0;
+    std::vector<float> values;
   };
   std::uint64_t seed = 0;
   std::vector<Index> passes;
@@ -71,6 +105,13 @@ struct StoredRun {
   std::optional<std::uint32_t> average_checksum;
   std::vector<std::string> layers_with_weights;
   std::vector<std::string> other_layers;
+  std::string id;  ///< Empty in the states of 0.1, as all that follows is.
+  NamedValues recipe;
+  int max_iter = 0;
+  std::optional<float> first_loss;
+  std::optional<float> lowest_loss;
+  bool has_diverged = false;
+  std::vector<LayerState> layer_states;
 };
 
 struct StoredState {
@@ -81,18 +122,24 @@ struct StoredState {
   std::optional<StoredRun> run;  ///< Caffe writes none.
 };
 
+/// Of a model file, it gives the mean picture.
 StoredBlob read_blob(const std::string& path);
-void write_blob(const std::string& path, const StoredBlob& blob);
+void write_blob(const std::string& path, const StoredBlob& blob, const Replaces& replaces = {});
 
 /// Takes every generation of Caffe's format, HDF5 and NVCaffe's.
 StoredWeights read_weights(const std::string& path);
-void write_weights(const std::string& path, const StoredWeights& weights);
+void write_weights(const std::string& path, const StoredWeights& weights,
+                   const Replaces& replaces = {});
+/// A .caffemodel without its layers, quickly. Nothing for any other file, or a damaged one.
+std::optional<StoredWeights> peek_weights(const std::string& path);
+/// The same for its description, if it has one.
+std::optional<ModelDescription> read_description(const std::string& path);
 
 /// With `take_history`, each blob goes there as it is read, and not into the result.
 StoredState read_state(const std::string& path,
                        const std::function<void(StoredBlob)>& take_history = {});
-void write_state(const std::string& path, const StoredState& state);
-/// Gives a state that Lungo wrote the best score of `run`.
-void amend_best_in_state(const std::string& path, const StoredRun& run);
+void write_state(const std::string& path, const StoredState& state, const Replaces& replaces = {});
+/// What Lungo adds to a state, quickly. Nothing for Caffe's, or a damaged one.
+std::optional<StoredRun> peek_run(const std::string& path);
 
 }  // namespace lungo

@@ -1,7 +1,6 @@
 #include "predict/detector.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "boxes/detections.hpp"
 #include "boxes/suppression.hpp"
@@ -72,16 +71,6 @@ std::vector<Detection> detections_in(const Blobs& blobs, const augment::Frame& f
     output.mask_side = static_cast<int>(shape[3]);
   }
   return detections_in(output, 0, frame, picture);
-}
-
-std::vector<std::string> detection_class_names(const Params& net) {
-  for (const Params& layer : net.children("layer")) {
-    const Params saving = layer.child("detection_output_param").child("save_output_param");
-    std::error_code ignored;
-    if (std::filesystem::is_regular_file(saving.path("label_map_file"), ignored))
-      return read_label_map(saving.path("label_map_file"), saving.where("label_map_file"), -1);
-  }
-  return {};
 }
 
 std::optional<Index> detector_classes(const Params& net) {

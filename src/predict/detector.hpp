@@ -14,8 +14,6 @@ const Blobs::value_type* find_detections(const Blobs& blobs);
 std::vector<Detection> detections_in(const Blobs& blobs, const augment::Frame& frame,
                                      augment::Size picture);
 
-/// From the label map that a deploy file's DetectionOutput names, if that is there.
-std::vector<std::string> detection_class_names(const Params& net);
 /// Without the background, if one of the net's layers says.
 std::optional<Index> detector_classes(const Params& net);
 /// A detector's labels count from 1, and a list of names may leave the background out.

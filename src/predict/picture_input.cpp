@@ -4,22 +4,16 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/files.hpp"
-#include "data/class_names.hpp"
-#include "data/database.hpp"
+#include "base/machine_memory.hpp"
 #include "data/datum.hpp"
 #include "data/faults.hpp"
 #include "data/sources/formats.hpp"
-#include "format/stored_files.hpp"
-#include "graph/annotated_feed.hpp"
 #include "graph/transform_options.hpp"
 
 namespace lungo {
 namespace {
-
-namespace fs = std::filesystem;
 
 // A deploy file does not say how its pictures were cropped, so a mean picture counts by channel.
 std::vector<float> channel_means(const std::string& path) {
@@ -33,16 +27,20 @@ std::vector<float> channel_means(const std::string& path) {
   return {sums.begin(), sums.end()};
 }
 
-std::optional<fs::path> database_of(const Params& layer) {
-  const fs::path folder = layer.child("data_param").path("source");
-  std::error_code ignored;
-  if (folder.empty() || !fs::exists(folder / "data.mdb", ignored)) return std::nullopt;
-  return folder;
+// The picture as it is decoded and turned upright, the copy that is resized, and the one that is
+// drawn on; or in their place what a progressive JPEG's decoder holds.
+constexpr Index kBytesForPixel = 12;
+
+Index most_pixels_within(std::optional<Index> memory_limit) {
+  const Index room = memory_limit ? *memory_limit - resident_bytes() : available_bytes();
+  return std::max<Index>(room, 0) / kBytesForPixel;
 }
 
 }  // namespace
 
-PictureInput::PictureInput(const std::vector<NetInput>& inputs, const PictureOptions& options) {
+PictureInput::PictureInput(const std::vector<NetInput>& inputs, DataDescription data,
+                           const PictureOptions& options)
+    : data_(std::move(data)) {
   const auto holds_info = [](const NetInput& input) { return input.holds_info; };
   const auto info = std::find_if(inputs.begin(), inputs.end(), holds_info);
   if (info != inputs.end()) info_blob_ = info->name;
@@ -107,30 +105,16 @@ void PictureInput::follow_data_layer(const Params& layer) {
     resize_to({memory.get<Index>("height"), memory.get<Index>("width")});
   }
 
-  // The size at which the pictures were stored is known only to the database.
-  const std::optional<fs::path> folder = database_of(layer);
-  if (!folder) return;
-  const Database database(*folder);
-  Datum first = parse_datum(database.record(0).value);
-  if (first.encoded)
-    first = raw_datum(
-        decode_picture(first.bytes, Transformer(transform_).picture_channels()).picture, 0);
-  channels_ = first.shape[0] == 1 ? 1 : 3;
-  resize_to(first.shape.slice(1));
-  class_names_ = class_names_of(*folder);
+  if (data_.stored_shape.rank() != 3) return;
+  channels_ = data_.stored_shape[0] == 1 ? 1 : 3;
+  resize_to(data_.stored_shape.slice(1));
 }
 
 void PictureInput::follow_annotated_data(const Params& layer) {
   transform_ = normalization_of({layer, Phase::kTest, 0, 1});
   geometry_ = augment::options_of(layer, false).steady();
-  class_names_ = annotated_class_names(layer, layer.child("data_param").path("source"));
-  const Transformer transformer(transform_);
-  channels_ = transformer.picture_channels();
-  annotated_database_ = database_of(layer).value_or("");
-  if (channels_ != 0) return;
-  channels_ = annotated_database_.empty()
-                  ? 3
-                  : channels_to_read(Database(annotated_database_), transformer);
+  channels_ = Transformer(transform_).picture_channels();
+  if (channels_ == 0) channels_ = data_.stored_shape == Shape{1} ? 1 : 3;
 }
 
 std::optional<augment::Size> PictureInput::size() const {
@@ -151,12 +135,11 @@ std::string PictureInput::description() const {
   std::string crop = transform_.crop_size > 0 ? std::to_string(transform_.crop_size) : "none";
   if (geometry_.crop_height > 0)
     crop = fmt::format("{}x{}", geometry_.crop_width, geometry_.crop_height);
-  const std::string mean =
-      transform_.mean_values.empty() ? transform_.mean_file : listed(transform_.mean_values);
+  std::string mean = transform_.mean_file.empty() ? "0" : "picture";
+  if (!transform_.mean_values.empty()) mean = listed(transform_.mean_values);
   return fmt::format(
       "Pictures: size {}, crop {}, {}, mean {}, scale {}{}", resizing, crop,
-      channels_ == 1 ? "grey" : (transform_.rgb ? "RGB" : "BGR"), mean.empty() ? "0" : mean,
-      transform_.scale,
+      channels_ == 1 ? "grey" : (transform_.rgb ? "RGB" : "BGR"), mean, transform_.scale,
       transform_.deviations.empty() ? "" : ", deviation " + listed(transform_.deviations));
 }
 
@@ -183,10 +166,11 @@ PreparedPicture PictureInput::prepare(Picture picture) const {
   return prepared;
 }
 
-Picture read_picture(const std::string& path, int channels) {
+Picture read_picture(const std::string& path, int channels, std::optional<Index> memory_limit) {
   const sources::PictureFiles file({{path, path}});
   try {
-    return decode_picture(file.read(0).bytes, channels).picture;
+    const Datum encoded = file.read(0);
+    return decode_picture(encoded.bytes, channels, most_pixels_within(memory_limit)).picture;
   } catch (const Error& fault) {
     throw Error(
         {cannot_use(file.describe(0), fault, "give a whole JPEG, PNG, WebP, TIFF or BMP file")});

@@ -3,6 +3,7 @@
 
 #include "data/augment/augmenter.hpp"
 #include "data/transform.hpp"
+#include "format/stored_files.hpp"
 #include "predict/net_runner.hpp"
 
 namespace lungo {
@@ -24,7 +25,8 @@ struct PreparedPicture {
 class PictureInput {
  public:
   /// Throws Error unless a picture is all that `inputs` need.
-  PictureInput(const std::vector<NetInput>& inputs, const PictureOptions& options);
+  PictureInput(const std::vector<NetInput>& inputs, DataDescription data,
+               const PictureOptions& options);
 
   /// What to decode to: 1, 3, or 0 for whatever the file has.
   int channels() const { return channels_; }
@@ -38,10 +40,7 @@ class PictureInput {
   /// What is done to each picture, for the log.
   std::string description() const;
 
-  /// Those that came with the net's label map or LMDB, if that is there.
-  const std::vector<std::string>& class_names() const { return class_names_; }
-  /// The path of a detector's LMDB, if that is there.
-  const std::string& annotated_database() const { return annotated_database_; }
+  const DataDescription& data() const { return data_; }
 
  private:
   void follow_data_layer(const Params& layer);
@@ -50,15 +49,15 @@ class PictureInput {
 
   std::string pictures_blob_;
   std::string info_blob_;
-  std::string annotated_database_;
+  DataDescription data_;
   augment::Options geometry_;
   Transform transform_;
   std::optional<Transformer> transformer_;
   int channels_ = 0;
-  std::vector<std::string> class_names_;
 };
 
-/// Throws Error in the name of the file.
-Picture read_picture(const std::string& path, int channels);
+/// Throws Error in the name of the file, also if working on the picture would take the process past
+/// `memory_limit`, or past what the machine has.
+Picture read_picture(const std::string& path, int channels, std::optional<Index> memory_limit = {});
 
 }  // namespace lungo

@@ -9,6 +9,7 @@
 #include "graph/opening.hpp"
 #include "predict/classes.hpp"
 #include "predict/detector.hpp"
+#include "predict/trained_model.hpp"
 
 namespace lungo {
 namespace {
@@ -45,23 +46,24 @@ Picture picture_of(const Predictor::Pixels& pixels) {
 
 class Predictor::Engine {
  public:
-  Engine(const std::string& model, const std::string& weights, const PredictorOptions& options)
+  // The device comes first, since it loads the plugins that the net may need.
+  Engine(const std::function<TrainedModel()>& open, const PredictorOptions& options)
       : options_(checked(options)),
         device_(open_embedded_device(options.gpu, options.threads)),
-        net_(read_lone_net(model, options.set)),
-        inputs_(inputs_of(net_, state_of(net_, Phase::kTest))),
-        runner_(net_, {state_of(net_, Phase::kTest)}, {weights}, *device_) {
-    require_path(weights, "weights file");
+        model_(open()),
+        state_(state_of(model_.net, Phase::kTest)),
+        inputs_(inputs_of(model_.net, state_)),
+        runner_(model_.net, {state_}, model_.weights, *device_) {
+    require_path(model_.weights.back(), "weights file");
   }
 
   // A net that takes only arrays never needs it.
   const PictureInput& reader() {
     if (!reader_) {
       reader_.emplace(
-          inputs_, PictureOptions{
-                       .scale = options_.scale, .mean_values = options_.mean, .rgb = options_.rgb});
-      names_ =
-          reader_->class_names().empty() ? detection_class_names(net_) : reader_->class_names();
+          inputs_, model_.data(state_),
+          PictureOptions{
+              .scale = options_.scale, .mean_values = options_.mean, .rgb = options_.rgb});
     }
     return *reader_;
   }
@@ -75,7 +77,7 @@ class Predictor::Engine {
     } else if (const auto* scores = find_class_scores(blobs)) {
       add_classes(*scores, prediction);
     } else {
-      throw Error(net_.where(), "the net gives neither detections nor class scores",
+      throw Error(model_.net.where(), "the net gives neither detections nor class scores",
                   "give it arrays with `run`, which returns its outputs as they are");
     }
     return prediction;
@@ -87,7 +89,7 @@ class Predictor::Engine {
     for (const NetInput& input : inputs_) wanted.push_back(input.name);
     for (const auto& entry : arrays) given.push_back(entry.first);
     if (!std::ranges::is_permutation(wanted, given)) {
-      throw Error(net_.where(),
+      throw Error(model_.net.where(),
                   fmt::format("the net takes {}, and got {}",
                               wanted.empty() ? "no input" : quoted_list(wanted, "and"),
                               given.empty() ? "nothing" : quoted_list(given, "and")),
@@ -102,7 +104,7 @@ class Predictor::Engine {
       if (found.score < options_.threshold) break;
       const Box& box = found.box;
       to.objects.push_back({found.label,
-                            name_of(found.label, names_),
+                            name_of(found.label, reader_->data().class_names),
                             found.score,
                             {box.xmin, box.ymin, box.xmax, box.ymax}});
       if (found.mask)
@@ -111,10 +113,10 @@ class Predictor::Engine {
   }
 
   void add_classes(const Blobs::value_type& scores, Prediction& to) const {
-    const bool softmax = feeds_softmax_loss(net_, scores.first);
+    const bool softmax = feeds_softmax_loss(model_.net, scores.first);
     for (const ClassScore& best : best_classes(scores.second.values, options_.top, softmax)) {
       to.objects.push_back({static_cast<int>(best.label),
-                            name_of(best.label, names_),
+                            name_of(best.label, reader_->data().class_names),
                             best.score,
                             {0, 0, static_cast<float>(to.width), static_cast<float>(to.height)}});
     }
@@ -122,16 +124,20 @@ class Predictor::Engine {
 
   PredictorOptions options_;
   std::unique_ptr<Backend> device_;
-  Params net_;
+  TrainedModel model_;
+  NetState state_;
   std::vector<NetInput> inputs_;
   NetRunner runner_;
   std::optional<PictureInput> reader_;
-  std::vector<std::string> names_;
 };
 
 Predictor::Predictor(const std::string& model, const std::string& weights,
                      const PredictorOptions& options)
-    : engine_(std::make_unique<Engine>(model, weights, options)) {}
+    : engine_(std::make_unique<Engine>(
+          [&] { return pair_up(read_lone_net(model, options.set), {weights}); }, options)) {}
+
+Predictor::Predictor(const std::string& model, const PredictorOptions& options)
+    : engine_(std::make_unique<Engine>([&] { return open_model(model, options.set); }, options)) {}
 
 Predictor::Predictor(Predictor&& other) noexcept = default;
 Predictor& Predictor::operator=(Predictor&& other) noexcept = default;

@@ -53,11 +53,10 @@ std::string page_of(const RunRecord& run) {
     body += part(run);
   return fmt::format(
       "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>\n"
-      "<meta http-equiv='Content-Security-Policy' "
-      "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n"
+      "<meta http-equiv='Content-Security-Policy' {}\n"
       "<meta name='viewport' content='width=device-width, initial-scale=1'>\n"
       "{}\n<style>{}</style></head>\n<body>\n{}</body></html>\n",
-      Html("<title>{} · Lungo</title>", title).str(), kStyle, body.str());
+      kPageMark, Html("<title>{} · Lungo</title>", title).str(), kStyle, body.str());
 }
 
 }  // namespace lungo::report

@@ -5,6 +5,10 @@
 
 namespace lungo::report {
 
+/// Near the start of every report.
+constexpr const char* kPageMark =
+    "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">";
+
 /// One HTML file, which has no script and loads nothing.
 std::string page_of(const RunRecord& run);
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "base/log.hpp"
 #include "base/spelling.hpp"
@@ -12,7 +11,6 @@
 #include "graph/weight_transfer.hpp"
 #include "train/evaluator.hpp"
 #include "train/snapshot.hpp"
-#include "train/snapshot_folder.hpp"
 
 namespace lungo {
 namespace {
@@ -59,16 +57,27 @@ BestWeights::BestWeights(const Solver& solver)
         "name an accuracy, a loss or the top of a DetectionEvaluate layer");
   }
   less_is_better_ = is_loss(graph, id);
-  path_ = std::filesystem::path(snapshot_prefix_of(solver.params()))
-              .replace_filename("best.caffemodel");
 }
 
-void BestWeights::recall(const StoredRun& run) {
-  std::error_code ignored;
-  if (run.best_output != output_ || !std::filesystem::exists(path_, ignored)) return;
+void BestWeights::note_resumed(const StoredRun& run) {
+  best_.reset();
+  if (output_.empty() || run.best_output != output_) return;
   best_ = run.best_score;
   best_iteration_ = run.best_iteration;
-  log_info(fmt::format("The best {} so far is {:g}, in {}", visible(output_), *best_, path_));
+}
+
+void BestWeights::recall(const RunFiles& files) {
+  if (output_.empty()) return;
+  const std::string& path = files.best_path();
+  const std::optional<StoredWeights> file = peek_weights(path);
+  if (!file || file->description) best_.reset();  // For a file of 0.1, only the state knows.
+  if (const auto& model = file ? file->description : std::nullopt;
+      model && model->run == files.id() && model->score_name == output_) {
+    best_ = model->score;
+    best_iteration_ = model->iteration;
+  }
+  if (best_)
+    log_info(fmt::format("The best {} so far is {:g}, in {}", visible(output_), *best_, path));
 }
 
 void BestWeights::note_in(StoredRun& run) const {
@@ -78,24 +87,30 @@ void BestWeights::note_in(StoredRun& run) const {
   run.best_iteration = best_iteration_;
 }
 
-bool BestWeights::consider(Solver& solver, const std::vector<Score>& scores) {
-  // Untrained weights must not replace the best of an earlier run.
-  if (output_.empty() || solver.iteration() == 0) return false;
+void BestWeights::consider(Solver& solver, const std::vector<Score>& scores, RunFiles& files,
+                           const ModelDescription& description) {
+  if (output_.empty() || solver.iteration() == 0) return;
   const std::vector<double>& values = std::ranges::find(scores, output_, &Score::name)->values;
-  if (values.empty() || !std::isfinite(values[0])) return false;
-  if (!solver.team().any(solver.team().leads() && write_if_better(solver, values[0]))) return false;
+  if (values.empty() || !std::isfinite(values[0])) return;
+  if (!solver.team().any(solver.team().leads() &&
+                         write_if_better(solver, values[0], files, description)))
+    return;
   best_ = values[0];
   best_iteration_ = solver.iteration();
   log_info(fmt::format("Best {} so far: {:g}, at iteration {}. Saved as {}", visible(output_),
-                       *best_, best_iteration_, path_));
-  return true;
+                       *best_, best_iteration_, files.best_path()));
 }
 
-bool BestWeights::write_if_better(const Solver& solver, double value) const {
+bool BestWeights::write_if_better(const Solver& solver, double value, RunFiles& files,
+                                  ModelDescription description) const {
   if (best_ && (less_is_better_ ? value >= *best_ : value <= *best_)) return false;
-  if (!best_) set_aside(path_, "best weights");
+  description.run = files.id();
+  description.score_name = output_;
+  description.score = value;
   try {
-    save_weights(solver, refer_to_weights(solver.model()), path_);
+    files.make_room_for_best();
+    save_weights(solver, refer_to_weights(solver.model()), std::move(description),
+                 files.best_path(), Replaces::locked_file());
   } catch (const Error& error) {
     log_warning(
         error.with_note("training goes on without these best weights").diagnostics().back());

@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <set>
 
+#include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "data/class_names.hpp"
+#include "base/units.hpp"
+#include "graph/description.hpp"
 #include "graph/normalizer.hpp"
 #include "train/best_weights.hpp"
+#include "train/run_files.hpp"
 #include "train/scoring.hpp"
 
 namespace lungo {
@@ -108,33 +111,40 @@ void check_scoring(const Solver& solver) {
   }
 }
 
-struct NamedClasses {
-  std::string database;
-  Location named_at;
-  std::vector<std::string> names;
-};
-
-NamedClasses classes_of(const SolverNet& net) {
-  for (const Params& layer : net.layers()) {
-    const auto type = layer.get<std::string>("type");
-    if (type != "Data" && type != "AnnotatedData") continue;
-    const Params data = layer.child("data_param");
-    return {data.path("source"), data.where("source"), class_names_of(data.path("source"))};
-  }
-  return {};
+void check_disk_space(const Solver& solver, const std::string& folder) {
+  const Index copies =
+      1 + solver.updater().histories() + (solver.params().get<float>("average_decay") > 0 ? 1 : 0);
+  const Index bytes = copies * solver.model().weights().floats() * kFloatBytes;
+  const Index free = free_bytes_for(folder).value_or(bytes);
+  if (free >= bytes) return;
+  warn(solver.params().where("snapshot_prefix"),
+       fmt::format("a snapshot takes {}, and the disk of `{}` has {} free", format_bytes(bytes),
+                   folder, format_bytes(free)),
+       "free some space, or choose another `snapshot_prefix`");
 }
 
-// A test set that lacks the last classes numbers the others alike.
-void check_same_classes(const NamedClasses& train, const NamedClasses& test) {
-  const auto [trained, tested] =
-      std::mismatch(train.names.begin(), train.names.end(), test.names.begin(), test.names.end());
-  if (train.names.empty() || tested == test.names.end()) return;
-  warn(test.named_at,
-       fmt::format("label {} is `{}` in `{}`, but {} in `{}`", tested - test.names.begin(), *tested,
-                   test.database,
-                   trained == train.names.end() ? "has no class" : "`" + *trained + "`",
-                   train.database),
-       fmt::format("convert the test data again, with `--classes={}`", train.database));
+// So that a run cannot fail at its end.
+void check_snapshot_settings(const Solver& solver) {
+  const Params& params = solver.params();
+  if (!solver.team().leads()) return;
+  if (saves_weights(params)) {
+    const std::string folder = parent_folder(snapshot_prefix_of(params));
+    require_creatable_folder(folder, "the snapshot folder", params.where("snapshot_prefix"));
+    check_disk_space(solver, folder);
+  }
+  if (params.get<std::string>("snapshot_format") == "HDF5") {
+    warn(params.where("snapshot_format"),
+         "snapshots are written as .caffemodel and .solverstate, not as HDF5",
+         "remove `snapshot_format`");
+  }
+}
+
+void check_test_data(const Solver& solver, int net) {
+  const Layers training = solver.net(0).layers();
+  require_same_classes(describe_data(training, {}), database_of(training),
+                       solver.net(net).layers());
+  if (solver.params().get<bool>("test_each_record_once"))
+    require_last_batch_to_fit(solver.model().net(net).whole_graph());
 }
 
 class FirstWeights {
@@ -240,8 +250,9 @@ void check_settings(const Solver& solver) {
   for (int net = 1; net < solver.model().size(); ++net) {
     check_batch_statistics(solver, net);
     check_test_length(solver, net);
-    check_same_classes(classes_of(solver.net(0)), classes_of(solver.net(net)));
+    check_test_data(solver, net);
   }
+  check_snapshot_settings(solver);
 }
 
 void check_first_weights(const Solver& solver, const MatchedWeights& start) {

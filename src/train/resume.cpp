@@ -9,9 +9,10 @@
 #include "base/checksum.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "format/run_names.hpp"
 #include "graph/weight_transfer.hpp"
+#include "train/layer_states.hpp"
 #include "train/snapshot.hpp"
-#include "train/snapshot_folder.hpp"
 
 namespace lungo {
 namespace {
@@ -19,11 +20,11 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kOtherNetAdvice =
-    "resume with the net that wrote it; to start this net from its .caffemodel, use `--weights` "
-    "and another `snapshot_prefix`";
+    "resume with the net that wrote it, or start afresh: `--weights` takes its .caffemodel";
 
 void restore_run(Solver& solver, const StoredRun& run) {
   solver.losses().restore(run.recent_losses);
+  restore_layer_states(solver.model(), run.layer_states);
   for (int index = 0; index < std::min<int>(solver.model().size(), std::ssize(run.passes));
        ++index) {
     Net& net = solver.model().net(index);
@@ -81,8 +82,10 @@ void restore_history(Solver& solver, const std::string& path) {
   });
 }
 
-// The pair may have been moved since it was written, so look beside the state first.
+// The pair may have been moved or renamed since it was written, so look beside the state first.
 std::string weights_of(const StoredState& state, const std::string& state_path) {
+  const fs::path namesake = fs::path(state_path).replace_extension(".caffemodel");
+  if (std::error_code ignored; fs::exists(namesake, ignored)) return namesake;
   const fs::path beside =
       fs::path(state_path).parent_path() / fs::path(state.weights_path).filename();
   std::error_code ignored;
@@ -183,8 +186,9 @@ std::optional<MemoryChoices> Snapshot::memory_choices() const {
   return MemoryChoices{state.run->workspace_bytes, state.run->most_rows};
 }
 
-std::optional<Snapshot> newest_whole_snapshot(const Solver& solver) {
-  for (const SnapshotFiles& files : list_snapshots(snapshot_prefix_of(solver.params()))) {
+std::optional<Snapshot> newest_whole_snapshot(const std::string& prefix) {
+  for (const SnapshotFiles& files : list_snapshots(prefix)) {
+    if (std::error_code ignored; !fs::exists(files.state, ignored)) continue;
     try {
       return Snapshot(files.state);
     } catch (const Error& error) {
@@ -203,7 +207,7 @@ void require_same_training(const Solver& solver, const Snapshot& snapshot) {
   require_history_to_fit(solver, snapshot);
 }
 
-void resume(Solver& solver, const Snapshot& snapshot, BestWeights& best) {
+void resume(Solver& solver, const Snapshot& snapshot) {
   const StoredState& state = snapshot.state;
   const std::string average = average_beside(snapshot.weights_path);
   std::error_code ignored;
@@ -220,7 +224,6 @@ void resume(Solver& solver, const Snapshot& snapshot, BestWeights& best) {
   solver.set_iteration(state.iteration);
   state.run ? restore_run(solver, *state.run) : infer_run(solver);
   log_info(fmt::format("Resuming from {} at iteration {}", snapshot.path, state.iteration));
-  if (state.run) best.recall(*state.run);
 }
 
 }  // namespace lungo

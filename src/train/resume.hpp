@@ -1,7 +1,8 @@
 // Puts a solver where a snapshot's was. The snapshot may be Caffe's.
 #pragma once
 
-#include "train/best_weights.hpp"
+#include "format/stored_files.hpp"
+#include "train/solver.hpp"
 
 namespace lungo {
 
@@ -18,12 +19,12 @@ struct Snapshot {
 };
 
 /// It warns of each newer one that is not whole.
-std::optional<Snapshot> newest_whole_snapshot(const Solver& solver);
+std::optional<Snapshot> newest_whole_snapshot(const std::string& prefix);
 
 /// Throws Error for a snapshot of another net or of another kind of solver.
 void require_same_training(const Solver& solver, const Snapshot& snapshot);
 
 /// Allocates the solver.
-void resume(Solver& solver, const Snapshot& snapshot, BestWeights& best);
+void resume(Solver& solver, const Snapshot& snapshot);
 
 }  // namespace lungo

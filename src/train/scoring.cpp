@@ -75,6 +75,8 @@ void require_to_follow(const Node& node, const Graph& graph, std::vector<Shape>&
   }
 }
 
+}  // namespace
+
 // Asks each layer now what it would say after all the other batches had been scored.
 void require_last_batch_to_fit(const Graph& graph) {
   std::vector<Shape> shapes;
@@ -100,8 +102,6 @@ void require_last_batch_to_fit(const Graph& graph) {
     }
   }
 }
-
-}  // namespace
 
 std::vector<Score> read_scores(Net& net) {
   std::vector<Score> scores;
@@ -141,14 +141,14 @@ Index batches_in_epoch(const Net& net) {
   return batches.value_or(1);
 }
 
-std::vector<Score> score_epoch(Net& net, const ScoringOptions& options,
-                               const std::function<void(Index)>& after_batch) {
-  require_last_batch_to_fit(net.whole_graph());
+std::optional<std::vector<Score>> score_epoch(Net& net, Index most_batches,
+                                              const ScoringOptions& options,
+                                              const std::function<bool(Index)>& after_batch) {
   Means by_count;
   Means by_rows;
   const std::vector<ValueId>& outputs = net.graph().outputs;
   std::vector<bool> is_counted(outputs.size());
-  TestPasses passes(net, batches_in_epoch(net), options);
+  TestPasses passes(net, std::min(most_batches, batches_in_epoch(net)), options);
   while (!passes.is_done()) {
     for (const BatchScores& batch : passes.next_round()) {
       for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -161,7 +161,7 @@ std::vector<Score> score_epoch(Net& net, const ScoringOptions& options,
       });
       by_rows.add(batch.scores, [&](std::size_t, std::size_t) { return share; });
     }
-    after_batch(passes.batches_done());
+    if (!after_batch(passes.batches_done())) return std::nullopt;
   }
   // An output's own count also knows of the labels that it ignores.
   std::vector<Score> scores = by_rows.result();

@@ -18,9 +18,12 @@ std::optional<std::vector<Score>> score_batches(Net& net, Index batches,
 
 /// For a net built with `one_epoch`: how many batches that takes, or 1 if it reads no dataset.
 Index batches_in_epoch(const Net& net);
-/// For such a net: every record counts the same, even in a smaller last batch.
-std::vector<Score> score_epoch(Net& net, const ScoringOptions& options,
-                               const std::function<void(Index)>& after_batch);
+/// For such a net. Throws Error if a layer cannot take the smaller last batch.
+void require_last_batch_to_fit(const Graph& graph);
+/// As score_batches, for such a net: every record counts the same, even in a smaller last batch.
+std::optional<std::vector<Score>> score_epoch(Net& net, Index most_batches,
+                                              const ScoringOptions& options,
+                                              const std::function<bool(Index)>& after_batch);
 
 /// The SSD fork's lines: "class1: 0.85".
 void log_class_results(const std::vector<Score>& scores);

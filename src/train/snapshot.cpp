@@ -9,6 +9,7 @@
 #include "base/checksum.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "graph/description.hpp"
 #include "graph/weight_transfer.hpp"
 
 namespace lungo {
@@ -26,9 +27,11 @@ std::vector<WeightId> weights_with_history(const Graph& graph) {
   return ids;
 }
 
-StoredRun collect_run(Solver& solver) {
-  StoredRun run{
-      solver.seed(), {}, {}, solver.losses().losses(), solver.params().get<std::string>("type")};
+StoredRun collect_run(Solver& solver, StoredRun run) {
+  run.seed = solver.seed();
+  run.recent_losses = solver.losses().losses();
+  run.solver_type = solver.params().get<std::string>("type");
+  run.max_iter = solver.params().get<int>("max_iter");
   for (int index = 0; index < solver.model().size(); ++index) {
     const Net& net = solver.model().net(index);
     run.passes.push_back(net.passes());
@@ -93,16 +96,28 @@ std::vector<std::string> describe_layers(const Model& model, bool with_weights) 
   return descriptions;
 }
 
-void save_weights(const Solver& solver, StoredWeights weights, const std::string& path) {
-  require_writable_folder(parent_folder(path), "the snapshot folder");
-  add_wiring(weights, solver.net(0).layers());
-  write_weights(path, weights);
+ModelDescription describe_model(const Solver& solver) {
+  SolverNet tested = solver.net(solver.model().size() > 1 ? 1 : 0);
+  tested.state.phase = Phase::kTest;
+  return {.net = net_for_prediction(tested.params, tested.state),
+          .variables = tested.variables,
+          .data = describe_data(solver.net(0).layers(), tested.layers()),
+          .mean = mean_picture_of(tested.layers()),
+          .ap_version = solver.params().get<std::string>("ap_version")};
 }
 
-void write_snapshot(Solver& solver, const SnapshotFiles& files, const BestWeights& best,
-                    std::optional<StoredWeights> before) {
-  StoredRun run = collect_run(solver);
-  best.note_in(run);
+void save_weights(const Solver& solver, StoredWeights weights, ModelDescription description,
+                  const std::string& path, const Replaces& replaces) {
+  require_writable_folder(parent_folder(path), "the snapshot folder");
+  add_wiring(weights, solver.net(0).layers());
+  description.iteration = solver.iteration();
+  weights.description = std::move(description);
+  write_weights(path, weights, replaces);
+}
+
+void write_snapshot(Solver& solver, const SnapshotFiles& files, SnapshotParts parts,
+                    const Replaces& replaces) {
+  StoredRun run = collect_run(solver, std::move(parts.run));
   std::vector<StoredBlob> history;
   for (const Tensor& tensor : history_of(solver))
     history.push_back(refer_to(solver.model().device(), tensor));
@@ -110,20 +125,22 @@ void write_snapshot(Solver& solver, const SnapshotFiles& files, const BestWeight
 
   log_info("Snapshotting to binary proto file " + files.weights);
   StoredWeights weights = refer_to_weights(solver.model());
-  if (before) add_changes(weights, std::move(*before));
-  save_weights(solver, std::move(weights), files.weights);
+  if (parts.before) add_changes(weights, std::move(*parts.before));
+  save_weights(solver, std::move(weights), parts.description, files.weights, replaces);
   run.weights_checksum = checksum_of_file(files.weights, "weights file");
   if (solver.average().is_kept()) {
     const std::string path = average_beside(files.weights);
-    solver.average().stand_in(
-        [&] { save_weights(solver, refer_to_weights(solver.model()), path); });
+    solver.average().stand_in([&] {
+      save_weights(solver, refer_to_weights(solver.model()), parts.description, path, replaces);
+    });
     run.average_checksum = checksum_of_file(path, "weights file");
   }
 
   log_info("Snapshotting solver state to binary proto file " + files.state);
   write_state(files.state,
               {solver.iteration(), files.weights, std::move(history),
-               solver.rate().drops_at(std::max(solver.iteration() - 1, 0)), std::move(run)});
+               solver.rate().drops_at(std::max(solver.iteration() - 1, 0)), std::move(run)},
+              replaces);
 }
 
 }  // namespace lungo

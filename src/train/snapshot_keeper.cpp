@@ -1,5 +1,7 @@
 #include "train/snapshot_keeper.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <utility>
 
@@ -8,14 +10,27 @@
 #include "train/snapshot.hpp"
 
 namespace lungo {
+namespace {
 
-SnapshotKeeper::SnapshotKeeper(Solver& solver, const BestWeights& best)
-    : solver_(solver), best_(best), prefix_(snapshot_prefix_of(solver.params())) {}
+// The state goes last, so that a removal that was cut short is found again.
+void remove_snapshot(const SnapshotFiles& files) {
+  std::error_code ignored;
+  for (const std::string& path : files.all()) std::filesystem::remove(path, ignored);
+}
 
-void SnapshotKeeper::note_resumed(const Snapshot& snapshot) {
+}  // namespace
+
+void SnapshotKeeper::note_resumed(const Snapshot& snapshot, bool named) {
   iteration_ = snapshot.state.iteration;
   state_path_ = snapshot.path;
-  is_caffes_ = !snapshot.state.run;
+  if (named) named_state_ = snapshot.path;
+  first_loss_ = snapshot.state.run ? snapshot.state.run->first_loss : std::nullopt;
+  lowest_loss_ = snapshot.state.run ? snapshot.state.run->lowest_loss : std::nullopt;
+}
+
+void SnapshotKeeper::after_step() {
+  if (first_loss_) return;
+  if (const float loss = solver_.losses().mean(); std::isfinite(loss)) first_loss_ = loss;
 }
 
 void SnapshotKeeper::before_update() {
@@ -23,50 +38,77 @@ void SnapshotKeeper::before_update() {
   before_iteration_ = solver_.iteration();
 }
 
-void SnapshotKeeper::write() {
-  const SnapshotFiles files(prefix_, solver_.iteration());
+// A loss near zero may double by chance, so it must also have lost half of the run's progress.
+bool SnapshotKeeper::has_diverged(float loss) const {
+  if (!first_loss_) return false;
+  const float lowest = std::min(*first_loss_, lowest_loss_.value_or(*first_loss_));
+  return !(loss <= lowest + std::max(std::abs(lowest), (*first_loss_ - lowest) / 2));
+}
+
+void SnapshotKeeper::write(LayerStates states) {
+  const SnapshotFiles files(files_.prefix(), solver_.iteration());
   if (before_iteration_ + 1 != files.iteration) before_.reset();
-  write_snapshot(solver_, files, best_, std::exchange(before_, std::nullopt));
+  const float loss = solver_.losses().mean();
+  if (!solver_.losses().losses().empty())
+    lowest_loss_ = std::min(loss, lowest_loss_.value_or(loss));
+  StoredRun run{.id = files_.id(),
+                .recipe = recipe_,
+                .first_loss = first_loss_,
+                .lowest_loss = lowest_loss_,
+                .has_diverged = has_diverged(loss),
+                .layer_states = std::move(states)};
+  best_.note_in(run);
+
+  files_.make_room_for(files);
+  write_snapshot(solver_, files,
+                 {std::move(run), description_, std::exchange(before_, std::nullopt)},
+                 files_.is_claimed() ? Replaces::locked_file() : Replaces{});
   iteration_ = files.iteration;
   state_path_ = files.state;
-  is_caffes_ = false;
+}
+
+// Snapshots of a run that is diverging do not displace those from before.
+void SnapshotKeeper::remove_old_snapshots() const {
+  const int kept = solver_.params().get<int>("keep_last");
+  if (kept == 0) return;
+  int newer = 0;
+  int newer_and_good = 0;
+  for (const SnapshotFiles& files : list_snapshots(files_.prefix())) {
+    const std::optional<StoredRun> run = peek_run(files.state);
+    if (!run || run->id != files_.id() || files.iteration > solver_.iteration()) continue;
+    const bool is_recent = newer++ < kept;
+    const bool is_recent_good = !run->has_diverged && newer_and_good++ < kept;
+    std::error_code ignored;
+    if (!is_recent && !is_recent_good &&
+        !std::filesystem::equivalent(files.state, named_state_, ignored))
+      remove_snapshot(files);
+  }
 }
 
 void SnapshotKeeper::save() {
+  LayerStates states = gather_layer_states(solver_.model());
   if (!solver_.team().leads() || iteration_ == solver_.iteration()) return;
-  write();
-  if (const int kept = solver_.params().get<int>("keep_last"); kept > 0)
-    remove_old_snapshots(prefix_, solver_.iteration(), kept);
+  write(std::move(states));
+  remove_old_snapshots();
 }
 
 void SnapshotKeeper::try_to_save() {
-  const SnapshotFiles files(prefix_, solver_.iteration());
-  std::error_code ignored;
-  const bool is_new = !std::filesystem::exists(files.weights, ignored);
+  const SnapshotFiles files(files_.prefix(), solver_.iteration());
+  const bool is_new = std::ranges::none_of(files.all(), [](const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::exists(path, ignored);
+  });
   try {
     save();
   } catch (const Error& error) {
     log_warning(error.with_note("training goes on without this snapshot").diagnostics().back());
-    if (is_new) files.remove();  // Or half snapshots would keep the disk full.
+    if (is_new) remove_snapshot(files);  // Or half snapshots would keep the disk full.
   }
 }
 
 std::string SnapshotKeeper::rescue() {
-  if (iteration_ != solver_.iteration()) write();
+  if (iteration_ != solver_.iteration()) write(own_layer_states(solver_.model()));
   return state_path_;
-}
-
-void SnapshotKeeper::note_best() {
-  if (!solver_.team().leads() || !iteration_ || is_caffes_) return;
-  try {
-    StoredRun run;
-    best_.note_in(run);
-    amend_best_in_state(state_path_, run);
-  } catch (const Error& error) {
-    log_warning(error.with_note("a run resumed from it will not know of this best score")
-                    .diagnostics()
-                    .back());
-  }
 }
 
 }  // namespace lungo

@@ -1,16 +1,23 @@
 // A run's snapshots: who writes them, what a failure costs, and which are kept.
 #pragma once
 
+#include "train/best_weights.hpp"
+#include "train/layer_states.hpp"
 #include "train/resume.hpp"
 
 namespace lungo {
 
-/// Only the first worker's writes anything, except in `rescue`.
+/// Every worker makes the same calls. Only the first writes anything, except in `rescue`.
 class SnapshotKeeper {
  public:
-  SnapshotKeeper(Solver& solver, const BestWeights& best);
+  /// The arguments outlive it.
+  SnapshotKeeper(Solver& solver, RunFiles& files, const BestWeights& best,
+                 const ModelDescription& description, const NamedValues& recipe)
+      : solver_(solver), files_(files), best_(best), description_(description), recipe_(recipe) {}
 
-  void note_resumed(const Snapshot& snapshot);
+  /// One that the user has `named` is an input of the command, which `keep_last` leaves.
+  void note_resumed(const Snapshot& snapshot, bool named);
+  void after_step();
   /// Call before an update that a snapshot follows, for `snapshot_diff`.
   void before_update();
 
@@ -25,22 +32,26 @@ class SnapshotKeeper {
   void try_to_save();
   /// For a worker that has failed. It removes no older snapshot, and returns the state's path.
   std::string rescue();
-  /// Tells the latest state of a later, better test.
-  void note_best();
 
  private:
-  void write();
+  void write(LayerStates states);
+  bool has_diverged(float loss) const;
+  void remove_old_snapshots() const;
 
   Solver& solver_;
+  RunFiles& files_;
   const BestWeights& best_;
-  std::string prefix_;
+  const ModelDescription& description_;
+  const NamedValues& recipe_;
   std::optional<StoredWeights> before_;
   int before_iteration_ = 0;
+  std::optional<float> first_loss_;
+  std::optional<float> lowest_loss_;
+  std::string named_state_;
 
   // Of the latest snapshot.
   std::optional<int> iteration_;
   std::string state_path_;
-  bool is_caffes_ = false;
 };
 
 }  // namespace lungo

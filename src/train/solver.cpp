@@ -47,6 +47,7 @@ Solver::Solver(const Params& params, PrototxtReader& reader, Backend& device,
                    .backward = model_.size() == 0,
                    .optimize = options.optimize,
                    .interactive = options.interactive};
+    how.one_epoch = !how.backward && params.get<bool>("test_each_record_once");
     if (how.backward) {
       how.normalizing_workers = synchronizes ? team().workers() : 1;
       how.keep_all = debug_info_ =

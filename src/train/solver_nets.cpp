@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "graph/description.hpp"
 
 namespace lungo {
 namespace {
@@ -50,15 +51,14 @@ void require_one_each(const Params& solver, const char* field, std::size_t test_
 }  // namespace
 
 std::vector<Params> SolverNet::layers() const {
-  std::vector<Params> included = params.children("layer");
-  std::erase_if(included, [&](const Params& layer) { return !state.includes(layer); });
-  return included;
+  return layers_in(params, state);
 }
 
 std::vector<SolverNet> read_solver_nets(const Params& solver, PrototxtReader& reader) {
   const Params training = training_net(solver, reader);
   std::vector<SolverNet> nets = {in_state(training, Phase::kTrain)};
   nets[0].state.merge(solver.child("train_state"));
+  if (solver.has("net")) nets[0].variables = reader.variables();
 
   std::vector<Params> tests = solver.children("test_net_param");
   for (int i = 0; i < solver.size("test_net"); ++i) {
@@ -81,6 +81,7 @@ std::vector<SolverNet> read_solver_nets(const Params& solver, PrototxtReader& re
     nets.push_back(in_state(tests[i], Phase::kTest));
     if (!states.empty()) nets.back().state.merge(states[i]);
     nets.back().test_iterations = iterations[i];
+    if (&tests[i].message() == &training.message()) nets.back().variables = nets[0].variables;
   }
   return nets;
 }

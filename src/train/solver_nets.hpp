@@ -10,6 +10,7 @@ struct SolverNet {
   Params params;
   NetState state;
   int test_iterations = 0;
+  std::map<std::string, std::string> variables;  ///< As PrototxtReader gives them.
 
   /// Those that the state includes.
   std::vector<Params> layers() const;

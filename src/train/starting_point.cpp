@@ -2,32 +2,67 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <filesystem>
+
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "format/run_names.hpp"
 #include "train/preflight.hpp"
-#include "train/snapshot_folder.hpp"
+#include "train/recipe.hpp"
 
 namespace lungo {
 namespace {
 
 // An entry of the solver's `weights` may itself be a list, with commas.
-std::vector<std::string> weights_named_in(const Params& solver) {
+std::vector<std::string> weights_named_in(const Params& solver, bool must_exist) {
   std::vector<std::string> paths;
   for (int i = 0; i < solver.size("weights"); ++i) {
     const Location named_at = solver.where("weights", i);
     for (const std::string& entry : split_list(solver.path("weights", i))) {
       paths.push_back(resolve_path(entry, solver.where().file->path, named_at));
-      require_path(paths.back(), "weights file", named_at);
+      if (must_exist) require_path(paths.back(), "weights file", named_at);
     }
   }
   return paths;
 }
 
+// A run that started from the best weights or a snapshot in its own folder has since written its
+// own under that name.
+bool is_written_under(const std::string& prefix, const std::string& file) {
+  const std::filesystem::path name = std::filesystem::path(file).filename();
+  std::error_code ignored;
+  return std::filesystem::equivalent(parent_folder(prefix), parent_folder(file), ignored) &&
+         (name == kBestWeightsFile ||
+          name.string().starts_with(std::filesystem::path(prefix).filename().string() + "_iter_"));
+}
+
+std::optional<Snapshot> own_newest_snapshot(const Solver& solver, NamedValues recipe,
+                                            const TrainingOptions& options) {
+  const std::string prefix = snapshot_prefix_of(solver.params());
+  std::optional<Snapshot> newest = newest_whole_snapshot(prefix);
+  if (!newest) {
+    log_info(
+        fmt::format("There is no whole snapshot {}_iter_N.solverstate: starting afresh", prefix));
+    return std::nullopt;
+  }
+  const std::vector<std::string> files = first_weights_files(solver, options);
+  if (std::ranges::none_of(files, [&](const auto& file) { return is_written_under(prefix, file); }))
+    add_first_weights(files, recipe);
+  if (!continues_run(solver, recipe, *newest, options.overwrite)) newest.reset();
+  return newest;
+}
+
 }  // namespace
 
+std::vector<std::string> first_weights_files(const Solver& solver, const TrainingOptions& options) {
+  return options.weights.empty() ? weights_named_in(solver.params(), false) : options.weights;
+}
+
 MatchedWeights first_weights(const Solver& solver, const TrainingOptions& options) {
-  const auto paths = options.weights.empty() ? weights_named_in(solver.params()) : options.weights;
+  const auto paths =
+      options.weights.empty() ? weights_named_in(solver.params(), true) : options.weights;
   MatchedWeights matched = match_weights(solver.model(), paths, options.on_mismatch);
   if (!paths.empty()) log_report(matched.report);
   // A script loads its weights later.
@@ -35,30 +70,19 @@ MatchedWeights first_weights(const Solver& solver, const TrainingOptions& option
   return matched;
 }
 
-std::optional<Snapshot> snapshot_to_resume(const Solver& solver, const std::string& asked) {
-  const std::string prefix = snapshot_prefix_of(solver.params());
-  if (asked.empty()) {
-    if (const std::vector<SnapshotFiles> earlier = list_snapshots(prefix); !earlier.empty()) {
-      log_info(
-          fmt::format("Starting afresh beside an earlier run's {}. `--snapshot=auto` takes the "
-                      "highest iteration of either run",
-                      earlier.front().state));
-    }
-    return std::nullopt;
+std::optional<Snapshot> snapshot_to_resume(const Solver& solver, const NamedValues& recipe,
+                                           const TrainingOptions& options) {
+  std::string path = options.snapshot;
+  if (path == kNewestSnapshot) {
+    std::optional<Snapshot> newest;
+    if (solver.team().leads()) newest = own_newest_snapshot(solver, recipe, options);
+    path = solver.team().leaders(newest ? newest->path : "");
+    if (newest) return newest;
   }
-  if (asked != kNewestSnapshot) return Snapshot(asked);
-  Team& team = solver.team();
-  std::optional<Snapshot> newest;
-  if (team.leads()) {
-    remove_unfinished_files(prefix + "_iter_");
-    newest = newest_whole_snapshot(solver);
-  }
-  const std::string path = team.leaders(newest ? newest->path : "");
-  if (newest) return newest;
-  if (!path.empty()) return Snapshot(path);
-  log_info(
-      fmt::format("There is no whole snapshot {}_iter_N.solverstate: starting afresh", prefix));
-  return std::nullopt;
+  if (path.empty()) return std::nullopt;
+  Snapshot named(path);
+  require_same_training(solver, named);
+  return named;
 }
 
 }  // namespace lungo

@@ -6,10 +6,12 @@
 
 namespace lungo {
 
-/// From the options, or else from the solver's `weights`.
+/// From the options, or else from the solver's `weights`. They need not exist.
+std::vector<std::string> first_weights_files(const Solver& solver, const TrainingOptions& options);
 MatchedWeights first_weights(const Solver& solver, const TrainingOptions& options);
 
-/// `asked` is as TrainingOptions::snapshot. All workers get the same.
-std::optional<Snapshot> snapshot_to_resume(const Solver& solver, const std::string& asked);
+/// By TrainingOptions::snapshot, and checked against the solver. All workers get the same.
+std::optional<Snapshot> snapshot_to_resume(const Solver& solver, const NamedValues& recipe,
+                                           const TrainingOptions& options);
 
 }  // namespace lungo

@@ -38,7 +38,7 @@ TestPasses::TestPasses(Net& net, Index batches, const ScoringOptions& options)
   const Index whole_set = divide_up(records, source_->batch_size);
   if (!source_->one_epoch && (followers_.empty() || batches < whole_set)) return;
   batches_ = std::min(batches, whole_set);
-  if (start_.positions[0] % records != 0) {
+  if (source_->one_epoch ? start_.positions[0] != 0 : start_.positions[0] % records != 0) {
     for (const auto& [layer, feed] : feeds) feed->seek(0);
     start_ = place_of(net);
   }

@@ -13,8 +13,9 @@
 #include "train/logs/run_log.hpp"
 #include "train/logs/test_sampler.hpp"
 #include "train/preflight.hpp"
+#include "train/recipe.hpp"
 #include "train/skipped_steps.hpp"
-#include "train/snapshot_folder.hpp"
+#include "train/snapshot.hpp"
 #include "train/snapshot_keeper.hpp"
 #include "train/starting_point.hpp"
 #include "train/step_log.hpp"
@@ -49,25 +50,31 @@ class Training {
       : solver_(solver),
         model_(solver.model()),
         params_(solver.params()),
+        recipe_(recipe_of(solver)),
+        description_(describe_model(solver)),
+        files_(solver),
         best_(solver),
-        snapshots_(solver, best_),
+        snapshots_(solver, files_, best_, description_, recipe_),
         skipped_(solver),
-        run_log_(solver),
+        run_log_(solver, files_.prefix()),
         last_iteration_(params_.get<int>("max_iter")),
         display_(params_.get<int>("display")),
         test_interval_(params_.get<int>("test_interval")),
         snapshot_interval_(params_.get<int>("snapshot")) {}
 
+  void lock() { files_.lock_if_there(); }
+
   void start(const TrainingOptions& options) {
     is_interrupted_ = options.is_interrupted;
-    const std::optional<Snapshot> snapshot = snapshot_to_resume(solver_, options.snapshot);
-    if (snapshot) require_same_training(solver_, *snapshot);
+    const std::optional<Snapshot> snapshot = snapshot_to_resume(solver_, recipe_, options);
     use_.emplace(solver_.fit_memory(options.memory_limit,
                                     snapshot ? snapshot->memory_choices() : std::nullopt));
     if (snapshot) {
-      go_back_to(*snapshot);
+      go_back_to(*snapshot, options.snapshot != kNewestSnapshot);
     } else {
       set_weights(model_, first_weights(solver_, options));
+      add_first_weights(first_weights_files(solver_, options), recipe_);
+      files_.identify({}, std::nullopt);
       solver_.allocate(params_.get<Index>("random_seed") < 0 ? options.seed : std::nullopt);
     }
     start_team(solver_);
@@ -87,10 +94,13 @@ class Training {
     }
   }
 
-  void go_back_to(const Snapshot& snapshot) {
-    resume(solver_, snapshot, best_);
-    snapshots_.note_resumed(snapshot);
-    is_resumed_ = true;
+  void go_back_to(const Snapshot& snapshot, bool is_named) {
+    resume(solver_, snapshot);
+    const StoredRun run = snapshot.state.run.value_or(StoredRun{});
+    inherit_first_weights(run, recipe_);
+    files_.identify(run.id, snapshot.state.iteration);
+    best_.note_resumed(run);
+    snapshots_.note_resumed(snapshot, is_named);
     step_log_.reset();
   }
 
@@ -129,10 +139,12 @@ class Training {
   }
 
  private:
-  // Not before the first step, because a script may yet resume the run whose log is there.
+  // Not before the first step, because a script may yet resume the run whose files are there.
   StepLog& step_log() {
     if (!step_log_) {
-      run_log_.start(*use_, is_resumed_);
+      if (keeps_logs(params_)) files_.claim();
+      best_.recall(files_);
+      run_log_.start(*use_, files_.id());
       step_log_.emplace(solver_, run_log_);
     }
     return *step_log_;
@@ -196,6 +208,7 @@ class Training {
       snapshots_.before_update();
     }
     solver_.update();
+    snapshots_.after_step();
     skipped_.add({iteration, std::exchange(places_, places_of(model_))});
     if (is_shown) skipped_.review();
     if (is_due(StepGuard::kRemembered)) check_health();
@@ -254,6 +267,8 @@ class Training {
 
   // False if a signal cut it short. A resumed run then tests again, so every net is put back.
   bool run_tests() {
+    const LayerStates carried = own_layer_states(model_);
+    const auto score = params_.get<bool>("test_each_record_once") ? score_epoch : score_batches;
     for (int index = 1; index < model_.size(); ++index) {
       const int batches = solver_.net(index).test_iterations;
       log_info(fmt::format("Iteration {}, Testing net (#{})", solver_.iteration(), index - 1));
@@ -261,13 +276,14 @@ class Training {
       std::optional<TestSampler> sampler;
       if (index == 1 && run_log_.is_kept()) sampler.emplace(model_.net(index), solver_.net(index));
       const auto scores =
-          score_batches(model_.net(index), batches, scoring_options_in(params_), [&](Index done) {
+          score(model_.net(index), batches, scoring_options_in(params_), [&](Index done) {
             progress.update(done);
             hear_signals();
             return !wants_stop_;
           });
       if (!scores) {
         return_to(places_, model_);
+        restore_layer_states(model_, carried);
         return false;
       }
       if (params_.get<bool>("test_compute_loss"))
@@ -278,7 +294,7 @@ class Training {
       if (index > 1) continue;
       if (sampler) run_log_.illustrate_test(*scores, *sampler);
       result_.scores = *scores;
-      if (best_.consider(solver_, *scores)) snapshots_.note_best();
+      best_.consider(solver_, *scores, files_, description_);
     }
     return true;
   }
@@ -294,6 +310,9 @@ class Training {
   Solver& solver_;
   Model& model_;
   Params params_;
+  NamedValues recipe_;
+  ModelDescription description_;
+  RunFiles files_;
   BestWeights best_;
   SnapshotKeeper snapshots_;
   SkippedSteps skipped_;
@@ -306,7 +325,6 @@ class Training {
   std::function<bool()> is_interrupted_;
   std::optional<MemoryUse> use_;
   std::optional<StepLog> step_log_;
-  bool is_resumed_ = false;
   int first_iteration_ = 0;
   Places places_;  // From before this iteration's tests and batches, as a snapshot holds them.
   bool wants_stop_ = false;
@@ -319,14 +337,13 @@ class Training {
 
 void check_training(const Solver& solver, const TrainingOptions& options) {
   check_settings(solver);
-  check_snapshot_settings(solver);
   first_weights(solver, options);
 }
 
 TrainingResult train(Solver& solver, const TrainingOptions& options) {
   check_settings(solver);
-  check_snapshot_settings(solver);
   Training training(solver);
+  training.lock();
   const SignalWatch signals(options.on_interrupt, options.on_hangup);
   training.start(options);
   return training.run();
@@ -350,7 +367,6 @@ void ScriptedTraining::step(int count) {
 
 TrainingResult ScriptedTraining::finish() {
   check_settings(run_->solver);
-  check_snapshot_settings(run_->solver);
   return run_->training.run();
 }
 
@@ -361,7 +377,7 @@ void ScriptedTraining::snapshot() {
 void ScriptedTraining::resume(const std::string& state_path) {
   const Snapshot snapshot(state_path);
   require_same_training(run_->solver, snapshot);
-  run_->training.go_back_to(snapshot);
+  run_->training.go_back_to(snapshot, true);
 }
 
 }  // namespace lungo

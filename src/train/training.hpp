@@ -8,7 +8,7 @@
 
 namespace lungo {
 
-/// Resumes if there is a whole snapshot, and otherwise starts afresh.
+/// Resumes if this run has a whole snapshot, and otherwise starts afresh.
 constexpr const char* kNewestSnapshot = "auto";
 
 struct TrainingOptions {
@@ -21,6 +21,8 @@ struct TrainingOptions {
   std::optional<std::uint64_t> seed;  ///< For a solver without a `random_seed`.
   /// Asked between steps and between a test's batches. True has the effect of a signal to stop.
   std::function<bool()> is_interrupted;
+  /// With kNewestSnapshot: start afresh if anything has changed since, in place of asking.
+  bool overwrite = false;
 };
 
 struct TrainingResult {

@@ -30,7 +30,7 @@ constexpr const char* kSolver = R"(
 
 void write_database(const std::string& folder) {
   constexpr int kRecords = 7;
-  DatabaseWriter writer(folder, false);
+  DatabaseWriter writer(folder);
   for (int record = 0; record < kRecords; ++record) {
     Datum datum{.shape = {2, 6, 7}, .label = record % 3};
     for (Index i = 0; i < datum.shape.count(); ++i)

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/overwrite.hpp"
 #include "data/database.hpp"
 #include "data/database_writer.hpp"
 #include "data/datum.hpp"
@@ -32,7 +33,8 @@ inline Datum encoded(std::string file, int label = 0) {
 }
 
 inline std::string write_records(const std::string& path, const std::vector<std::string>& records) {
-  DatabaseWriter writer(path, /*overwrite*/ true);
+  const CommandFiles replacing(/*overwrite*/ true);
+  DatabaseWriter writer(path);
   Index i = 0;
   for (const std::string& record : records) writer.put(record_key(i++, 1, ""), record);
   writer.commit();

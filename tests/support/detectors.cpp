@@ -1,5 +1,6 @@
 #include "support/detectors.hpp"
 
+#include "base/overwrite.hpp"
 #include "data/database_writer.hpp"
 #include "support/shapes.hpp"
 #include "support/testing.hpp"
@@ -57,7 +58,8 @@ std::string tiny_mask_rcnn() {
 
 void put_detector_job(const std::string& net, int with_objects) {
   constexpr int kPicturesInAll = 12;
-  DatabaseWriter writer("db", /*overwrite*/ true);
+  const CommandFiles replacing(/*overwrite*/ true);
+  DatabaseWriter writer("db");
   for (int i = 0; i < kPicturesInAll; ++i) {
     AnnotatedRecord record = shapes(64, 64, i);
     if (i >= with_objects) record.objects.clear();

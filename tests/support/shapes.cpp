@@ -1,5 +1,6 @@
 #include "support/shapes.hpp"
 
+#include "base/overwrite.hpp"
 #include "data/augment/scene.hpp"
 #include "data/database_writer.hpp"
 
@@ -42,7 +43,8 @@ AnnotatedRecord shapes(int width, int height, int seed) {
 }
 
 void put_shapes(const std::string& path, int count, int width, int height) {
-  DatabaseWriter writer(path, /*overwrite*/ true);
+  const CommandFiles replacing(/*overwrite*/ true);
+  DatabaseWriter writer(path);
   for (int i = 0; i < count; ++i)
     writer.put(record_key(i, count, ""), serialize(shapes(width, height, i)));
   writer.commit({"background", "red box", "green"});

@@ -9,6 +9,7 @@
 
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "base/number.hpp"
 #include "data/label_map.hpp"
 
 namespace lungo {
@@ -37,6 +38,15 @@ nlohmann::ordered_json as_id(const std::string& name) {
 
 bool is_asked_for(const Params& params) {
   return !params.get<std::string>("output_directory").empty();
+}
+
+// In any of the three formats. A line of text ends in a score and four whole numbers.
+bool holds_detections(const std::string& path) {
+  const std::string start = peek_file(path);
+  if (start.starts_with("[\n{\"image_id\"") || start == "[\n]\n") return true;
+  const std::string line = start.substr(0, start.find('\n'));
+  return std::ranges::count(line, ' ') >= 5 &&
+         parse_number<Index>(line.substr(line.rfind(' ') + 1));
 }
 
 }  // namespace
@@ -116,12 +126,14 @@ void ResultFiles::write() const {
   require_writable_folder(folder, "the folder for detections", params_.where("output_directory"));
   const auto prefix = params_.get<std::string>("output_name_prefix");
   const auto format = params_.get<std::string>("output_format");
-  if (format == "COCO") return write_file(folder / (prefix + ".json"), coco_json());
-  if (format == "ILSVRC") return write_file(folder / (prefix + ".txt"), lines(std::nullopt));
+  const Replaces earlier{holds_detections};
+  if (format == "COCO") return write_file(folder / (prefix + ".json"), coco_json(), earlier);
+  if (format == "ILSVRC")
+    return write_file(folder / (prefix + ".txt"), lines(std::nullopt), earlier);
   for (const auto& [label, name] : names_) {
     std::string file = name;
     std::replace(file.begin(), file.end(), '/', '_');
-    write_file(folder / fmt::format("{}{}.txt", prefix, file), lines(label));
+    write_file(folder / fmt::format("{}{}.txt", prefix, file), lines(label), earlier);
   }
 }
 

@@ -14,7 +14,7 @@ using Colour = std::array<std::uint8_t, 3>;
 
 class Bitmap {
  public:
-  explicit Bitmap(std::string_view bytes) : file_{bytes} {
+  Bitmap(std::string_view bytes, Index most_pixels) : file_{bytes} {
     constexpr Index kFileHeaderBytes = 14;
     const Index header_bytes = file_.number(kFileHeaderBytes, 4);
     const bool os2 = header_bytes == 12;
@@ -25,7 +25,7 @@ class Bitmap {
     compression_ = os2 ? kNone : file_.number(30, 4);
     if (!is_known_kind()) throw unreadable("BMP", "an unknown depth or compression");
     top_down_ = height < 0;
-    picture_ = Picture(width, std::abs(Index{height}), 3);
+    picture_ = Picture(width, std::abs(Index{height}), 3, most_pixels);
     if (bits_ <= 8) {
       read_palette(kFileHeaderBytes + header_bytes, os2 ? 3 : 4);
     } else {
@@ -150,8 +150,8 @@ class Bitmap {
 
 }  // namespace
 
-DecodedPicture decode_bmp(std::string_view bytes) {
-  return Bitmap(bytes).decode();
+DecodedPicture decode_bmp(std::string_view bytes, Index most_pixels) {
+  return Bitmap(bytes, most_pixels).decode();
 }
 
 }  // namespace lungo::codec

@@ -13,11 +13,11 @@
 namespace lungo::codec {
 
 /// With `grey`, colour is left undecoded where the file allows it.
-DecodedPicture decode_jpeg(std::string_view bytes, bool grey);
-DecodedPicture decode_png(std::string_view bytes);
-DecodedPicture decode_webp(std::string_view bytes);
-DecodedPicture decode_tiff(std::string_view bytes);
-DecodedPicture decode_bmp(std::string_view bytes);
+DecodedPicture decode_jpeg(std::string_view bytes, bool grey, Index most_pixels);
+DecodedPicture decode_png(std::string_view bytes, Index most_pixels);
+DecodedPicture decode_webp(std::string_view bytes, Index most_pixels);
+DecodedPicture decode_tiff(std::string_view bytes, Index most_pixels);
+DecodedPicture decode_bmp(std::string_view bytes, Index most_pixels);
 
 /// From 1 to 8. Damaged EXIF data gives 1, as it does in viewers.
 int exif_orientation(std::string_view exif);

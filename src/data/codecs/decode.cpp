@@ -25,18 +25,18 @@ std::string what_else_it_is(std::string_view bytes) {
   return fmt::format("it starts with `{}`", visible(bytes.substr(0, 8)));
 }
 
-DecodedPicture decode_as_stored(std::string_view bytes, bool grey) {
+DecodedPicture decode_as_stored(std::string_view bytes, bool grey, Index most_pixels) {
   switch (picture_format(bytes)) {
     case PictureFormat::kJpeg:
-      return codec::decode_jpeg(bytes, grey);
+      return codec::decode_jpeg(bytes, grey, most_pixels);
     case PictureFormat::kPng:
-      return codec::decode_png(bytes);
+      return codec::decode_png(bytes, most_pixels);
     case PictureFormat::kWebp:
-      return codec::decode_webp(bytes);
+      return codec::decode_webp(bytes, most_pixels);
     case PictureFormat::kTiff:
-      return codec::decode_tiff(bytes);
+      return codec::decode_tiff(bytes, most_pixels);
     case PictureFormat::kBmp:
-      return codec::decode_bmp(bytes);
+      return codec::decode_bmp(bytes, most_pixels);
     case PictureFormat::kUnknown:
       break;
   }
@@ -56,8 +56,8 @@ PictureFormat picture_format(std::string_view bytes) {
   return PictureFormat::kUnknown;
 }
 
-DecodedPicture decode_picture(std::string_view bytes, int channels) {
-  DecodedPicture decoded = decode_as_stored(bytes, channels == 1);
+DecodedPicture decode_picture(std::string_view bytes, int channels, Index most_pixels) {
+  DecodedPicture decoded = decode_as_stored(bytes, channels == 1, most_pixels);
   if (channels == 0) channels = decoded.was_grey ? 1 : 3;
   decoded.picture =
       upright(with_channels(std::move(decoded.picture), channels), decoded.orientation);

@@ -83,7 +83,7 @@ struct StringDestination : jpeg_destination_mgr {
 
 }  // namespace
 
-DecodedPicture codec::decode_jpeg(std::string_view bytes, bool grey) {
+DecodedPicture codec::decode_jpeg(std::string_view bytes, bool grey, Index most_pixels) {
   JpegSession<jpeg_decompress_struct> session;
   jpeg_decompress_struct& state = session.state;
   jpeg_create_decompress(&state);
@@ -95,7 +95,7 @@ DecodedPicture codec::decode_jpeg(std::string_view bytes, bool grey) {
                          .orientation = jpeg_orientation(state)};
   const bool in_inks = state.num_components == 4;
   const bool to_grey = !in_inks && (grey || decoded.was_grey);
-  decoded.picture = Picture(state.image_width, state.image_height, to_grey ? 1 : 3);
+  decoded.picture = Picture(state.image_width, state.image_height, to_grey ? 1 : 3, most_pixels);
   state.out_color_space = to_grey ? JCS_GRAYSCALE : JCS_EXT_BGR;
   if (in_inks) state.out_color_space = JCS_CMYK;
   std::vector<std::uint8_t> inks(in_inks ? Index{4} * state.image_width : 0);

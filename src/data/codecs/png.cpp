@@ -41,7 +41,7 @@ int png_orientation(const PngSession& png) {
 
 }  // namespace
 
-DecodedPicture codec::decode_png(std::string_view bytes) {
+DecodedPicture codec::decode_png(std::string_view bytes, Index most_pixels) {
   const PngSession png;
   if (png.info == nullptr) throw std::bad_alloc();
   png_set_read_fn(png.state, &bytes, read_bytes);
@@ -52,8 +52,9 @@ DecodedPicture codec::decode_png(std::string_view bytes) {
   DecodedPicture decoded{.was_grey = (type & PNG_COLOR_MASK_COLOR) == 0,
                          .had_alpha = (type & PNG_COLOR_MASK_ALPHA) != 0 ||
                                       png_get_valid(png.state, png.info, PNG_INFO_tRNS) != 0};
-  decoded.picture = Picture(png_get_image_width(png.state, png.info),
-                            png_get_image_height(png.state, png.info), decoded.was_grey ? 1 : 3);
+  decoded.picture =
+      Picture(png_get_image_width(png.state, png.info), png_get_image_height(png.state, png.info),
+              decoded.was_grey ? 1 : 3, most_pixels);
   png_set_expand(png.state);
   png_set_strip_16(png.state);
   png_set_strip_alpha(png.state);

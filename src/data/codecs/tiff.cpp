@@ -82,7 +82,7 @@ bool ignore_alpha(const Tiff& tiff) {
 
 }  // namespace
 
-DecodedPicture decode_tiff(std::string_view bytes) {
+DecodedPicture decode_tiff(std::string_view bytes, Index most_pixels) {
   MemoryFile file{bytes};
   const Tiff tiff = open_tiff(file);
   if (!tiff) throw unreadable("TIFF", file.error.data());
@@ -91,7 +91,7 @@ DecodedPicture decode_tiff(std::string_view bytes) {
   const auto height = field<std::uint32_t>(tiff, TIFFTAG_IMAGELENGTH, 0);
   const auto colours = field<std::uint16_t>(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_RGB);
   DecodedPicture decoded{
-      .picture = Picture(width, height, 3),
+      .picture = Picture(width, height, 3, most_pixels),
       .was_grey = colours == PHOTOMETRIC_MINISBLACK || colours == PHOTOMETRIC_MINISWHITE,
       .had_alpha = ignore_alpha(tiff),
       .orientation = std::clamp<int>(field<std::uint16_t>(tiff, TIFFTAG_ORIENTATION, 1), 1, 8)};

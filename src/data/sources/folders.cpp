@@ -175,6 +175,10 @@ std::unique_ptr<Source> open_folders(const SourceOptions& options) {
 
 }  // namespace
 
+std::vector<std::string> class_folder_splits(const std::string& path) {
+  return splits_in(path);
+}
+
 SourceFormat folders_format() {
   return {"folders", {"split", "classes"}, recognises_folders, open_folders};
 }

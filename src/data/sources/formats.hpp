@@ -31,6 +31,9 @@ struct FolderEntry {
 std::vector<FolderEntry> entries_in(const std::string& folder);
 std::vector<std::string> names_in(const std::string& folder);
 
+/// The folders such as `train` that hold a folder for each class.
+std::vector<std::string> class_folder_splits(const std::string& path);
+
 /// Whether `options` asks for the training split of a folder, and not for the test split.
 bool wants_training_split(const SourceOptions& options);
 

@@ -47,6 +47,7 @@ struct SourceOptions {
   std::string classes;
   std::uint64_t seed = 0;
   int threads = 0;
+  bool divides = true;  ///< False takes all of a dataset without splits, whatever `split` is.
 };
 
 struct SourceFormat {

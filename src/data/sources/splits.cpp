@@ -109,7 +109,7 @@ std::vector<Index> seeded_split(const Names& names, const SourceOptions& options
   const Index count = std::ssize(names);
   std::vector<Index> order(count);
   std::iota(order.begin(), order.end(), 0);
-  if (options.split.empty()) return order;
+  if (options.split.empty() || !options.divides) return order;
   const SplitKind kind = split_kind(options.split);
   if (kind == kNone) {
     throw Error(

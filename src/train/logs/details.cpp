@@ -27,7 +27,8 @@ constexpr const char* kRunFile = "run.details";
 constexpr const char* kTestFile = "test.details";
 
 void write_json(const fs::path& path, const nlohmann::json& json) {
-  write_file(path, json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  write_file(path, json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
+             Replaces::locked_file());
 }
 
 template <typename Details>

@@ -74,7 +74,7 @@ LogFiles::LogFiles(const std::string& folder, int first_iteration)
       log_warning(faults.front());
     }
   }
-  write_file(lines_path_, lines);
+  write_file(lines_path_, lines, Replaces::locked_file());
   // Not written aside and renamed, since TensorBoard would take up the file under its first name.
   events_path_ = fs::path(folder) / fmt::format("{}{:.3f}{}", kEventsPrefix, time, kOwnEvents);
   retire_events(folder);

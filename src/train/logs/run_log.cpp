@@ -4,12 +4,15 @@
 #include <filesystem>
 #include <utility>
 
+#include "base/files.hpp"
 #include "base/log.hpp"
 #include "train/logs/test_sampler.hpp"
-#include "train/snapshot_folder.hpp"
+#include "train/run_files.hpp"
 
 namespace lungo {
 namespace {
+
+constexpr const char* kIdentityFile = "run.id";
 
 std::vector<LayerMemory> memory_by_layer(const Model& model) {
   const Graph& graph = model.net().graph();
@@ -44,22 +47,22 @@ std::vector<ClassCurve> curves_in(const std::vector<Score>& scores) {
 
 }  // namespace
 
-RunLog::RunLog(Solver& solver) : solver_(solver) {
-  const Params& params = solver.params();
-  if (solver.team().leads() && (saves_weights(params) || params.has("snapshot_prefix")))
-    folder_ = snapshot_prefix_of(params) + kLogsSuffix;
+std::string run_of_logs(const std::string& folder) {
+  return peek_file(std::filesystem::path(folder) / kIdentityFile);
 }
 
-void RunLog::start(const MemoryUse& use, bool is_resumed) {
+RunLog::RunLog(Solver& solver, const std::string& prefix) : solver_(solver) {
+  if (solver.team().leads() && keeps_logs(solver.params())) folder_ = prefix + kLogsSuffix;
+}
+
+void RunLog::start(const MemoryUse& use, const std::string& run) {
   if (!is_kept()) return;
   first_iteration_ = solver_.iteration();
   const Model& model = solver_.model();
   details_ = {model.net().graph().name, model.device().description(),
               solver_.params().get<int>("max_iter"), use.total(), memory_by_layer(model)};
-  std::error_code absent;
-  const auto earlier =
-      std::filesystem::file_size(std::filesystem::path(folder_) / kLogFile, absent);
-  if (!is_resumed && !absent && earlier > 0) set_aside(folder_, "logs");
+  run_ = run;
+  files_.reset();
   attempt([] {});
 }
 
@@ -69,6 +72,7 @@ void RunLog::attempt(const std::function<void()>& write) {
   try {
     if (!files_) {
       files_.emplace(folder_, first_iteration_);
+      write_file(std::filesystem::path(folder_) / kIdentityFile, run_, Replaces::locked_file());
       write_details(folder_, details_);
     }
     write();

@@ -9,16 +9,19 @@ namespace lungo {
 
 class TestSampler;
 
+/// The identity of the run that wrote them, or nothing if they do not say.
+std::string run_of_logs(const std::string& folder);
+
 /// Only the first worker's writes anything. What cannot be written is lost, with a warning.
 class RunLog {
  public:
-  explicit RunLog(Solver& solver);
+  RunLog(Solver& solver, const std::string& prefix);
 
-  /// Not by a run that saves nothing and names no `snapshot_prefix`, which has no place for it.
   bool is_kept() const { return !folder_.empty(); }
 
-  /// Once the solver is at its first iteration.
-  void start(const MemoryUse& use, bool is_resumed);
+  /// Once the solver is at its first iteration, and the run with this identity has claimed its
+  /// files.
+  void start(const MemoryUse& use, const std::string& run);
 
   // All of these are for the solver's present iteration.
   void add_step(float loss, const std::vector<Score>& scores);
@@ -33,6 +36,7 @@ class RunLog {
 
   Solver& solver_;
   std::string folder_;
+  std::string run_;
   int first_iteration_ = 0;
   RunDetails details_;
   std::optional<LogFiles> files_;

@@ -1,0 +1,131 @@
+#include "predict/trained_model.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "format/portable_net.hpp"
+#include "format/prototxt.hpp"
+#include "format/run_names.hpp"
+#include "graph/opening.hpp"
+
+namespace lungo {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_file_at(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+std::optional<Params> solver_of_run(const fs::path& folder) {
+  if (!is_file_at(folder / kSolverFile)) return std::nullopt;
+  return PrototxtReader().read_solver(folder / kSolverFile);
+}
+
+TrainedModel open_model_file(const std::string& path, const std::string& settings) {
+  if (path.ends_with(".prototxt")) {
+    throw Error(fmt::format("`{}` is a net without its weights", path),
+                "give it as `--model`, and the weights as `--weights`");
+  }
+  std::optional<ModelDescription> description = read_description(path);
+  if (!description) {
+    read_weights(path);  // It says best what else the file is.
+    throw Error(fmt::format("`{}` has weights, but not their net", path),
+                "give its run's folder, or the net as `--model` and this file as `--weights`");
+  }
+  if (!settings.empty()) {
+    throw Error(fmt::format("the net in `{}` has no variables for `--set`", path),
+                "give its run's folder, or the net as `--model` and this file as `--weights`");
+  }
+  Params net = parse_portable_net(description->net, path);
+  return {std::move(net), {path}, std::move(description), true};
+}
+
+}  // namespace
+
+DataDescription TrainedModel::data(const NetState& state) const {
+  const Layers testing = layers_in(net, state);
+  if (!description) return describe_data(layers_in(net, state_of(net, Phase::kTrain)), testing);
+  DataDescription described = description->data;
+  if (std::vector<std::string> names = mapped_class_names(testing); !names.empty())
+    described.class_names = std::move(names);
+  return described;
+}
+
+std::string TrainedModel::test_database(const NetState& state) const {
+  std::string own = database_of(layers_in(net, state));
+  if (!own.empty() || run_folder.empty()) return own;
+  try {
+    return database_of(layers_in(read_lone_net(net_of_run(run_folder), ""), state));
+  } catch (const Error&) {
+    return {};  // The model is whole without the folder's prototxt.
+  }
+}
+
+TrainedModel pair_up(Params net, std::vector<std::string> weights) {
+  TrainedModel model{std::move(net), std::move(weights)};
+  if (!model.weights.empty()) model.description = read_description(model.weights.back());
+  return model;
+}
+
+TrainedModel open_model(const std::string& path, const std::string& settings,
+                        bool ignore_unknown_fields, std::vector<std::string> weights) {
+  require_path(path, "model file or run folder");
+  if (std::error_code ignored; !fs::is_directory(path, ignored))
+    return open_model_file(path, settings);
+  if (weights.empty()) {
+    weights = {weights_of_run(path)};
+    log_info(fmt::format("The model is {}", visible(weights[0])));
+  }
+  TrainedModel model =
+      settings.empty() && weights.size() == 1 && read_description(weights[0])
+          ? open_model_file(weights[0], settings)
+          : pair_up(read_lone_net(net_of_run(path), settings, ignore_unknown_fields), weights);
+  model.run_folder = path;
+  return model;
+}
+
+bool is_run_folder(const std::string& path) {
+  const fs::path folder = path;
+  return is_file_at(folder / kSolverFile) || is_file_at(folder / kNetFile) ||
+         is_file_at(folder / kBestWeightsFile);
+}
+
+std::string weights_of_run(const std::string& folder) {
+  for (const char* name : {kBestWeightsFile, kImportedWeightsFile}) {
+    if (is_file_at(fs::path(folder) / name)) return fs::path(folder) / name;
+  }
+  const std::optional<Params> solver = solver_of_run(folder);
+  if (!solver) {
+    throw Error(fmt::format("`{}` is no run: it has neither {} nor {}", folder, kBestWeightsFile,
+                            kSolverFile),
+                "give the folder that `lungo train` wrote, or a model file, before any pictures");
+  }
+  const std::string prefix = snapshot_prefix_of(*solver);
+  const fs::path best = fs::path(prefix).replace_filename(kBestWeightsFile);
+  if (solver->has("keep_best") && is_file_at(best)) return best;
+  for (const SnapshotFiles& files : list_snapshots(prefix)) {
+    if (is_file_at(average_beside(files.weights))) return average_beside(files.weights);
+    if (is_file_at(files.weights)) return files.weights;
+  }
+  throw Error(fmt::format("`{}` has no trained weights yet", folder),
+              fmt::format("train it with `lungo train {}`", folder));
+}
+
+std::string net_of_run(const std::string& folder) {
+  if (is_file_at(fs::path(folder) / kNetFile)) return fs::path(folder) / kNetFile;
+  if (const std::optional<Params> solver = solver_of_run(folder)) {
+    for (const char* field : {"test_net", "net", "train_net"}) {
+      if (solver->has(field)) return solver->path(field);
+    }
+  }
+  throw Error(fmt::format("`{}` has no {}", folder, kNetFile),
+              "give the net as `--model`, and its weights as `--weights`");
+}
+
+}  // namespace lungo
