@@ -1,18 +1,22 @@
 #include "data/database.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <deque>
 #include <filesystem>
 #include <mutex>
+#include <optional>
+#include <system_error>
 
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "data/leveldb.hpp"
-#include "data/lmdb_handles.hpp"
+#include "data/lmdb_file.hpp"
 
 namespace lungo {
 namespace {
@@ -67,9 +71,27 @@ std::string find_data_file(const std::string& path, const Location& named_at) {
               "name the folder that holds `data.mdb`, or make one with `lungo convert`");
 }
 
-std::string_view view_of(const MDB_val& bytes) {
-  return {static_cast<const char*>(bytes.mv_data), bytes.mv_size};
-}
+// The start of a file, read-only. Throws std::system_error.
+class FileMapping {
+ public:
+  FileMapping(const std::string& path, std::size_t bytes) : size_(bytes) {
+    const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) throw std::system_error(errno, std::generic_category());
+    start_ = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, descriptor, 0);
+    const int failure = errno;
+    close(descriptor);
+    if (start_ == MAP_FAILED) throw std::system_error(failure, std::generic_category());
+  }
+  FileMapping(const FileMapping&) = delete;
+  FileMapping& operator=(const FileMapping&) = delete;
+  ~FileMapping() { munmap(start_, size_); }
+
+  std::string_view bytes() const { return {static_cast<const char*>(start_), size_}; }
+
+ private:
+  void* start_ = nullptr;
+  std::size_t size_;
+};
 
 }  // namespace
 
@@ -77,120 +99,108 @@ class Database::Reader {
  public:
   Reader(std::string path, Location named_at)
       : path_(std::move(path)), named_at_(std::move(named_at)) {
-    open_file(find_data_file(path_, named_at_));
-    require_every_page();
-    open_cursor();
-  }
-
-  const std::string& path() const { return path_; }
-  Index size() const { return size_; }
-
-  Record record(Index i) {
-    LUNGO_CHECK(i >= 0 && i < size_);
-    const std::lock_guard lock(mutex_);
-    while (static_cast<Index>(index_.size()) <= i) {
-      if (broken_) throw damaged();
-      broken_ = true;  // Until the step succeeds: a cursor that failed cannot go on.
-      index_.push_back(step());
-      broken_ = false;
-      note_use(index_.back().key);
+    try {
+      open_file(find_data_file(path_, named_at_));
+    } catch (const lmdb::Fault& fault) {
+      throw explain(fault, "in its header");
+    } catch (const std::system_error& failure) {
+      throw Error(named_at_,
+                  fmt::format("cannot open LMDB `{}`: {}", path_, failure.code().message()),
+                  failure.code() == std::errc::not_enough_memory
+                      ? "raise the limit on virtual memory (`ulimit -v`)"
+                      : "check that you may read its `data.mdb`");
     }
-    note_use(index_[i].value);
-    return index_[i];
-  }
-
-  Index resident_bytes() const {
-    return (file_bytes_ > kLargestResidentFile ? kWindowBytes : file_bytes_) +
-           size_ * Index{sizeof(Record)};
-  }
-
- private:
-  void note_use(std::string_view bytes) {
-    if (file_bytes_ > kLargestResidentFile) window_.touch(bytes);
-  }
-
-  void open_file(const std::string& file) {
-    std::error_code failure;
-    file_bytes_ = static_cast<Index>(fs::file_size(file, failure));
-    if (failure) check(failure.value());
-    if (file_bytes_ == 0) check(MDB_INVALID);
-    // Otherwise LMDB maps as much as the writer did, which is often a terabyte.
-    check(mdb_env_set_mapsize(environment_.get(), file_bytes_));
-    check(mdb_env_open(environment_.get(), file.c_str(),
-                       MDB_RDONLY | MDB_NOLOCK | MDB_NOTLS | MDB_NOSUBDIR, 0));
-    // LMDB aborts at a malformed page unless this leaves first.
-    mdb_env_set_userctx(environment_.get(), this);
-    mdb_env_set_assert(environment_.get(), [](MDB_env* environment, const char* /*condition*/) {
-      throw static_cast<const Reader*>(mdb_env_get_userctx(environment))->damaged();
-    });
-  }
-
-  // Touching a mapped page past the end of the file would raise SIGBUS.
-  void require_every_page() {
-    MDB_envinfo info{};
-    MDB_stat statistics{};
-    check(mdb_env_info(environment_.get(), &info));
-    check(mdb_env_stat(environment_.get(), &statistics));
-    const auto needed = static_cast<Index>((info.me_last_pgno + 1) * statistics.ms_psize);
-    if (file_bytes_ < needed) {
-      throw Error(
-          named_at_,
-          fmt::format("LMDB `{}` is truncated: it has {} of {} bytes", path_, file_bytes_, needed),
-          kMakeAgain);
-    }
-    size_ = static_cast<Index>(statistics.ms_entries);
-    if (size_ <= 0) {
+    if (size() == 0) {
       throw Error(named_at_, fmt::format("LMDB `{}` is empty", path_),
                   "make it again with `lungo convert`");
     }
   }
 
-  void open_cursor() {
-    MDB_dbi table = 0;
-    check(lmdb::begin(environment_, MDB_RDONLY, transaction_, table));
-    MDB_cursor* cursor = nullptr;
-    check(mdb_cursor_open(transaction_.get(), table, &cursor));
-    cursor_.reset(cursor);
-  }
+  const std::string& path() const { return path_; }
+  Index size() const { return static_cast<Index>(meta_.records.entries); }
 
-  Record step() {
-    MDB_val key{};
-    MDB_val value{};
-    if (mdb_cursor_get(cursor_.get(), &key, &value, MDB_NEXT) != MDB_SUCCESS ||
-        static_cast<Index>(value.mv_size) > file_bytes_) {
-      throw damaged();
+  Record record(Index i) {
+    LUNGO_CHECK(i >= 0 && i < size());
+    const std::lock_guard lock(mutex_);
+    try {
+      while (std::ssize(index_) <= i) step();
+      note_use(index_[i].value);
+      cursor_->check_value(index_[i].value);
+    } catch (const lmdb::Fault& fault) {
+      throw explain(fault, fmt::format("at record {}", std::min<Index>(i, std::ssize(index_))));
     }
-    return {view_of(key), view_of(value)};
+    return index_[i];
   }
 
-  Error damaged() const {
-    return {named_at_, fmt::format("LMDB `{}` is damaged at record {}", path_, index_.size()),
-            kMakeAgain};
+  Index resident_bytes() const {
+    return (is_large() ? kWindowBytes : mapped_bytes()) + size() * Index{sizeof(Record)};
   }
 
-  void check(int status) const {
-    if (status == MDB_SUCCESS) return;
-    if (status == MDB_INVALID) {
-      throw Error(named_at_,
-                  fmt::format("`{}` is not an LMDB, or is truncated: its {} do not start like one",
-                              path_, counted(file_bytes_, "byte")),
-                  "name the folder that `lungo convert` wrote, or copy it again");
+ private:
+  Index mapped_bytes() const { return std::ssize(mapping_->bytes()); }
+  bool is_large() const { return mapped_bytes() > kLargestResidentFile; }
+
+  void note_use(std::string_view bytes) {
+    if (is_large()) window_.touch(bytes);
+  }
+
+  void open_file(const std::string& file) {
+    file_bytes_ = fs::file_size(file);
+    if (file_bytes_ == 0) throw lmdb::Fault(lmdb::Fault::Kind::kNotLmdb);
+    meta_ = lmdb::read_meta(FileMapping(file, std::min(file_bytes_, lmdb::kMostMetaBytes)).bytes());
+    // A sparse file is as long as its writer's map, which is often a terabyte.
+    mapping_.emplace(file, std::min(file_bytes_, meta_.used_bytes()));
+    lmdb::require_whole(mapping_->bytes(), meta_);
+    cursor_.emplace(mapping_->bytes(), meta_, meta_.records);
+  }
+
+  void step() {
+    if (stopped_by_) throw lmdb::Fault(*stopped_by_);
+    try {
+      index_.push_back(cursor_->next());
+    } catch (const lmdb::Fault& fault) {
+      stopped_by_ = fault.kind;
+      throw;
     }
-    throw Error(named_at_, fmt::format("cannot open LMDB `{}`: {}", path_, mdb_strerror(status)),
-                status > 0 ? "check that you may read its `data.mdb`" : kMakeAgain);
+    note_use(index_.back().key);
+  }
+
+  Error explain(const lmdb::Fault& fault, const std::string& place) const {
+    constexpr const char* kWriteAsCaffe =
+        "write each record under a key of its own in the unnamed table, as Caffe does";
+    switch (fault.kind) {
+      case lmdb::Fault::Kind::kNotLmdb:
+        return {named_at_,
+                fmt::format("`{}` is not an LMDB, or is truncated: its {} do not start like one",
+                            path_, counted(static_cast<Index>(file_bytes_), "byte")),
+                "name the folder that `lungo convert` wrote, or copy it again"};
+      case lmdb::Fault::Kind::kTruncated:
+        return {named_at_,
+                fmt::format("LMDB `{}` is truncated: it has {} of {} bytes", path_, file_bytes_,
+                            meta_.used_bytes()),
+                kMakeAgain};
+      case lmdb::Fault::Kind::kNamedTables:
+        return {named_at_, fmt::format("LMDB `{}` has a named table {}", path_, place),
+                kWriteAsCaffe};
+      case lmdb::Fault::Kind::kDuplicateKeys:
+        return {named_at_, fmt::format("LMDB `{}` was made with MDB_DUPSORT", path_),
+                kWriteAsCaffe};
+      case lmdb::Fault::Kind::kDamaged:
+        break;
+    }
+    return {named_at_, fmt::format("LMDB `{}` is damaged {}", path_, place), kMakeAgain};
   }
 
   std::string path_;
   Location named_at_;
-  Index file_bytes_ = 0;
-  Index size_ = 0;
-  lmdb::Environment environment_ = lmdb::new_environment();
-  lmdb::Transaction transaction_;
-  lmdb::Cursor cursor_;
+  std::uint64_t file_bytes_ = 0;
+  lmdb::Meta meta_{};
+  std::optional<FileMapping> mapping_;
 
   std::mutex mutex_;
-  std::deque<Record> index_;  // The records that the cursor has passed.
-  bool broken_ = false;
+  std::optional<lmdb::Cursor> cursor_;
+  std::deque<Record> index_;                     // The records that the cursor has passed.
+  std::optional<lmdb::Fault::Kind> stopped_by_;  // A cursor that failed cannot go on.
   MappedWindow window_;
 };
 

@@ -28,6 +28,7 @@ class Database {
   ~Database();
 
   Index size() const;
+  /// Throws Error if a page on the way to it is damaged.
   Record record(Index i) const;
   /// "record 17 (key `00000017`) of `train_lmdb`"
   std::string describe(Index i) const;

@@ -1,4 +1,4 @@
-// Owners of LMDB's handles.
+// Owners of LMDB's handles, for writing.
 #pragma once
 
 #include <lmdb.h>
@@ -11,11 +11,9 @@ namespace lungo::lmdb {
 struct Closer {
   void operator()(MDB_env* environment) const { mdb_env_close(environment); }
   void operator()(MDB_txn* transaction) const { mdb_txn_abort(transaction); }
-  void operator()(MDB_cursor* cursor) const { mdb_cursor_close(cursor); }
 };
 using Environment = std::unique_ptr<MDB_env, Closer>;
 using Transaction = std::unique_ptr<MDB_txn, Closer>;
-using Cursor = std::unique_ptr<MDB_cursor, Closer>;
 
 inline Environment new_environment() {
   MDB_env* environment = nullptr;
