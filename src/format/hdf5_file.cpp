@@ -54,6 +54,23 @@ std::vector<hsize_t> extents(const Shape& shape) {
   return {shape.begin(), shape.end()};
 }
 
+// What makes an object need more than its own file, or nothing.
+std::string_view outside_need(hid_t group, const char* name, const H5L_info_t& link) {
+  if (link.type == H5L_TYPE_SOFT) return {};
+  if (link.type != H5L_TYPE_HARD) return "is a link to another file";
+  const Handle object(H5Oopen(group, name, H5P_DEFAULT));
+  if (H5Iget_type(object.get()) != H5I_DATASET) return {};
+  const Handle storage(H5Dget_create_plist(object.get()));
+  if (H5Pget_layout(storage.get()) == H5D_VIRTUAL || H5Pget_external_count(storage.get()) > 0)
+    return "has its values in another file";
+  for (int i = 0; i < H5Pget_nfilters(storage.get()); ++i) {
+    if (H5Pget_filter2(storage.get(), i, nullptr, nullptr, nullptr, 0, nullptr, nullptr) >
+        H5Z_FILTER_SCALEOFFSET)
+      return "needs a filter that HDF5 would load as a plugin";
+  }
+  return {};
+}
+
 }  // namespace
 
 // An open dataset of numbers. The library is locked for as long as it lives.
@@ -201,6 +218,22 @@ std::vector<std::string> Hdf5File::datasets() const {
     throw failure("read", kMakeAgain);
   }
   return names;
+}
+
+void Hdf5File::require_self_contained() const {
+  const auto lock = lock_library();
+  std::string fault;
+  const auto judge = [](hid_t group, const char* name, const H5L_info_t* link, void* kept) {
+    const std::string_view need = outside_need(group, name, *link);
+    if (need.empty()) return herr_t{0};
+    *static_cast<std::string*>(kept) = fmt::format("`{}` {}", visible(name), need);
+    return herr_t{1};
+  };
+  if (H5Lvisit(id_, H5_INDEX_NAME, H5_ITER_INC, judge, &fault) < 0)
+    throw failure("read", kMakeAgain);
+  if (fault.empty()) return;
+  throw Error(named_at_, fmt::format("in {}, {}", description_, fault),
+              "save the values in the file itself, plain or with gzip");
 }
 
 Shape Hdf5File::shape(const std::string& dataset) const {

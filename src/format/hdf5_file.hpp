@@ -27,6 +27,9 @@ class Hdf5File {
   Hdf5File& operator=(Hdf5File&& other) noexcept;
   ~Hdf5File();
 
+  /// Throws if reading it would open another file, or load a filter plugin.
+  void require_self_contained() const;
+
   /// All of them, in order of name. One inside a group is named as in "data/conv1/0".
   std::vector<std::string> datasets() const;
   Shape shape(const std::string& dataset) const;

@@ -43,6 +43,7 @@ Error not_weights(const std::string& path, const std::vector<std::string>& datas
 StoredWeights read_hdf5_weights(const std::string& path) {
   constexpr Index kMostBytes = Index{8} << 30;  // A small file can claim a dataset of any size.
   const Hdf5File file = Hdf5File::open(path, "weights file");
+  file.require_self_contained();
   const std::vector<std::string> datasets = file.datasets();
   std::map<std::string, std::vector<StoredBlob>> blobs;
   Index bytes = 0;

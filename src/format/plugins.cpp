@@ -8,8 +8,11 @@
 #include <cstdlib>
 #include <filesystem>
 #include <map>
+#include <optional>
+#include <set>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "lungo/version.hpp"
 
 namespace lungo {
@@ -19,6 +22,7 @@ namespace fs = std::filesystem;
 
 struct Plugins {
   std::vector<std::string> loaded;
+  std::set<std::string> file_names;  // Of those, before links are followed.
   std::string loading;
   std::map<std::string, std::vector<Diagnostic>> faults;  // A library registers only once.
 };
@@ -40,41 +44,73 @@ std::vector<std::string> search_path() {
   return folders;
 }
 
-std::string find_plugin(const std::string& name, const Location& named_at) {
-  std::error_code ignored;
-  if (!fs::is_regular_file(name, ignored) && name.find('/') == std::string::npos) {
-    for (const std::string& folder : search_path()) {
-      for (const std::string& file : {name, name + ".so", "lib" + name + ".so"}) {
-        if (fs::is_regular_file(fs::path(folder) / file, ignored))
-          return fs::canonical(fs::path(folder) / file);
+bool is_bare_name(const std::string& name) {
+  return name.find('/') == std::string::npos;
+}
+
+std::vector<std::string> file_names_for(const std::string& bare_name) {
+  return {bare_name, bare_name + ".so", "lib" + bare_name + ".so"};
+}
+
+std::optional<std::string> find_in_search_path(const std::string& bare_name) {
+  for (const fs::path entry : search_path()) {
+    for (const std::string& name : file_names_for(bare_name)) {
+      for (const fs::path& file : {entry / name, entry}) {
+        std::error_code ignored;
+        if (file.filename() == name && fs::is_regular_file(file, ignored)) return file;
       }
     }
   }
-  require_path(name, "plugin", named_at);
-  return fs::canonical(name);
+  return std::nullopt;
 }
 
-}  // namespace
-
-void load_plugin(const std::string& name, const Location& named_at) {
+void open_plugin(const std::string& name, const std::string& path) {
   Plugins& state = plugins();
-  const std::string path = find_plugin(name, named_at);
-  if (std::ranges::count(state.loaded, path) > 0) return;
-
   state.loading = path;
   const bool opened = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr;
   state.loading.clear();
   if (!opened) {
-    throw Error(named_at, fmt::format("cannot load plugin `{}`: {}", name, dlerror()),
+    throw Error(fmt::format("cannot load plugin `{}`: {}", name, dlerror()),
                 "build it with `lungo_add_plugin`, against Lungo " LUNGO_VERSION);
   }
   std::vector<Diagnostic> faults = state.faults[path];
-  for (Diagnostic& fault : faults) {
+  for (Diagnostic& fault : faults)
     fault.message = fmt::format("plugin `{}`: {}", name, fault.message);
-    fault.location = named_at;
-  }
   if (!faults.empty()) throw Error(faults);
   state.loaded.push_back(path);
+}
+
+void load_plugin_file(const std::string& name) {
+  Plugins& state = plugins();
+  require_path(name, "plugin");
+  const std::string path = fs::canonical(name);
+  if (std::ranges::count(state.loaded, path) == 0) open_plugin(name, path);
+  state.file_names.insert(fs::path(name).filename());
+}
+
+}  // namespace
+
+void load_plugin(const std::string& name) {
+  if (!is_bare_name(name)) return load_plugin_file(name);
+  if (const auto file = find_in_search_path(name)) return load_plugin_file(*file);
+  throw Error(fmt::format("there is no plugin `{}` in LUNGO_PLUGIN_PATH", name),
+              fmt::format("give its path; in the working directory, that is `./{}`", name));
+}
+
+void require_allowed_plugin(const std::string& name, const std::string& path,
+                            const Location& named_at) {
+  load_plugins_from_environment();
+  const Plugins& state = plugins();
+  std::error_code absent;
+  if (std::ranges::count(state.loaded, fs::canonical(path, absent).string()) > 0) return;
+  if (is_bare_name(name)) {
+    const auto is_loaded = [&](const std::string& file) { return state.file_names.contains(file); };
+    if (std::ranges::any_of(file_names_for(name), is_loaded)) return;
+  }
+  const std::string file = absent ? "FILE" : visible(is_bare_name(path) ? "./" + path : path);
+  throw Error(
+      named_at, fmt::format("plugin `{}` is a program that you have not allowed", visible(name)),
+      fmt::format("if you trust it, pass `--plugin={}`, or add that to LUNGO_PLUGIN_PATH", file));
 }
 
 void load_plugins_from_environment() {
@@ -88,7 +124,7 @@ void load_plugins_from_environment() {
       }
       std::sort(files.begin(), files.end());
     }
-    for (const std::string& file : files) load_plugin(file);
+    for (const std::string& file : files) load_plugin_file(file);
   }
 }
 

@@ -58,7 +58,8 @@ void load_plugins_named_in(Message& root) {
   std::vector<Message*> files = inline_nets(root);
   files.insert(files.begin(), &root);
   for (const Message* message : files) {
-    for (const Field* line : message->all("plugin")) load_plugin(path_in(*line), line->at);
+    for (const Field* line : message->all("plugin"))
+      require_allowed_plugin(line->as_text(), path_in(*line), line->at);
   }
 }
 

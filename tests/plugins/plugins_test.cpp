@@ -1,7 +1,10 @@
 // Plugins, as their authors and users meet them.
+#include <dlfcn.h>
+
 #include <nlohmann/json.hpp>
 
 #include "data/fixtures.hpp"
+#include "format/prototxt.hpp"
 #include "support/stand_in.hpp"
 #include "support/training.hpp"
 
@@ -29,40 +32,73 @@ class Plugins : public testing::Test {
   ScratchFolder scratch_;
 };
 
-TEST_F(Plugins, LoadByFlagByLineAndByVariable) {
+TEST_F(Plugins, LoadByFlagAndByVariable) {
   sink_net("way: DOWN filler { type: 'xavier' }");
   EXPECT_TRUE(mentions(check_with("", "").err, {"net.prototxt:3", "sink_param", "--plugin"}));
   EXPECT_EQ(check_with("", "--plugin=nets/libsink.so").status, 0);
   EXPECT_EQ(check_with("LUNGO_PLUGIN_PATH=:nets", "").status, 0);
   EXPECT_EQ(check_with("LUNGO_PLUGIN_PATH=nets", "--plugin=sink --plugin=./nets/libsink.so").status,
             0);
-  sink_net("way: DOWN", "plugin: 'libsink.so'");
-  EXPECT_EQ(check_with("", "").status, 0);
-  EXPECT_TRUE(mentions(run_lungo("expand nets/net.prototxt").out, {"sink_param {", "way: DOWN"}));
+  EXPECT_TRUE(mentions(run_lungo("expand nets/net.prototxt --plugin=nets/libsink.so").out,
+                       {"sink_param {", "way: DOWN"}));
+}
+
+TEST_F(Plugins, InAFileAreOnlyThoseThatTheUserAllows) {
+  for (const std::string name : {"./libsink.so", "libsink.so", "sink"}) {
+    sink_net("", "plugin: '" + name + "'");
+    EXPECT_TRUE(mentions(check_with("", "").err, {"net.prototxt:1", "not allowed", "--plugin="}));
+    EXPECT_EQ(check_with("", "--plugin=nets/libsink.so").status, 0) << name;
+    EXPECT_EQ(check_with("LUNGO_PLUGIN_PATH=nets", "").status, 0) << name;
+  }
+  put("libsink.so", contents("nets/libsink.so"));
+  for (const char* name : {"./libsink.so", "nets/../libsink.so"}) {
+    sink_net("", std::string("plugin: '") + name + "'");
+    EXPECT_TRUE(mentions(check_with("LUNGO_PLUGIN_PATH=nets", "").err, {"not allowed"}));
+  }
+}
+
+TEST_F(Plugins, AreNotOpenedByAnyKindOfFile) {
+  const std::string line = "plugin: 'nets/libsink.so'";
+  put("imported.prototxt", line);
+  for (const std::string& text : {line, "base_lr: 1 " + line, "net_param { " + line + " }",
+                                  std::string("import: 'imported.prototxt'")}) {
+    const std::string path = put("stranger.prototxt", text);
+    EXPECT_TRUE(mentions(error_of([&] { PrototxtReader().read_net_or_solver(path); }),
+                         {"`--plugin=nets/libsink.so`"}));
+    EXPECT_EQ(dlopen("nets/libsink.so", RTLD_NOW | RTLD_NOLOAD), nullptr);
+  }
+}
+
+TEST_F(Plugins, WithBareNamesNeverComeFromTheWorkingDirectory) {
+  put("libsink.so", "This would not load.");
+  sink_net("", "plugin: 'libsink.so'");
+  EXPECT_EQ(check_with("LUNGO_PLUGIN_PATH=:nets", "--plugin=libsink.so").status, 0);
+  EXPECT_TRUE(mentions(check_with("", "--plugin=libsink.so").err, {"`./libsink.so`"}));
 }
 
 TEST_F(Plugins, GetTheDiagnosticsOfBuiltInLayers) {
-  sink_net("wya: UP\n way: DWON", "plugin: 'libsink.so'");
-  EXPECT_TRUE(mentions(check_with("", "").err, {"net.prototxt:3", "did you mean `way`?",
-                                                "net.prototxt:4", "did you mean `DOWN`?"}));
-  put("nets/net.prototxt", "plugin: 'libsink.so' layer { type: 'Unheard' }");
-  EXPECT_TRUE(mentions(check_with("", "").err, {"no layer type `Unheard`", "libsink.so"}));
+  sink_net("wya: UP\n way: DWON");
+  const auto fault = [] { return check_with("", "--plugin=nets/libsink.so").err; };
+  EXPECT_TRUE(mentions(fault(), {"net.prototxt:3", "did you mean `way`?", "net.prototxt:4",
+                                 "did you mean `DOWN`?"}));
+  put("nets/net.prototxt", "layer { type: 'Unheard' }");
+  EXPECT_TRUE(mentions(fault(), {"no layer type `Unheard`", "libsink.so"}));
 }
 
 TEST_F(Plugins, AreRefusedWithTheReason) {
-  sink_net("", "plugin: 'libsink.so'");
+  sink_net("");
   for (const auto& [fault, reason] : {std::pair{"version", "built for Lungo 0.0.1"},
                                       {"name", "`ReLU` is built into Lungo"},
                                       {"field", "have a field `relu_param` already"},
                                       {"syntax", "the schema of `a_param` is faulty"},
                                       {"type", "flot"}}) {
-    const Outcome outcome = check_with(std::string("FAULT=") + fault, "");
+    const Outcome outcome = check_with(std::string("FAULT=") + fault, "--plugin=nets/libsink.so");
     EXPECT_EQ(outcome.status, 1);
-    EXPECT_TRUE(mentions(outcome.err, {"libsink.so", "net.prototxt:1", reason}));
+    EXPECT_TRUE(mentions(outcome.err, {"libsink.so", reason}));
   }
   put("libcopy.so", contents("nets/libsink.so"));
-  EXPECT_TRUE(
-      mentions(check_with("", "--plugin=libcopy.so").err, {"`Sink` is in", "libcopy.so` already"}));
+  EXPECT_TRUE(mentions(check_with("", "--plugin=./libcopy.so,nets/libsink.so").err,
+                       {"`Sink` is in", "libcopy.so` already"}));
   EXPECT_TRUE(mentions(check_with("", "--plugin=nets/net.prototxt").err, {"cannot load plugin"}));
   EXPECT_TRUE(
       mentions(check_with("", "--plugin=nets/libsnk.so").err, {"did you mean `libsink.so`?"}));

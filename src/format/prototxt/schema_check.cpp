@@ -166,7 +166,7 @@ class Checker {
     const std::string guess = match ? fmt::format("did you mean `{}`?", *match) : "";
     if (name.ends_with("_param")) {
       return fmt::format(
-          "{}if a plugin defines it, load that with `--plugin` or a `plugin:` line; or pass "
+          "{}if a plugin defines it, load that with `--plugin`; or pass "
           "`--ignore_unknown_fields`",
           match ? guess + " Else, " : "");
     }
