@@ -43,7 +43,8 @@ class Link {
 /// hands signals on, and ends them all when one fails. No thread and no card may be in use yet.
 std::unique_ptr<Link> fork_workers(int workers);
 
-/// Null unless an MPI launcher has started this process. Throws Error if MPI cannot be loaded.
+/// Null unless an MPI launcher or srun has started this process as one of several. Throws Error if
+/// it cannot join the others.
 std::unique_ptr<Link> join_mpi_job();
 
 }  // namespace lungo

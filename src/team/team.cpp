@@ -12,6 +12,8 @@
 namespace lungo {
 namespace {
 
+Seat joined_seat;
+
 std::string whereabouts() {
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), HOST_NAME_MAX);
@@ -20,10 +22,15 @@ std::string whereabouts() {
 
 }  // namespace
 
+const Seat& process_seat() {
+  return joined_seat;
+}
+
 Team::Team() = default;
 
 Team::Team(std::unique_ptr<Link> link, double timeout_seconds)
     : link_(std::move(link)), seat_(link_->seat()) {
+  joined_seat = seat_;
   if (workers() == 1) return;
   watchdog_ = std::make_unique<Watchdog>(*link_, timeout_seconds);
   watchdog_->set_whereabouts(gather(whereabouts()));

@@ -40,4 +40,7 @@ class Team {
   std::unique_ptr<Watchdog> watchdog_;
 };
 
+/// This process's place in its job, for code that is handed no Team, such as a Python layer.
+const Seat& process_seat();
+
 }  // namespace lungo

@@ -213,6 +213,41 @@ TEST_F(Workers, MustAgreeOnWhatTheyTrain) {
   EXPECT_TRUE(mentions(outcome.err, {"worker 1 differs from worker 0 in a batch size"}));
 }
 
+// One step, with the variables that a launcher would set.
+Outcome train_as_task(const std::string& variables) {
+  put_small_job();
+  return run_shell(fmt::format(
+      "env ASAN_OPTIONS=detect_leaks=0 OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_pml=ob1 "
+      "OMPI_MCA_btl=self {} '{}' train --solver=solver.prototxt --gpu=none --set=max_iter=1",
+      variables, build_path("bin/lungo")));
+}
+
+TEST(Launchers, ThatCannotBeJoinedAreRefused) {
+  for (const char* variables :
+       {"PMI_SIZE=2 PMI_RANK=0", "PMI_ID=0 MPI_LOCALNRANKS=2", "PMIX_RANK=1",
+        "SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=0",
+        "SLURM_STEP_ID=3 SLURM_NTASKS=2 SLURM_PROCID=0", "SLURM_PROCID=1",
+        "SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 SLURM_PTY_PORT=1"}) {
+    const ScratchFolder scratch;
+    const Outcome outcome = train_as_task(variables);
+    EXPECT_EQ(outcome.status, 1) << variables;
+    EXPECT_TRUE(mentions(outcome.err, {"launcher has started"})) << variables;
+    EXPECT_FALSE(std::filesystem::exists("run_iter_1.caffemodel")) << variables;
+  }
+}
+
+TEST(Launchers, LeaveOneTaskToTrain) {
+  for (const char* variables :
+       {"PMI_SIZE=1 PMI_RANK=0 SLURM_STEP_NUM_TASKS=4", "SLURM_NTASKS=4 SLURM_PROCID=0",
+        "SLURM_NTASKS=4 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=1 PMIX_RANK=0",
+        "SLURM_NTASKS=4 SLURM_STEP_ID=4294967290 SLURM_PROCID=0",
+        "SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0 SLURM_PTY_PORT=1"}) {
+    const ScratchFolder scratch;
+    const Outcome outcome = train_as_task(variables);
+    EXPECT_EQ(outcome.status, 0) << variables << outcome.err;
+  }
+}
+
 using GpuWorkers = OnStandIn;
 
 TEST_F(GpuWorkers, TakeAllCardsAndFailOnAMismatchedCollective) {
