@@ -6,7 +6,7 @@
 import os
 
 from . import _core, io, proto
-from ._core import Error
+from ._core import Error, solver_count, solver_rank
 from ._core import layer_types as layer_type_list
 from ._core import version as __version__
 from ._modes import TEST, TRAIN, set_device, set_mode_cpu, set_mode_gpu, set_random_seed
@@ -57,5 +57,7 @@ __all__ = [
     "set_mode_cpu",
     "set_mode_gpu",
     "set_random_seed",
+    "solver_count",
+    "solver_rank",
     "to_proto",
 ]

@@ -71,7 +71,11 @@ def _class_named(module: str, name: str) -> Any:
         raise _NotFoundError(
             f"`{found.__file__}` has no `{name}`", "check `layer` in its `python_param`"
         )
-    return getattr(found, name)
+    # Otherwise a net could call any function that is installed.
+    named = getattr(found, name)
+    if not (isinstance(named, type) and issubclass(named, Layer)):
+        raise _NotFoundError(f"`{module}.{name}` is not a layer", "derive it from `lungo.Layer`")
+    return named
 
 
 _FIRST_PROCESS = os.getpid()

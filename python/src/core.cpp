@@ -2,6 +2,7 @@
 #include "bindings.hpp"
 #include "graph/registry.hpp"
 #include "predict/picture_input.hpp"
+#include "team/team.hpp"
 
 namespace lungo::python {
 namespace {
@@ -49,6 +50,8 @@ NB_MODULE(_core, module) {
   module.def("release_threads", lungo::release_threads);
   module.def("layer_types", layer_types);
   module.def("read_picture", picture_in);
+  module.def("solver_rank", [] { return lungo::process_seat().worker; });
+  module.def("solver_count", [] { return lungo::process_seat().workers; });
   bind_net(module);
   bind_solver(module);
   bind_predictor(module);
