@@ -4,18 +4,48 @@
 #include <gflags/gflags.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <optional>
 
 #include "base/files.hpp"
 #include "base/spelling.hpp"
 #include "base/text.hpp"
+#include "flag_file.hpp"
 
 namespace lungo::tool {
 namespace {
 
-// Caffe's users pass these to keep or quieten the log.
-const std::vector<std::string> kLogFlags = {"log_dir", "minloglevel", "logtostderr",
-                                            "alsologtostderr"};
+// glog's, which every verb takes, as Caffe's tool does.
+const std::vector<std::string> kLogFlags = {"alsologtoemail",
+                                            "alsologtostderr",
+                                            "colorlogtostderr",
+                                            "colorlogtostdout",
+                                            "drop_log_memory",
+                                            "log_backtrace_at",
+                                            "log_dir",
+                                            "log_link",
+                                            "log_prefix",
+                                            "log_utc_time",
+                                            "log_year_in_prefix",
+                                            "logbuflevel",
+                                            "logbufsecs",
+                                            "logemaillevel",
+                                            "logfile_mode",
+                                            "logmailer",
+                                            "logtostderr",
+                                            "logtostdout",
+                                            "max_log_size",
+                                            "minloglevel",
+                                            "stderrthreshold",
+                                            "stop_logging_if_full_disk",
+                                            "symbolize_stacktrace",
+                                            "timestamp_in_logfile_name",
+                                            "v",
+                                            "vmodule"};
+// gflags' own, which say where to find other flags, or which to pass over.
+const std::vector<std::string> kParserFlags = {"flagfile", "fromenv", "tryfromenv", "undefok"};
+// Caffe takes these with any verb. Only training heeds them, and they change no result.
+const std::vector<std::string> kSignalFlags = {"sigint_effect", "sighup_effect"};
 // Giving one of these again adds to its comma-separated list.
 const std::vector<std::string> kListFlags = {"set", "weights", "stage", "plugin"};
 
@@ -25,7 +55,8 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
 
 std::optional<gflags::CommandLineFlagInfo> find_flag(const Verb& verb, const std::string& name) {
   gflags::CommandLineFlagInfo flag;
-  const bool taken = contains(verb.flags, name) || contains(kLogFlags, name);
+  const bool taken = contains(verb.flags, name) || contains(kLogFlags, name) ||
+                     contains(kParserFlags, name) || contains(kSignalFlags, name);
   if (taken && gflags::GetCommandLineFlagInfo(name.c_str(), &flag)) return flag;
   return std::nullopt;
 }
@@ -84,10 +115,83 @@ void check_argument_count(const Verb& verb, const Arguments& arguments) {
   }
 }
 
+struct FlagWord {
+  explicit FlagWord(const std::string& word) {
+    const std::string text = word.substr(word.starts_with("--") ? 2 : 1);
+    const std::size_t equals = text.find('=');
+    name = text.substr(0, equals);
+    std::replace(name.begin(), name.end(), '-', '_');
+    if (equals != std::string::npos) value = text.substr(equals + 1);
+  }
+
+  std::string name;
+  std::optional<std::string> value;
+};
+
+class FlagSetter {
+ public:
+  explicit FlagSetter(const Verb& verb) : verb_(verb) {}
+
+  bool lacks_value(const FlagWord& word) const {
+    const auto flag = find_flag(verb_, word.name);
+    return flag && flag->type != "bool" && !word.value;
+  }
+
+  void apply(const FlagWord& word, const Location& at = {}) {
+    const auto& [name, value] = word;
+    if (lacks_value(word)) throw UsageError(at, fmt::format("`--{}` needs a value", name));
+    if (contains(kParserFlags, name)) {
+      for (const std::string& entry : split_list(*value)) apply_parser_flag(name, entry, at);
+    } else if (const auto flag = find_flag(verb_, name)) {
+      set_flag(*flag, value.value_or("true"));
+    } else if (const auto negated = find_flag(verb_, name.starts_with("no") ? name.substr(2) : "");
+               negated && negated->type == "bool" && !value) {
+      set_flag(*negated, "false");
+    } else {
+      unknown_.emplace_back(name, at);
+    }
+  }
+
+  // At the end, since `--undefok` may follow the flags that it excuses.
+  void require_all_known() const {
+    for (const auto& [name, at] : unknown_) {
+      if (contains(excused_, name)) continue;
+      throw UsageError(at, fmt::format("`lungo {}` has no flag `--{}`", verb_.name, visible(name)),
+                       suggest(name, verb_.flags, ""));
+    }
+  }
+
+ private:
+  void apply_parser_flag(const std::string& name, const std::string& entry, const Location& at) {
+    constexpr int kMostSources = 100;
+    if (name == "undefok") {
+      const std::string excused = FlagWord("--" + entry).name;
+      excused_.insert(excused_.end(), {excused, "no" + excused});
+    } else if (++sources_ > kMostSources) {
+      throw UsageError(at, fmt::format("`--{}={}` leads back to itself", name, entry),
+                       fmt::format("take flags from at most {} files and variables", kMostSources));
+    } else if (name == "flagfile") {
+      for (const FlagLine& line : read_flag_file(expand_home(entry)))
+        apply(FlagWord(line.text), line.at);
+    } else if (const char* value = std::getenv(("FLAGS_" + entry).c_str())) {
+      apply(FlagWord(fmt::format("--{}={}", entry, value)), at);
+    } else if (name == "fromenv") {
+      throw UsageError(at, fmt::format("`--fromenv` needs the variable FLAGS_{}", entry),
+                       "set it, or use `--tryfromenv`");
+    }
+  }
+
+  const Verb& verb_;
+  std::vector<std::pair<std::string, Location>> unknown_;
+  std::vector<std::string> excused_;
+  int sources_ = 0;
+};
+
 }  // namespace
 
 Arguments apply_flags(const Verb& verb, const std::vector<std::string>& words) {
   Arguments arguments;
+  FlagSetter setter(verb);
   for (auto word = words.begin(); word != words.end(); ++word) {
     if (*word == "--") {
       arguments.insert(arguments.end(), word + 1, words.end());
@@ -97,29 +201,11 @@ Arguments apply_flags(const Verb& verb, const std::vector<std::string>& words) {
       arguments.push_back(expand_home(*word));
       continue;
     }
-    const std::string text = word->substr(word->starts_with("--") ? 2 : 1);
-    const std::size_t equals = text.find('=');
-    std::string name = text.substr(0, equals);
-    std::replace(name.begin(), name.end(), '-', '_');
-
-    if (const auto flag = find_flag(verb, name)) {
-      if (equals != std::string::npos) {
-        set_flag(*flag, text.substr(equals + 1));
-      } else if (flag->type == "bool") {
-        set_flag(*flag, "true");
-      } else if (++word != words.end()) {
-        set_flag(*flag, *word);
-      } else {
-        throw UsageError(fmt::format("`--{}` needs a value", name));
-      }
-    } else if (const auto negated = find_flag(verb, name.starts_with("no") ? name.substr(2) : "");
-               negated && negated->type == "bool" && equals == std::string::npos) {
-      set_flag(*negated, "false");
-    } else {
-      throw UsageError(fmt::format("`lungo {}` has no flag `--{}`", verb.name, name),
-                       suggest(name, verb.flags, ""));
-    }
+    FlagWord flag(*word);
+    if (setter.lacks_value(flag) && word + 1 != words.end()) flag.value = *++word;
+    setter.apply(flag);
   }
+  setter.require_all_known();
   check_argument_count(verb, arguments);
   return arguments;
 }

@@ -1,5 +1,6 @@
 #include "base/log.hpp"
 
+#include <gflags/gflags.h>
 #include <glog/logging.h>
 
 #include <cstdlib>
@@ -15,6 +16,10 @@ namespace {
 int quiet_worker = 0;
 std::mutex mutex;  // A program may build nets in several threads.
 
+void set_unless_given(const char* flag, const char* value) {
+  gflags::SetCommandLineOptionWithMode(flag, value, gflags::SET_FLAG_IF_DEFAULT);
+}
+
 }  // namespace
 
 void leave_log_to_first_worker(int worker) {
@@ -28,13 +33,14 @@ bool is_log_left_to_another() {
 void start_log(const char* program) {
   const std::scoped_lock lock(mutex);
   if (google::IsGoogleLoggingInitialized()) return;
-  if (FLAGS_log_dir.empty()) {
-    FLAGS_logtostderr = true;
-  } else {
+  set_unless_given("alsologtostderr", "true");
+  if (!FLAGS_log_dir.empty()) {
     require_writable_folder(FLAGS_log_dir, "the log folder");
-    FLAGS_alsologtostderr = true;
+  } else if (FLAGS_alsologtostderr) {
+    set_unless_given("logtostderr", "true");
   }
-  FLAGS_log_year_in_prefix = false;  // Scripts that plot Caffe's log expect "I1225 ...".
+  // Scripts that plot Caffe's log expect "I1225 ...".
+  set_unless_given("log_year_in_prefix", "false");
   google::InitGoogleLogging(program);
 }
 
