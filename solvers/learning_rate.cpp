@@ -41,11 +41,19 @@ int find_policy(const Params& solver) {
   }
   const auto index = static_cast<int>(found - names.begin());
   for (const char* field : kPolicies[index].needs) {
-    if (solver.has(field)) continue;
+    if (solver.has(field) || (name == "multistep" && !solver.has("stepvalue"))) continue;
     throw Error(solver.where("lr_policy"), fmt::format("the `{}` policy needs `{}`", name, field),
                 fmt::format("add `{}` to the solver", field));
   }
   return index;
+}
+
+// Caffe waits for one `stepvalue` at a time, in the file's order, and drops once in an iteration.
+std::vector<Index> drop_iterations(const Params& solver) {
+  std::vector<Index> drops;
+  for (const Index step : solver.list<int>("stepvalue"))
+    drops.push_back(std::max(step, drops.empty() ? 0 : drops.back() + 1));
+  return drops;
 }
 
 }  // namespace
@@ -53,17 +61,21 @@ int find_policy(const Params& solver) {
 LearningRate::LearningRate(const Params& solver)
     : policy_(static_cast<Policy>(find_policy(solver))),
       base_(amount_in(solver, "base_lr")),
-      // A sigmoid falls only if its `gamma` is negative.
-      gamma_(policy_ == Policy::kSigmoid ? solver.get<float>("gamma") : amount_in(solver, "gamma")),
+      gamma_(solver.get<float>("gamma")),
       power_(solver.get<float>("power")),
       least_(amount_in(solver, "min_lr")),
       warmup_factor_(amount_in(solver, "warmup_factor")),
       step_size_(solver.get<int>("stepsize")),
       last_iteration_(solver.get<int>("max_iter")),
       warmup_(solver.get<int>("warmup_iter")),
-      steps_(solver.list<int>("stepvalue")) {
+      drops_(drop_iterations(solver)) {
   if (!solver.has("base_lr")) {
     throw Error(solver.where(), "the solver has no `base_lr`", "set one, such as `base_lr: 0.01`");
+  }
+  // A sigmoid falls only if its `gamma` is negative, and the other policies have no use for one.
+  if (policy_ == Policy::kStep || policy_ == Policy::kMultistep || policy_ == Policy::kExp ||
+      policy_ == Policy::kInv) {
+    gamma_ = amount_in(solver, "gamma");
   }
   if (policy_ == Policy::kStep && step_size_ < 1) {
     throw Error(solver.where("stepsize"), fmt::format("`stepsize` is {}", step_size_),
@@ -74,8 +86,7 @@ LearningRate::LearningRate(const Params& solver)
 int LearningRate::drops_at(int iteration) const {
   if (policy_ == Policy::kStep) return iteration / step_size_;
   if (policy_ != Policy::kMultistep) return 0;
-  return static_cast<int>(
-      std::ranges::count_if(steps_, [&](int step) { return step <= iteration; }));
+  return static_cast<int>(std::ranges::upper_bound(drops_, iteration) - drops_.begin());
 }
 
 double LearningRate::policy_at(int iteration) const {

@@ -28,7 +28,7 @@ class LearningRate {
   int step_size_;
   int last_iteration_;
   int warmup_;
-  std::vector<int> steps_;
+  std::vector<Index> drops_;
 };
 
 }  // namespace lungo

@@ -13,12 +13,17 @@ struct Extent {
   float height = 0;
 };
 
+struct CellPrior {
+  Extent size;    // In pixels.
+  Extent offset;  // Of its centre, in steps from the cell's corner.
+};
+
 // As many of a cell's priors as one launch takes.
 struct PriorRun {
   static constexpr Index kMost = 16;
 
   Index first;
-  std::array<Extent, kMost> sizes;
+  std::array<CellPrior, kMost> priors;
 };
 
 struct PriorGrid {
@@ -27,7 +32,6 @@ struct PriorGrid {
   Index values;  // Of all the boxes. Their variances follow.
   Extent picture;
   Extent step;
-  float offset;
   bool clip;
   std::array<float, 4> variances;
 };
@@ -35,15 +39,16 @@ struct PriorGrid {
 // In doubles, so that every device rounds alike: a tie in matching hangs on the last bit.
 LUNGO_KERNEL void place_prior(Index cell, Index kind, const PriorGrid& grid, const PriorRun& run,
                               float* priors) {
-  const float x = (static_cast<float>(cell % grid.columns) + grid.offset) * grid.step.width;
+  const CellPrior& prior = run.priors[kind];
+  const float x = (static_cast<float>(cell % grid.columns) + prior.offset.width) * grid.step.width;
   const Index row = cell / grid.columns;
-  const float y = (static_cast<float>(row) + grid.offset) * grid.step.height;
+  const float y = (static_cast<float>(row) + prior.offset.height) * grid.step.height;
   float* box = priors + 4 * (cell * grid.per_cell + run.first + kind);
   for (int i = 0; i < 4; ++i) {
     const double half = i < 2 ? -0.5 : 0.5;
     const auto corner =
-        static_cast<float>(i % 2 == 0 ? (x + half * run.sizes[kind].width) / grid.picture.width
-                                      : (y + half * run.sizes[kind].height) / grid.picture.height);
+        static_cast<float>(i % 2 == 0 ? (x + half * prior.size.width) / grid.picture.width
+                                      : (y + half * prior.size.height) / grid.picture.height);
     box[i] = grid.clip ? std::min(std::max(corner, 0.F), 1.F) : corner;
     box[grid.values + i] = grid.variances[i];
   }
@@ -70,8 +75,9 @@ std::vector<float> aspect_ratios(const Params& params) {
   return ratios;
 }
 
-// The fork cuts sizes to whole pixels, and trained weights depend on that.
-std::vector<Extent> prior_sizes(const Params& params) {
+std::vector<Extent> sizes_by_ratio(const Params& params) {
+  // The fork cuts sizes to whole pixels, and trained weights depend on that. OpenCV does not.
+  const auto cut = [&](float size) { return params.has("offset_h") ? size : std::trunc(size); };
   const std::vector<float> least = positive_list(params, "min_size");
   const std::vector<float> most = positive_list(params, "max_size");
   if (least.empty() || (!most.empty() && most.size() != least.size())) {
@@ -83,7 +89,7 @@ std::vector<Extent> prior_sizes(const Params& params) {
   const std::vector<float> ratios = aspect_ratios(params);
   std::vector<Extent> sizes;
   for (int i = 0; i < std::ssize(least); ++i) {
-    const float side = std::trunc(least[i]);
+    const float side = cut(least[i]);
     if (side < 1) {
       throw Error(params.where("min_size", i), fmt::format("its `min_size` is {}", least[i]),
                   "give it in pixels of the net's input, not as a fraction");
@@ -95,13 +101,49 @@ std::vector<Extent> prior_sizes(const Params& params) {
                     fmt::format("its `max_size` is {}, and its `min_size` {}", most[i], least[i]),
                     "make `max_size` the larger");
       }
-      const float between = std::sqrt(side * std::trunc(most[i]));
+      const float between = std::sqrt(side * cut(most[i]));
       sizes.push_back({between, between});
     }
     for (const float ratio : ratios)
       sizes.push_back({side * std::sqrt(ratio), side / std::sqrt(ratio)});
   }
   return sizes;
+}
+
+// OpenCV's lists of widths and heights, which stand in for the fork's `replaced` fields.
+std::vector<Extent> extent_pairs(const Params& params, const char* width, const char* height,
+                                 std::initializer_list<const char*> replaced) {
+  const std::vector<float> widths = params.list<float>(width);
+  const std::vector<float> heights = params.list<float>(height);
+  if (widths.size() != heights.size()) {
+    throw Error(params.where(widths.empty() ? height : width),
+                fmt::format("it has {} of `{}` and {} of `{}`", widths.size(), width,
+                            heights.size(), height),
+                "give as many of each");
+  }
+  for (const char* field : replaced) {
+    if (widths.empty() || !params.has(field)) continue;
+    throw Error(params.where(field),
+                fmt::format("it takes `{}`, or else `{}` and `{}`", field, height, width),
+                "keep one of the two forms");
+  }
+  std::vector<Extent> pairs(widths.size());
+  for (std::size_t i = 0; i < pairs.size(); ++i) pairs[i] = {widths[i], heights[i]};
+  return pairs;
+}
+
+std::vector<CellPrior> cell_priors(const Params& params) {
+  for (const char* field : {"width", "height"}) positive_list(params, field);
+  std::vector<Extent> sizes =
+      extent_pairs(params, "width", "height", {"min_size", "max_size", "aspect_ratio"});
+  if (sizes.empty()) sizes = sizes_by_ratio(params);
+  std::vector<Extent> offsets = extent_pairs(params, "offset_w", "offset_h", {"offset"});
+  if (offsets.empty()) offsets = {{params.get<float>("offset"), params.get<float>("offset")}};
+  std::vector<CellPrior> priors;
+  for (const Extent& size : sizes) {
+    for (const Extent& offset : offsets) priors.push_back({size, offset});
+  }
+  return priors;
 }
 
 std::array<float, 4> variances_in(const Params& params) {
@@ -155,7 +197,7 @@ class PriorBox : public Layer, public LayoutReader {
 
   void declare(Declaration& d) const override {
     for (const Shape& input : d.inputs) require_pictures(input);
-    d.output({1, 2, 4 * d.inputs[0].count(2) * std::ssize(sizes_)});
+    d.output({1, 2, 4 * d.inputs[0].count(2) * std::ssize(priors_)});
     d.inputs_without_gradient = {0, 1};
     d.samples_apart = true;
   }
@@ -166,30 +208,28 @@ class PriorBox : public Layer, public LayoutReader {
     const Extent picture = picture_.value_or(extent_of(c.inputs[1].shape));
     const Extent step =
         step_.value_or(Extent{picture.width / cells.width, picture.height / cells.height});
-    const PriorGrid grid{map[3], std::ssize(sizes_), c.outputs[0].shape[2], picture, step, offset_,
+    const PriorGrid grid{map[3], std::ssize(priors_), c.outputs[0].shape[2], picture, step,
                          clip_,  variances_};
     for (Index first = 0; first < grid.per_cell; first += PriorRun::kMost) {
       PriorRun run{first, {}};
       const Index count = std::min(grid.per_cell - first, Index{PriorRun::kMost});
-      std::copy_n(sizes_.begin() + first, count, run.sizes.begin());
+      std::copy_n(priors_.begin() + first, count, run.priors.begin());
       parallel_for<place_prior>(c.device, Grid{map.count(2), count}, grid, run, c.outputs[0].data);
     }
   }
 
  private:
   explicit PriorBox(const Params& params)
-      : sizes_(prior_sizes(params)),
+      : priors_(cell_priors(params)),
         variances_(variances_in(params)),
         picture_(extent_in(params, "img_size", "img_h", "img_w")),
         step_(step_in(params)),
-        offset_(params.get<float>("offset")),
         clip_(params.get<bool>("clip")) {}
 
-  std::vector<Extent> sizes_;
+  std::vector<CellPrior> priors_;
   std::array<float, 4> variances_;
   std::optional<Extent> picture_;
   std::optional<Extent> step_;
-  float offset_;
   bool clip_;
 };
 

@@ -157,8 +157,8 @@ TEST(Prototxt, NamesTheFaultItsPlaceAndTheRemedy) {
       {"name: 'a'\n\nname: 'b'", {"`name` is given twice", "net.prototxt:3:7", "net.prototxt:1:7"}},
       {"nmae: 'a' layer { tpo: 'b' }", {"`nmae`", "`tpo`"}},
       {"input: 'a' input_dim: [1, 2, 3]", {"1 input, but 3 `input_dim`"}},
-      {"input: 'a'", {"1 input, but 0 `input_shape`"}},
-      {"input: 'a' input_dim: 1 input_shape {}", {"both `input_dim` and `input_shape`"}},
+      {"input: 'a' layer { bottom: 'a' top: 'a' }", {"1 input, but 0 `input_shape`"}},
+      {"layer { detection_output_param { normalized_bbox: false } }", {"no priors in pixels"}},
       {"net: 'a' base_lr: 1", {"is a solver, not a net", "--solver"}},
       {"\n\x04tiny\xA2\x06\x01\x02\0"s, {"binary file", "--weights"}},
   };
@@ -192,6 +192,21 @@ TEST(Upgrade, InputsBecomeAFirstLayerThatKeepsTheirPlaces) {
   EXPECT_EQ(to_prototxt(net_of("input: ['a', 'b'] input_shape { dim: [1, 2, 3, 4] }"
                                "input_shape { dim: [5, 6, 7, 8] } layer { name: 'next' }")),
             expected);
+}
+
+TEST(Upgrade, PassesOverWhatCaffeAndOpenCvDo) {
+  const std::string layers = "layer { top: 'a' } layer { bottom: 'a' }";
+  const std::string shaped = "input: 'a' input_dim: [1, 2, 3, 4]";
+  const std::vector<std::pair<std::string, std::string>> same = {
+      {"input: ['a', 'unused']" + layers, layers},
+      {"input_dim: [1, 2, 3, 4]" + layers, layers},
+      {"input_shape { dim: 1 }" + layers, layers},
+      {shaped + "input_dim: 5", shaped},
+      {"input: 'a' input_dim: 9 input_shape { dim: [1, 2, 3, 4] } input_shape {}", shaped},
+      {"layer { detection_output_param { normalized_bbox: true } }",
+       "layer { detection_output_param {} }"}};
+  for (const auto& [written, meant] : same)
+    EXPECT_EQ(to_prototxt(net_of(written)), to_prototxt(net_of(meant))) << written;
 }
 
 TEST(Upgrade, ReachesSolversAndTheNetsInThem) {

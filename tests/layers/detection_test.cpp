@@ -154,8 +154,27 @@ TEST(DetectionLayers, RefuseWhatTheyCannotDo) {
   EXPECT_TRUE(mentions(of_priors("min_size: 9 max_size: 8"), {"the larger"}));
   EXPECT_TRUE(mentions(of_priors("min_size: 9 variance: [1, 2]"), {"one, or four"}));
   EXPECT_TRUE(mentions(of_priors("min_size: 9 step_h: 2"), {"`step_w`"}));
+  EXPECT_TRUE(mentions(of_priors("min_size: 9 offset_h: 0"), {"0 of `offset_w` and 1 of"}));
+  EXPECT_TRUE(mentions(of_priors("min_size: 9 offset: 0 offset_h: 0 offset_w: 0"), {"two forms"}));
+  EXPECT_TRUE(mentions(of_priors("min_size: 9 width: 1 height: 1"), {"two forms"}));
+  EXPECT_TRUE(mentions(of_priors("width: 0 height: 1"), {"above 0"}));
   EXPECT_TRUE(mentions(fault("type: 'Permute' permute_param { order: [1, 1] }", {map}), {"twice"}));
   EXPECT_TRUE(mentions(fault("type: 'Permute' permute_param { order: 4 }", {map}), {"no axis 4"}));
+}
+
+TEST(PriorBox, TakesOpenCvsOffsetsAndSizes) {
+  const auto boxes = [](const std::string& options) {
+    std::vector<double> top = Single("type: 'PriorBox' prior_box_param {" + options + "}",
+                                     {{{1, 1, 1, 1}, {0}}, {{1, 1, 10, 20}, Values(200)}})
+                                  .top();
+    top.resize(top.size() / 2);
+    return top;
+  };
+  EXPECT_TRUE(all_near(boxes("min_size: 2.5 offset_h: 0.25 offset_w: 0.75"),
+                       {0.6875, 0.125, 0.8125, 0.375}, 1e-6));
+  EXPECT_TRUE(
+      all_near(boxes("width: [4, 8] height: [2, 6] offset_h: [0.3, 0.5] offset_w: [0.2, 0.7]"),
+               {0.1, 0.2, 0.3, 0.4, 0.6, 0.4, 0.8, 0.6, 0, 0, 0.4, 0.6, 0.5, 0.2, 0.9, 0.8}, 1e-6));
 }
 
 TEST(SmoothL1Loss, WeighsInsideAndOutside) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <set>
 
 #include "base/log.hpp"
 #include "base/text.hpp"
@@ -17,21 +18,30 @@ Field renamed(Field field, std::string name) {
   return field;
 }
 
-// The `shape` fields of an Input layer, from the net's `input_shape` or `input_dim`.
+void drop_surplus(std::vector<Field>& fields, std::size_t wanted, std::string help) {
+  if (fields.size() <= wanted) return;
+  const Field& first = fields[wanted];
+  log_warning_once({fmt::format("this `{}` has no effect, as in Caffe", first.name),
+                    first.name_at,
+                    {},
+                    std::move(help)});
+  fields.resize(wanted);
+}
+
+// The `shape` fields of an Input layer, from the net's `input_shape`, or else its `input_dim`.
 std::vector<Field> take_input_shapes(Message& net, std::size_t inputs, const Location& at) {
   constexpr std::size_t kAxes = 4;
+  constexpr const char* kOneEach = "give each `input` one `input_shape`, or four `input_dim`";
   std::vector<Field> shapes = net.take("input_shape");
-  const std::vector<Field> dims = net.take("input_dim");
-  if (!shapes.empty() && !dims.empty()) {
-    throw Error(dims[0].name_at, "the net has both `input_dim` and `input_shape`",
-                "use one of the two");
-  }
+  std::vector<Field> dims = net.take("input_dim");
+  drop_surplus(dims, shapes.empty() ? kAxes * inputs : 0, kOneEach);
+  drop_surplus(shapes, inputs, kOneEach);
   if (dims.empty() ? shapes.size() != inputs : dims.size() != kAxes * inputs) {
     throw Error(
         at,
         fmt::format("the net has {}, but {} `{}`", counted(static_cast<Index>(inputs), "input"),
                     shapes.size() + dims.size(), dims.empty() ? "input_shape" : "input_dim"),
-        "give each `input` one `input_shape`, or four `input_dim`");
+        kOneEach);
   }
   for (Field& shape : shapes) shape.name = "shape";
   for (std::size_t i = 0; i < dims.size(); ++i) {
@@ -39,6 +49,19 @@ std::vector<Field> take_input_shapes(Message& net, std::size_t inputs, const Loc
     shapes.back().message->fields.push_back(renamed(dims[i], "dim"));
   }
   return shapes;
+}
+
+// Whether a layer takes one of the inputs as a bottom before any has it as a top.
+bool reads_any(const Message& net, const std::vector<Field>& inputs) {
+  std::set<std::string> unmade;
+  for (const Field& input : inputs) unmade.insert(input.text);
+  for (const Field* layer : net.all("layer")) {
+    for (const Field* bottom : layer->message->all("bottom")) {
+      if (unmade.contains(bottom->text)) return true;
+    }
+    for (const Field* top : layer->message->all("top")) unmade.erase(top->text);
+  }
+  return false;
 }
 
 bool inputs_to_layer(Message& net) {
@@ -49,12 +72,17 @@ bool inputs_to_layer(Message& net) {
 
   const Location at = first->name_at;
   const std::vector<Field> inputs = net.take("input");
+  // Caffe passes over inputs that have no shape. If one is needed, its shape is what to ask for.
+  const bool has_shapes = net.find("input_shape") != nullptr || net.find("input_dim") != nullptr;
+  if (!has_shapes && !reads_any(net, inputs)) return true;
+  std::vector<Field> shapes = take_input_shapes(net, inputs.size(), at);
+  if (inputs.empty()) return true;
+
   Message layer{at,
                 {make_field("name", Kind::kString, "input", at),
                  make_field("type", Kind::kString, "Input", at)}};
   for (const Field& input : inputs) layer.fields.push_back(renamed(input, "top"));
-  layer.fields.push_back(
-      make_field("input_param", {at, take_input_shapes(net, inputs.size(), at)}));
+  layer.fields.push_back(make_field("input_param", {at, std::move(shapes)}));
   net.fields.insert(net.fields.begin(), make_field("layer", std::move(layer)));
   return true;
 }
@@ -93,6 +121,22 @@ bool data_options_to_transform(Message& net, bool old_form) {
   return changed;
 }
 
+// OpenCV's field. Its default is all that the SSD fork does.
+bool drop_normalized_bbox(Message& net) {
+  bool changed = false;
+  for (const Field* layer : net.all("layer")) {
+    const Field* options = layer->message->find("detection_output_param");
+    if (options == nullptr) continue;
+    for (const Field& field : options->message->take("normalized_bbox")) {
+      changed = true;
+      if (field.text == "true") continue;
+      throw Error(field.at, "DetectionOutput takes no priors in pixels",
+                  "give them as fractions of the image, as PriorBox does, and remove this");
+    }
+  }
+  return changed;
+}
+
 bool solver_type_to_string(Message& solver) {
   static const std::map<std::string, std::string> kSolverTypes = {
       {"SGD", "SGD"},         {"NESTEROV", "Nesterov"}, {"ADAGRAD", "AdaGrad"},
@@ -115,7 +159,9 @@ bool upgrade_net(Message& net) {
   const bool old_form = upgrade_old_layers(net);
   const bool had_inputs = inputs_to_layer(net);
   const bool had_python = replace_python_layers(net);
-  return data_options_to_transform(net, old_form) || had_inputs || had_python || old_form;
+  const bool had_opencv = drop_normalized_bbox(net);
+  return data_options_to_transform(net, old_form) || had_inputs || had_python || had_opencv ||
+         old_form;
 }
 
 bool upgrade_solver(Message& solver) {
