@@ -23,7 +23,8 @@ constexpr int kFailed = 1;
 constexpr int kBadUsage = 2;
 
 bool asks_for_help(const std::string& word) {
-  return word == "--help" || word == "-help" || word == "-h";
+  const std::string name = word.substr(word.starts_with("--") ? 1 : 0);
+  return name == "-help" || name == "-helpfull" || name == "-helpshort" || word == "-h";
 }
 
 const Verb& find_verb(const std::string& name) {

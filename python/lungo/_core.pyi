@@ -34,7 +34,7 @@ class Net:
     def write_weight(self, weight: int, gradient: bool, values: Floats, /) -> None: ...
     def clear_weight_gradients(self) -> None: ...
     def copy_from(self, path: Path, /) -> None: ...
-    def save(self, path: Path, /) -> None: ...
+    def save(self, path: Path, overwrite: bool, /) -> None: ...
 
 def open_net(
     path: Path,
@@ -68,7 +68,7 @@ class Predictor:
 
 def open_predictor(
     model: Path,
-    weights: Path,
+    weights: Path | None,
     gpu: int | None,
     threads: int,
     settings: str,

@@ -181,9 +181,10 @@ class Net:
         with self._mirrors.around():
             self._core.copy_from(weights)
 
-    def save(self, filename: Path) -> None:
+    def save(self, filename: Path, *, overwrite: bool = False) -> None:
+        """Without `overwrite`, it replaces only weights, and none that a training wrote."""
         with self._mirrors.around():
-            self._core.save(filename)
+            self._core.save(filename, overwrite)
 
     def clear_param_diffs(self) -> None:
         with self._mirrors.around():

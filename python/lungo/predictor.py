@@ -29,12 +29,15 @@ class Prediction:
 
 
 class Predictor:
-    """Each option is as the flag of that name in `lungo predict`."""
+    """`model` is a run's folder or a model file, or with `weights` a net's prototxt.
+
+    Each option is as the flag of that name in `lungo predict`.
+    """
 
     def __init__(
         self,
         model: Path,
-        weights: Path,
+        weights: Path | None = None,
         *,
         gpu: int | None = None,
         threads: int = 0,

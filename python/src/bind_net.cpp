@@ -103,7 +103,11 @@ void bind_net(nb::module_& module) {
           "copy_from", [](ScriptedNet& net, const Path& path) { net.copy_from(path); },
           WithoutGil())
       .def(
-          "save", [](const ScriptedNet& net, const Path& path) { net.save(path); }, WithoutGil());
+          "save",
+          [](const ScriptedNet& net, const Path& path, bool overwrite) {
+            net.save(path, overwrite);
+          },
+          WithoutGil());
 }
 
 }  // namespace lungo::python

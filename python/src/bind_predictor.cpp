@@ -10,13 +10,14 @@ namespace {
 
 using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
 
-std::unique_ptr<Predictor> open_predictor(const Path& model, const Path& weights,
+std::unique_ptr<Predictor> open_predictor(const Path& model, const std::optional<Path>& weights,
                                           std::optional<int> gpu, int threads, std::string settings,
                                           float threshold, int top, std::vector<float> mean,
                                           std::optional<float> scale, bool rgb) {
-  return std::make_unique<Predictor>(model, weights,
-                                     PredictorOptions{gpu, threads, std::move(settings), threshold,
-                                                      top, std::move(mean), scale, rgb});
+  const PredictorOptions options{
+      gpu, threads, std::move(settings), threshold, top, std::move(mean), scale, rgb};
+  return weights ? std::make_unique<Predictor>(model, *weights, options)
+                 : std::make_unique<Predictor>(model, options);
 }
 
 template <typename Picture>
@@ -60,8 +61,8 @@ nb::dict run(Predictor& predictor, const std::map<std::string, Floats>& arrays) 
 }  // namespace
 
 void bind_predictor(nb::module_& module) {
-  module.def("open_predictor", open_predictor, "model"_a, "weights"_a, "gpu"_a.none(), "threads"_a,
-             "settings"_a, "threshold"_a, "top"_a, "mean"_a, "scale"_a.none(), "rgb"_a,
+  module.def("open_predictor", open_predictor, "model"_a, "weights"_a.none(), "gpu"_a.none(),
+             "threads"_a, "settings"_a, "threshold"_a, "top"_a, "mean"_a, "scale"_a.none(), "rgb"_a,
              WithoutGil());
   nb::class_<Predictor>(module, "Predictor")
       .def("predict_file",

@@ -153,10 +153,13 @@ void ScriptedNet::copy_from(const std::string& path) {
   log_report(load_weights(*model_, {path}));
 }
 
-void ScriptedNet::save(const std::string& path) const {
+void ScriptedNet::save(const std::string& path, bool overwrite) const {
   StoredWeights weights = refer_to_weights(*model_, index_);
   add_wiring(weights, layers_);
-  write_weights(path, weights);
+  const auto is_of_no_run = [&](const std::string& file) {
+    return overwrite || (peek_weights(file) && !read_description(file));
+  };
+  write_weights(path, weights, {is_of_no_run});
 }
 
 }  // namespace lungo::python

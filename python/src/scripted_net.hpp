@@ -32,7 +32,7 @@ class ScriptedNet {
   void write_weight(WeightId id, bool gradient, std::span<const float> values);
   void clear_weight_gradients();
   void copy_from(const std::string& path);
-  void save(const std::string& path) const;
+  void save(const std::string& path, bool overwrite) const;
 
  private:
   struct Version {

@@ -79,7 +79,7 @@ TEST(DatabaseWriter, LosesNothingAndLeavesNothing) {
   DatabaseWriter("other", true).put("key", "abandoned");
   const auto interrupt = [] {
     std::signal(SIGINT, SIG_DFL);
-    const DatabaseWriter writer("other", false);
+    const DatabaseWriter writer("other");
     std::raise(SIGINT);
   };
   EXPECT_EXIT(interrupt(), testing::KilledBySignal(SIGINT), "");

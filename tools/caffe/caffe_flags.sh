@@ -12,7 +12,8 @@ bad_usage() {
 
 # read_flags "SWITCH..." "FLAG_WITH_VALUE..." WORD...: fills `flag` and `arguments`.
 read_flags() {
-  local switches=" $1 logtostderr alsologtostderr " valued=" $2 " name
+  local switches=" $1 logtostderr alsologtostderr colorlogtostderr log_prefix " name
+  local valued=" $2 v vmodule minloglevel stderrthreshold log_dir logbufsecs "
   shift 2
   while (($# > 0)); do
     name=${1#-} name=${name#-} name=${name%%=*}
