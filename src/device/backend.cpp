@@ -6,6 +6,7 @@
 #include <bit>
 #include <thread>
 
+#include "device/cpu/spin_throttle.hpp"
 #include "device/elementwise.hpp"
 
 namespace lungo {
@@ -27,6 +28,7 @@ void Backend::use_from_this_thread() {
 }
 
 void release_threads() {
+  lift_spin_throttle();
   omp_pause_resource_all(omp_pause_hard);
 }
 

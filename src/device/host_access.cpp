@@ -4,6 +4,8 @@
 
 #include "device/backend.hpp"
 
+#include "device/cpu/spin_throttle.hpp"
+
 namespace lungo {
 
 HostInput::HostInput(Device& device, const Tensor& tensor) {
@@ -23,6 +25,7 @@ HostOutput::HostOutput(Device& device, const Tensor& tensor)
 
 void for_each_on_host(Device& device, Index count, const std::function<void(Index)>& task) {
   std::vector<std::exception_ptr> failures(count);
+  if (count > 1) throttle_spinning_on_shared_cores();
 #pragma omp parallel for schedule(dynamic) num_threads(backend(device).threads()) if (count > 1)
   for (Index i = 0; i < count; ++i) {
     try {

@@ -16,6 +16,7 @@
 #include "device/cpu/convolvers/chooser.hpp"
 #include "device/cpu/host_memory.hpp"
 #include "device/cpu/onednn.hpp"
+#include "device/cpu/spin_throttle.hpp"
 #include "device/im2col_convolution.hpp"
 #include "lungo/parallel.hpp"
 
@@ -28,6 +29,7 @@ constexpr Index kFloatsWorthThreads = Index{1} << 14;
 // Gives each thread one stretch, which is always the same for the same count.
 template <typename Work>
 void share_out(Index count, bool worth_threads, const Work& work) {
+  if (worth_threads) throttle_spinning_on_shared_cores();
 #pragma omp parallel if (worth_threads)
   {
     const Index stretch = divide_up(count, omp_get_num_threads());
@@ -132,6 +134,7 @@ class CpuDevice : public Backend {
 
   void multiply(const MatrixProduct& p, const float* a, const float* b, float* c) override {
     if (multiply_if_empty(p, c)) return;
+    throttle_spinning_on_shared_cores();
     const bool fits_blas = std::max({p.m, p.n, p.k}) <= INT_MAX;
     const auto product = onednn_ || !fits_blas ? onednn_multiply : openblas_multiply;
     for (Index i = 0; i < p.batch; ++i) {

@@ -9,6 +9,7 @@
 
 #include "base/log.hpp"
 #include "device/alignment.hpp"
+#include "device/cpu/spin_throttle.hpp"
 #include "lungo/error.hpp"
 
 namespace lungo {
@@ -32,14 +33,6 @@ auto describer(const dnnl::engine& engine, const dnnl::primitive_attr& attribute
                                               engine, hint...);
 #endif
   };
-}
-
-void append_rectifier(dnnl::post_ops& operations, float slope) {
-#if DNNL_VERSION_MAJOR >= 3
-  operations.append_eltwise(dnnl::algorithm::eltwise_relu, slope, 0);
-#else
-  operations.append_eltwise(1, dnnl::algorithm::eltwise_relu, slope, 0);
-#endif
 }
 
 dnnl::primitive_attr attributes_with(const dnnl::post_ops& operations = {}) {
@@ -129,6 +122,11 @@ class OnednnConvolver : public Convolver {
                            {DNNL_ARG_DST, view(plan.operands.y, y)}};
     if (problem.has_bias) arguments[DNNL_ARG_BIAS] = view(plan.operands.bias, addends.bias);
     run(plan, std::move(arguments), workspace);
+
+    // oneDNN's own ReLU turns NaN into 0.
+    Convolution only_relu = problem;
+    only_relu.has_bias = only_relu.has_addend = false;
+    apply_tail(device_, only_relu, {}, y);
   }
 
   void backward_data(const Convolution& problem, const float* dy, const float* w, float* dx,
@@ -185,6 +183,7 @@ class OnednnConvolver : public Convolver {
     if (!plan.convolve) plan.convolve = dnnl::primitive(plan.description);
     arguments[DNNL_ARG_SCRATCHPAD] =
         view(plan.description.scratchpad_desc(), workspace.data + plan.filter_floats());
+    throttle_spinning_on_shared_cores();
     plan.convolve.execute(stream_, arguments);
     stream_.wait();
   }
@@ -216,7 +215,6 @@ class OnednnConvolver : public Convolver {
     const Operands o(problem);
     dnnl::post_ops after;
     if (problem.has_addend) after.append_sum();
-    if (problem.slope != 1) append_rectifier(after, problem.slope);
     const auto forward = describe_forward(o, after);
     if (direction == Direction::kForward) return {o, forward, forward.weights_desc()};
 
