@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "device/elementwise.hpp"
 #include "layers/regions/rois.hpp"
 #include "layers/vision/pictures.hpp"
 
@@ -66,7 +67,7 @@ LUNGO_KERNEL Index largest_in(const RoiBins& bins, const Place& at, const float*
   for (Index row = bin.rows.first; row < bin.rows.end; ++row) {
     for (Index column = bin.columns.first; column < bin.columns.end; ++column) {
       const Index i = bins.map.index(plane, row, column);
-      if (best < 0 || x[i] > x[best]) best = i;
+      if (best < 0 || beats(x[i], x[best])) best = i;
     }
   }
   return best;

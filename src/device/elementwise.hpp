@@ -11,6 +11,11 @@ constexpr float rectify(float x, float slope) {
   return x > 0 ? x : slope * x;
 }
 
+/// For a maximum. NaN beats every number, so that it is passed on rather than hidden.
+constexpr bool beats(float value, float best) {
+  return (value > best) | (value != value);
+}
+
 /// The gradient before `rectify`, from its input or, if the slope is not negative, its output.
 constexpr float rectify_gradient(float dy, float value, float slope) {
   return value > 0 ? dy : slope * dy;

@@ -3,6 +3,7 @@
 #include <cfloat>
 
 #include "device/backend.hpp"
+#include "device/elementwise.hpp"
 #include "lungo/channels.hpp"
 
 namespace lungo {
@@ -111,10 +112,11 @@ struct Max {
           // Later places have larger numbers. Maxima compile without branches, which would miss.
           const float value = values[c];
           const float so_far = best[c];
-          const Choice offer = here | -static_cast<Choice>(!(value > so_far));
+          const bool wins = beats(value, so_far);
+          const Choice offer = here | -static_cast<Choice>(!wins);
           const Choice held = chosen[c];
           chosen[c] = offer > held ? offer : held;
-          best[c] = value > so_far ? value : so_far;
+          best[c] = wins ? value : so_far;
         }
       }
     }

@@ -85,6 +85,8 @@ Descriptor pointwise(cudnnPointwiseMode_t mode, const Descriptor& x, const Descr
   const Descriptor function =
       Descriptor(CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
           .set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
+          .set(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_TYPE_NAN_PROPOGATION,
+               CUDNN_PROPAGATE_NAN)
           .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
           .finalize();
   return Descriptor(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR)
@@ -105,7 +107,7 @@ Parts operations(const Convolution& p, Direction direction, bool with_bias_and_r
           pointwise(CUDNN_POINTWISE_RELU_FWD, sum, y)};
 }
 
-bool obeys(const Descriptor& engine, const EngineRules& rules) {
+bool obeys(const Descriptor& engine, const EngineRules& rules, bool with_relu) {
   const std::vector<int> numerical =
       engine.notes(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE);
   const std::vector<int> behaviour =
@@ -116,6 +118,7 @@ bool obeys(const Descriptor& engine, const EngineRules& rules) {
   // Engines that compile at run time need a driver, so no test without a card would ever see them.
   return !has(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) &&
          !has(numerical, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
+         (!with_relu || has(numerical, CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP)) &&
          (rules.tensor_cores || !has(numerical, CUDNN_NUMERICAL_NOTE_TENSOR_CORE)) &&
          !(rules.deterministic && has(numerical, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)) &&
          !rules.denied.contains(engine.number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX));
@@ -149,7 +152,7 @@ std::optional<CudnnPlan> CudnnPlan::find(cudnnHandle_t cudnn, const Convolution&
     for (const Descriptor& config : candidates(graph, mode)) {
       const Parts engine =
           config.parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
-      if (engine.empty() || !obeys(engine[0], rules)) continue;
+      if (engine.empty() || !obeys(engine[0], rules, with_bias_and_relu)) continue;
       Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
       plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, Parts{config})
           .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, cudnn);
