@@ -6,7 +6,8 @@
 namespace lungo {
 
 /// A plan with its buffers placed. It always drops what costs next to nothing. While the arena is
-/// above `most_floats` it drops more, cheapest first. If that is not enough, it gives its smallest.
+/// above `most_floats` it drops more: one value at a time, or if that falls short, all but some
+/// checkpoints. If that is not enough either, it gives its smallest.
 Plan plan_within(const Graph& graph, Device& device, Index most_floats);
 
 /// A guess at how long the steps take, in operations.

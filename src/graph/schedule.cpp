@@ -8,14 +8,17 @@
 namespace lungo {
 namespace {
 
-std::vector<BufferId> operands_of(const Step& step) {
-  std::vector<BufferId> all = {step.terms, step.tally};
+template <typename Visit>
+void for_each_operand(const Step& step, const Visit& visit) {
+  const auto visit_if_there = [&](BufferId id) {
+    if (id != kNoBuffer) visit(id);
+  };
+  visit_if_there(step.terms);
+  visit_if_there(step.tally);
   for (const auto* part : {&step.inputs, &step.outputs, &step.input_gradients,
                            &step.output_gradients, &step.saved, &step.scratch, &step.counts}) {
-    all.insert(all.end(), part->begin(), part->end());
+    std::ranges::for_each(*part, visit_if_there);
   }
-  std::erase(all, kNoBuffer);
-  return all;
 }
 
 // No list stands for all.
@@ -48,6 +51,7 @@ class Scheduler {
 
   Plan run(bool in_place) {
     const auto nodes = static_cast<int>(graph_.nodes.size());
+    plan_.steps.reserve(3 * graph_.nodes.size());
     for (int node = 0; node < nodes; ++node) add_forward(node);
     plan_.forward_steps = nodes;
     for (int node = 0; node < nodes; ++node) seed_losses(node);
@@ -85,11 +89,11 @@ class Scheduler {
   int next_step() const { return static_cast<int>(plan_.steps.size()); }
 
   void add(Step step) {
-    for (const BufferId id : operands_of(step)) {
+    for_each_operand(step, [&](BufferId id) {
       Buffer& buffer = plan_.buffers[id];
       if (buffer.first_step < 0) buffer.first_step = next_step();
       buffer.last_step = next_step();
-    }
+    });
     plan_.steps.push_back(std::move(step));
   }
 
@@ -225,9 +229,9 @@ class Scheduler {
     for (const Offer& offer : offers_) {
       const Buffer& old = plan_.buffers[offer.old];
       Buffer& fresh = plan_.buffers[offer.fresh];
-      const bool read_once =
-          std::ranges::count(operands_of(plan_.steps[offer.step]), offer.old) == 1;
-      if (old.last_step == offer.step && read_once && !old.kept && !fresh.kept) {
+      int uses = 0;
+      for_each_operand(plan_.steps[offer.step], [&](BufferId id) { uses += id == offer.old; });
+      if (old.last_step == offer.step && uses == 1 && !old.kept && !fresh.kept) {
         fresh.continues = offer.old;
       }
     }
