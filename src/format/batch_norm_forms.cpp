@@ -133,6 +133,7 @@ class Adapter {
     for (std::size_t i = 0; i < net_.size(); ++i) {
       const auto stored = in_file_.find(net_[i].name);
       if (stored == in_file_.end() || file_.layers[stored->second].blobs.empty()) continue;
+      if (net_[i].type == "BatchNorm") make_up_for_epsilon(stored->second, net_[i].epsilon);
       if (net_[i].type == "BatchNorm" && convert(i, stored->second)) {
         changes_.converted.push_back(net_[i].name);
       } else if (kLinear.contains(net_[i].type) && fold(i, stored->second)) {
@@ -167,6 +168,24 @@ class Adapter {
     if (wanted + 1 == net_.size()) return false;
     const WantedLayer& next = net_[wanted + 1];
     return next.type == type && next.blobs > 0 && !in_file_.contains(next.name);
+  }
+
+  // PyTorch's weights must give what they gave with their own `eps`. A caffemodel, which has tops,
+  // takes the net's, as in Caffe. The scales take the difference: a variance may be far below it.
+  void make_up_for_epsilon(std::size_t stored, float wanted) {
+    StoredLayer& norm = file_.layers[stored];
+    const auto scale = in_file_.find(norm.name + "/scale");
+    const std::size_t channels = norm.blobs[0].values.size();
+    if (!norm.epsilon || !norm.tops.empty() || !is_batch_norm(norm, channels) ||
+        scale == in_file_.end() || !is_scale(file_.layers[scale->second], channels)) {
+      return;
+    }
+    std::vector<float>& gamma = file_.layers[scale->second].blobs[0].values;
+    for (std::size_t c = 0; c < channels; ++c) {
+      const double variance = norm.blobs[kVariance].values[c];
+      gamma[c] *= static_cast<float>(std::sqrt((variance + wanted) / (variance + *norm.epsilon)));
+    }
+    norm.epsilon = wanted;
   }
 
   bool convert(std::size_t wanted, std::size_t stored) {

@@ -11,6 +11,7 @@ struct WantedLayer {
   std::string name;
   std::string type;
   std::size_t blobs = 0;
+  float epsilon = 1e-5F;  ///< Of a BatchNorm.
 };
 
 /// Names of the net's layers.

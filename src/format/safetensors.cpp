@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -39,12 +41,19 @@ Error cut_short(const std::string& path, std::string_view bytes) {
                "copy or download the file again");
 }
 
-// Wrappers put the same module under a longer name.
-std::string without_wrappers(std::string name) {
-  for (const std::string_view wrapper : {"module.", "_orig_mod.", "backbone.body."}) {
-    if (name.starts_with(wrapper)) name.erase(0, wrapper.size());
+// DataParallel, torch.compile, FSDP and checkpointing can each wrap any module, and add a part to
+// the names of all that is in it.
+std::string without_wrappers(std::string_view name) {
+  static const std::set<std::string_view> kWrappers = {
+      "module.", "_orig_mod.", "_fsdp_wrapped_module.", "_checkpoint_wrapped_module."};
+  constexpr std::string_view kBackbone = "backbone.body.";
+  std::string bare;
+  while (const std::size_t length = name.find('.') + 1) {
+    if (!kWrappers.contains(name.substr(0, length))) bare += name.substr(0, length);
+    name.remove_prefix(length);
   }
-  return name;
+  bare += name;
+  return bare.starts_with(kBackbone) ? bare.substr(kBackbone.size()) : bare;
 }
 
 // torchvision's published R-CNN checkpoints are older than its present names for these.
@@ -64,13 +73,19 @@ std::string present_name(const std::string& module) {
   return kRenamed.contains(module) ? kRenamed.at(module) : module;
 }
 
-std::map<std::string, Module> modules_in(std::string_view bytes, const std::string& path) {
+struct StateDict {
+  std::map<std::string, Module> modules;
+  bool counts_batches = false;  // As a BatchNorm does, unless it is torchvision's frozen one.
+};
+
+StateDict state_dict_in(std::string_view bytes, const std::string& path) {
   if (header_length(bytes) > bytes.size() - kLengthBytes) throw cut_short(path, bytes);
   const Json header = Json::parse(bytes.substr(kLengthBytes, header_length(bytes)));
   const std::string_view data = bytes.substr(kLengthBytes + header_length(bytes));
-  std::map<std::string, Module> modules;
+  StateDict state;
   for (const auto& entry : header.items()) {
     if (entry.key() == "__metadata__") continue;
+    state.counts_batches |= entry.key().ends_with("num_batches_tracked");
     const Json& tensor = entry.value();
     const auto type = kFloatTypes.find(tensor.at("dtype").get<std::string>());
     if (type == kFloatTypes.end()) continue;  // Counters, such as num_batches_tracked.
@@ -85,11 +100,32 @@ std::map<std::string, Module> modules_in(std::string_view bytes, const std::stri
     if (end > std::ssize(data)) throw cut_short(path, bytes);
     const std::string name = without_wrappers(entry.key());
     const std::size_t dot = name.rfind('.');
-    Module& module = modules[present_name(name.substr(0, dot))];
-    module[dot == std::string::npos ? "weight" : name.substr(dot + 1)] = {
-        shape, type->second.read(data.substr(first, end - first))};
+    Module& module = state.modules[present_name(name.substr(0, dot))];
+    const std::string part = dot == std::string::npos ? "weight" : name.substr(dot + 1);
+    if (module.contains(part)) {
+      throw Error(fmt::format("`{}` has tensor `{}` twice, once as `{}`", path, visible(name),
+                              visible(entry.key())),
+                  "save the state of one model alone");
+    }
+    module[part] = {shape, type->second.read(data.substr(first, end - first))};
   }
-  return modules;
+  return state;
+}
+
+// torchvision runs its published R-CNNs with an `eps` of 0, which no file says. Those are the ones
+// on a ResNet with frozen BatchNorm that have COCO's 91 labels.
+bool is_published_rcnn(const StateDict& state) {
+  constexpr std::size_t kCocoLabels = 91;
+  const auto scores = state.modules.find("roi_heads.box_predictor.cls_score");
+  if (state.counts_batches || !state.modules.contains("layer4.2.bn3") ||
+      scores == state.modules.end() || !scores->second.contains("bias") ||
+      scores->second.at("bias").values.size() != kCocoLabels)
+    return false;
+  // With a variance of 0, it cannot have run so.
+  return std::ranges::all_of(state.modules, [](const auto& entry) {
+    const auto variance = entry.second.find("running_var");
+    return variance == entry.second.end() || std::ranges::count(variance->second.values, 0.0F) == 0;
+  });
 }
 
 std::vector<StoredBlob> take(Module& module, std::initializer_list<const char*> parts) {
@@ -123,7 +159,12 @@ bool starts_like_safetensors(std::string_view bytes) {
 StoredWeights parse_safetensors(std::string_view bytes, const std::string& path) {
   StoredWeights weights;
   try {
-    for (auto& [name, module] : modules_in(bytes, path)) add_layers(name, module, weights.layers);
+    StateDict state = state_dict_in(bytes, path);
+    const bool has_no_epsilon = is_published_rcnn(state);
+    for (auto& [name, module] : state.modules) add_layers(name, module, weights.layers);
+    for (StoredLayer& layer : weights.layers) {
+      if (has_no_epsilon && layer.type == "BatchNorm") layer.epsilon = 0;
+    }
   } catch (const Json::exception& fault) {
     throw Error(fmt::format("the header of `{}` is damaged", path), "copy or save the file again")
         .with_note(visible(fault.what()));

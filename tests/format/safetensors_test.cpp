@@ -1,6 +1,11 @@
 #include "format/safetensors.hpp"
 
+#include <fmt/core.h>
+
+#include <cmath>
+
 #include "data/fixtures.hpp"
+#include "format/batch_norm_forms.hpp"
 
 namespace lungo::test {
 namespace {
@@ -37,12 +42,63 @@ TEST(Safetensors, ModulesBecomeCaffesLayers) {
   EXPECT_EQ(weights.layers[2].blobs[0].shape, (Shape{2, 1, 1, 1}));
 }
 
-TEST(Safetensors, TakeTheOlderNamesOfTorchvisionsRcnn) {
-  const auto layer_for = [](const std::string& module) {
-    std::string header = "{\"";
-    header += module + R"(.weight": {"dtype": "F32", "shape": [2], "data_offsets": [0,8]}})";
-    return parse_safetensors(safetensors(header, one_and_two()), "m").layers.at(0).name;
+using NamedTensors = std::map<std::string, std::vector<float>>;
+
+StoredWeights parse_tensors(const NamedTensors& tensors) {
+  std::string header = R"({"__metadata__": {})";
+  std::string data;
+  for (const auto& [name, values] : tensors) {
+    header += fmt::format(R"(, "{}": {{"dtype": "F32", "shape": [{}], "data_offsets": [{}, {}]}})",
+                          name, values.size(), data.size(), data.size() + 4 * values.size());
+    data.append(reinterpret_cast<const char*>(values.data()), 4 * values.size());
+  }
+  return parse_safetensors(safetensors(header + "}", data), "m");
+}
+
+std::string layer_for(const std::string& module) {
+  return parse_tensors({{module + ".weight", {1}}}).layers.at(0).name;
+}
+
+TEST(Safetensors, DropWrappersInAnyOrderAndAtAnyDepth) {
+  for (const char* wrapped :
+       {"_orig_mod.module.layer1.0", "module._orig_mod.module.layer1.0",
+        "layer1.module.0._orig_mod", "module.backbone._orig_mod.body.layer1.0",
+        "_fsdp_wrapped_module.layer1.0._checkpoint_wrapped_module"})
+    EXPECT_EQ(layer_for(wrapped), "layer1.0") << wrapped;
+  EXPECT_EQ(layer_for("my_module.modules.0"), "my_module.modules.0");
+  EXPECT_EQ(layer_for("rpn._orig_mod.head.conv"), "rpn.head.conv.0.0");
+  EXPECT_TRUE(mentions(error_of([] {
+                         parse_tensors({{"fc.bias", {1}}, {"module.fc.bias", {2}}});
+                       }),
+                       {"`fc.bias` twice"}));
+}
+
+TEST(Safetensors, TorchvisionsCocoWeightsComputeAsWithoutEpsilonWhateverTheNets) {
+  constexpr float kVariance = 1e-12F;
+  // What the loaded normalisation multiplies by.
+  const auto factor = [&](const NamedTensors& more, float epsilon) {
+    NamedTensors tensors = more;
+    tensors.insert({{"backbone.body.layer4.2.bn3.weight", {2e-6F}},
+                    {"backbone.body.layer4.2.bn3.running_mean", {0}},
+                    {"backbone.body.layer4.2.bn3.running_var", {kVariance}}});
+    StoredWeights file = parse_tensors(tensors);
+    adapt_batch_norms(file, {{"layer4.2.bn3", "BatchNorm", 3, epsilon}});
+    return file.layers.at(1).blobs.at(0).values.at(0) /
+           std::sqrt(file.layers.at(0).blobs.at(1).values.at(0) + epsilon);
   };
+  const std::string scores = "roi_heads.box_predictor.cls_score.bias";
+  const std::vector<float> coco(91);
+  for (const float epsilon : {1e-5F, 0.0F}) EXPECT_FLOAT_EQ(factor({{scores, coco}}, epsilon), 2);
+
+  for (const NamedTensors& other :
+       std::vector<NamedTensors>{{},
+                                 {{scores, std::vector<float>(4)}},
+                                 {{scores, coco}, {"z.num_batches_tracked", {1}}},
+                                 {{scores, coco}, {"z.running_var", {0}}}})
+    EXPECT_FLOAT_EQ(factor(other, 1e-5F), 2e-6F / std::sqrt(kVariance + 1e-5F));
+}
+
+TEST(Safetensors, TakeTheOlderNamesOfTorchvisionsRcnn) {
   EXPECT_EQ(layer_for("rpn.head.conv"), "rpn.head.conv.0.0");
   EXPECT_EQ(layer_for("rpn.head.conv.0.0"), "rpn.head.conv.0.0");
   EXPECT_EQ(layer_for("backbone.fpn.inner_blocks.3"), "backbone.fpn.inner_blocks.3.0");
