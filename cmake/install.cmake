@@ -3,7 +3,7 @@
 include(GNUInstallDirs)
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 
-set(binaries lungo)
+set(binaries lungo lungo_hub)
 if(NOT SKBUILD)  # A wheel has a command of its own.
   list(APPEND binaries lungo_tool)
 endif()
@@ -25,9 +25,7 @@ set_target_properties(${binaries} PROPERTIES INSTALL_RPATH "${rpath}"
 
 install(TARGETS lungo EXPORT lungoTargets)
 list(REMOVE_ITEM binaries lungo)
-if(binaries)
-  install(TARGETS ${binaries} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
+install(TARGETS ${binaries} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/lungo)
 install(FILES tools/completion.bash RENAME lungo
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

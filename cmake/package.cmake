@@ -10,5 +10,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # The other builds of OpenBLAS have the same library name, and threads of their own.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS libopenblas0-openmp)
+# The certificates are for downloads.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0-openmp, ca-certificates")
 include(CPack)
