@@ -13,15 +13,16 @@ endif()
 if(TARGET lungo_mpi)
   list(APPEND binaries lungo_mpi)
 endif()
-set(rpath $ORIGIN $ORIGIN/${lib_from_bin})
+set(rpath $ORIGIN $ORIGIN/${lib_from_bin} $ORIGIN/../lib)
 if(SKBUILD AND LUNGO_WITH_CUDA)  # Where pip puts NVIDIA's libraries, seen from lungo/lib.
   string(REGEX MATCH "^[0-9]+" cuda_major ${CMAKE_CUDA_COMPILER_VERSION})
   foreach(package cu${cuda_major} cudnn nccl)
     list(APPEND rpath $ORIGIN/../../nvidia/${package}/lib)
   endforeach()
 endif()
+# CMake would pad the build tree's path with empty entries, which mean the working directory.
 set_target_properties(${binaries} PROPERTIES INSTALL_RPATH "${rpath}"
-                                             INSTALL_RPATH_USE_LINK_PATH ON)
+                      INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
 install(TARGETS lungo EXPORT lungoTargets)
 list(REMOVE_ITEM binaries lungo)
@@ -29,7 +30,7 @@ install(TARGETS ${binaries} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/lungo)
 install(FILES tools/completion.bash RENAME lungo
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES LICENSE README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 # For plugins and programs: the headers, and what find_package(lungo) reads.

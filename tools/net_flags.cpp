@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "export/deployed_net.hpp"
 #include "flags.hpp"
+#include "format/hub.hpp"
 #include "format/run_names.hpp"
 #include "graph/opening.hpp"
 #include "model_argument.hpp"
@@ -56,7 +57,9 @@ OnMismatch chosen_mismatch() {
 }
 
 std::vector<std::string> weights_in_flag() {
-  return split_list(FLAGS_weights);
+  std::vector<std::string> files = split_list(FLAGS_weights);
+  for (std::string& file : files) file = local_weights(file);
+  return files;
 }
 
 Params read_model() {

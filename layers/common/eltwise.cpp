@@ -16,7 +16,7 @@ LUNGO_KERNEL void multiply(Index i, const float* a, const float* b, float* y) {
 // As in Caffe, the second bottom wins a tie with the first, and no later one wins a tie.
 LUNGO_KERNEL void take_larger(Index i, const float* best, const float* x, float bottom,
                               float* winner, float* y) {
-  const bool wins = bottom == 1 ? !(best[i] > x[i]) : x[i] > best[i];
+  const bool wins = bottom == 1 ? !beats(best[i], x[i]) : beats(x[i], best[i]);
   const float so_far = bottom == 1 ? 0 : winner[i];
   winner[i] = wins ? bottom : so_far;
   y[i] = wins ? x[i] : best[i];

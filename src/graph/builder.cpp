@@ -170,6 +170,7 @@ class Builder {
     node.wants_input_gradient.resize(node.inputs.size());
     node.wants_weight_gradient.resize(node.weights.size());
     graph_.layers.push_back({node.name, node.type, node.where, node.weights});
+    graph_.layers.back().epsilon = layer.child("batch_norm_param").get<float>("eps");
     for (const auto& weight : node.declaration.weights)
       graph_.layers.back().shapes.push_back(weight.shape);
     graph_.nodes.push_back(std::move(node));

@@ -57,6 +57,7 @@ struct LayerWeights {
   Location where;
   std::vector<WeightId> weights;
   std::vector<Shape> shapes;  ///< As this layer sees them.
+  float epsilon = 0;          ///< Of a BatchNorm.
 };
 
 struct Graph {

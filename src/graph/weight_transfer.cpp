@@ -94,7 +94,7 @@ class Matcher {
     std::vector<WantedLayer> layers;
     for (int net = 0; net < model_.size(); ++net) {
       for (const LayerWeights& layer : model_.net(net).graph().layers) {
-        layers.push_back({layer.name, layer.type, layer.weights.size()});
+        layers.push_back({layer.name, layer.type, layer.weights.size(), layer.epsilon});
       }
     }
     return layers;

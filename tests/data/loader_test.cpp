@@ -71,12 +71,13 @@ TEST(DatabaseWriter, LosesNothingAndLeavesNothing) {
   put("db/notes.txt", "mine");
   put("photos/cat.jpg", "mine");
   const std::string before = run_shell("find . | sort").out;
-  EXPECT_TRUE(mentions(error_of([] { DatabaseWriter("db", false).commit(); }), {"--overwrite"}));
+  EXPECT_TRUE(mentions(error_of([] { DatabaseWriter("db").commit(); }), {"exists already"}));
+  const CommandFiles command(/*overwrite*/ true);
   for (const char* path : {"photos", "photos/cat.jpg"}) {
-    EXPECT_TRUE(mentions(error_of([&] { DatabaseWriter(path, true).commit(); }), {"not an LMDB"}));
+    EXPECT_TRUE(mentions(error_of([&] { DatabaseWriter{path}.commit(); }), {"not an LMDB"}));
   }
-  DatabaseWriter("db", true).put("key", "abandoned");
-  DatabaseWriter("other", true).put("key", "abandoned");
+  DatabaseWriter("db").put("key", "abandoned");
+  DatabaseWriter("other").put("key", "abandoned");
   const auto interrupt = [] {
     std::signal(SIGINT, SIG_DFL);
     const DatabaseWriter writer("other");
