@@ -4,12 +4,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <system_error>
 
+#include "base/checksum.hpp"
 #include "base/log.hpp"
 #include "base/spelling.hpp"
 #include "base/units.hpp"
@@ -39,10 +39,10 @@ class Descriptor {
 // A name that just fits the file system has no room for a suffix.
 std::string unfinished_name(const fs::path& path) {
   constexpr std::size_t kMostKept = 200;
-  static std::atomic<Index> writers = 0;
-  return path.parent_path() / fmt::format("{}.{}-{}{}",
-                                          path.filename().string().substr(0, kMostKept), getpid(),
-                                          writers++, kUnfinished);
+  std::string name = path.filename();
+  if (name.size() > kMostKept)
+    name = fmt::format("{}{:08x}", name.substr(0, kMostKept), checksum(name));
+  return path.parent_path() / fmt::format("{}.{}{}", name, getpid(), kUnfinished);
 }
 
 std::string last_failure() {

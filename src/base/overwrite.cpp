@@ -58,6 +58,13 @@ void note_input(const std::string& path) {
   if (running_command) running_command->inputs.insert(id_of(file));
 }
 
+bool is_input(const std::string& path) {
+  struct stat file {};
+  if (stat(path.c_str(), &file) != 0) return false;
+  const std::scoped_lock lock(command_mutex);
+  return running_command && running_command->inputs.contains(id_of(file));
+}
+
 void require_replaceable(const std::string& path, const Replaces& replaces) {
   struct stat file {};
   if (stat(path.c_str(), &file) != 0) return;

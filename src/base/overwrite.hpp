@@ -31,6 +31,7 @@ class CommandFiles {
 
 /// Readers call it. So does a verb, for an input that it will read only after it starts to write.
 void note_input(const std::string& path);
+bool is_input(const std::string& path);
 
 /// Throws Error unless `path` is free, or the rule lets it be replaced. FileWriter asks too, so
 /// this is for failing before long work, and for files that a library writes.

@@ -124,8 +124,8 @@ std::vector<Shape> AnnotatedDataset::sample_shapes() const {
           {static_cast<Index>(sizeof(SampleSummary) / sizeof(float))}};
 }
 
-std::uint32_t AnnotatedDataset::checksum_of(Index record, std::uint32_t before) const {
-  return checksum(database_.record(record).value, before);
+std::uint32_t AnnotatedDataset::checksum_of(Index record) const {
+  return checksum(database_.record(record).value);
 }
 
 Index AnnotatedDataset::shuffled_record(Index position, Random order) const {

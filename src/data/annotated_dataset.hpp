@@ -43,7 +43,7 @@ class AnnotatedDataset final : public Dataset {
   std::vector<Shape> sample_shapes() const override;
   std::string describe(Index record) const override { return database_.describe(record); }
   std::vector<std::string> class_names() const override { return source_.class_names; }
-  std::uint32_t checksum_of(Index record, std::uint32_t before) const override;
+  std::uint32_t checksum_of(Index record) const override;
   Index shuffled_record(Index position, Random order) const override;
   std::shared_ptr<const Dataset> for_batches_of(Index samples) const override;
   Index resident_bytes() const override { return database_.resident_bytes(); }

@@ -12,28 +12,29 @@ Index Dataset::shuffled_record(Index position, Random order) const {
   return permuted(position % size(), size(), order.fork(position / size()));
 }
 
-std::uint32_t Dataset::fingerprint() const {
+std::vector<std::uint32_t> Dataset::fingerprint() const {
   constexpr Index kMostSampled = 256;
   const Index sampled = std::min(size(), kMostSampled);
-  std::uint32_t sum = 0;
+  std::vector<std::uint32_t> sums;
   for (Index i = 0; i < sampled; ++i) {
     try {
-      sum = checksum_of(i * size() / sampled, sum);
+      sums.push_back(checksum_of(i * size() / sampled));
     } catch (const Error&) {
       continue;  // A bad record is for the loader to report, once it gets there.
     }
   }
-  return sum;
+  return sums;
 }
 
-std::uint32_t Dataset::checksum_of(Index record, std::uint32_t before) const {
+std::uint32_t Dataset::checksum_of(Index record) const {
   std::vector<std::vector<float>> sample;
   for (const Shape& shape : sample_shapes()) sample.emplace_back(shape.count());
   std::vector<float*> tops;
   for (std::vector<float>& top : sample) tops.push_back(top.data());
   load(record, Random(0), tops);
-  for (const std::vector<float>& top : sample) before = checksum(top, before);
-  return before;
+  std::uint32_t sum = 0;
+  for (const std::vector<float>& top : sample) sum = checksum(top, sum);
+  return sum;
 }
 
 }  // namespace lungo

@@ -32,10 +32,10 @@ class Dataset {
   /// "record 17 (key `00000017`) of `train_lmdb`"
   virtual std::string describe(Index record) const = 0;
 
-  /// Tells it from other data, by a sample of its records.
-  std::uint32_t fingerprint() const;
+  /// The checksums of a sample of its records, which tell it from other data.
+  std::vector<std::uint32_t> fingerprint() const;
   /// Of what is stored for a record. By default, of the sample that it loads as.
-  virtual std::uint32_t checksum_of(Index record, std::uint32_t before) const;
+  virtual std::uint32_t checksum_of(Index record) const;
 
   /// By label, if they are known.
   virtual std::vector<std::string> class_names() const { return {}; }

@@ -68,8 +68,8 @@ class DatumDataset final : public Dataset {
   std::string describe(Index record) const override { return source_->describe(record); }
   Index resident_bytes() const override { return source_->resident_bytes(); }
 
-  std::uint32_t checksum_of(Index record, std::uint32_t before) const override {
-    return checksum(serialize(source_->read(record)), before);
+  std::uint32_t checksum_of(Index record) const override {
+    return checksum(serialize(source_->read(record)));
   }
 
   void load(Index record, Random random, std::span<float* const> tops) const override {

@@ -9,6 +9,7 @@
 #include "format/prototxt.hpp"
 #include "format/prototxt/expansion.hpp"
 #include "format/prototxt/parser.hpp"
+#include "format/prototxt/schema.hpp"
 
 namespace lungo {
 namespace {
@@ -101,13 +102,11 @@ Params parse_portable_net(const std::string& text, const std::string& path) {
 
 Params with_database(const Params& net, const std::string& database) {
   return Params(std::make_shared<Message>(changed(net.message(), [&](Message& message) {
-    const Field* data = message.find("data_param");
-    if (data == nullptr) return;
-    Field options = message.take("data_param").at(0);
-    options.message = std::make_shared<Message>(*options.message);
-    options.message->take("source");
-    options.message->fields.push_back(make_field("source", Kind::kString, database, {}));
-    message.fields.push_back(std::move(options));
+    if (message.type != &prototxt::message_type("DataParameter")) return;
+    message.take("source");
+    Field source = make_field("source", Kind::kString, database, {});
+    source.number = 1;  // A checked message is sorted by these.
+    message.fields.insert(message.fields.begin(), std::move(source));
   })));
 }
 

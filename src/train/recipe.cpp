@@ -8,6 +8,7 @@
 
 #include "base/checksum.hpp"
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "data/class_names.hpp"
 #include "format/portable_net.hpp"
 #include "graph/description.hpp"
@@ -36,19 +37,32 @@ std::string data_term_of(const Solver& solver) {
   for (const Node& node : solver.model().net().graph().nodes) {
     if (const SourceLayer* layer = as_source(node)) {
       const Dataset& dataset = *layer->source().dataset;
-      term += fmt::format(" {} {:08x}", dataset.size(), dataset.fingerprint());
+      term += fmt::format(",{},{:x}", dataset.size(), fmt::join(dataset.fingerprint(), ","));
     }
   }
   return term;
 }
 
+// It has the same classes, and most of the same records.
+bool is_mended(const std::string& data_term, const std::string& earlier) {
+  const std::vector<std::string> now = split_list(data_term);
+  const std::vector<std::string> before = split_list(earlier);
+  const auto was_there = [&](const std::string& sum) {
+    return std::ranges::count(before, sum) > 0;
+  };
+  return !before.empty() && now[0] == before[0] &&
+         2 * std::ranges::count_if(now, was_there) > std::ssize(now) + 2;
+}
+
 struct Changes {
-  std::vector<std::string> of_run;       // What no run can change as it goes on.
-  std::vector<std::string> of_settings;  // What people change to mend one.
+  std::vector<std::string> of_run;     // What no run can change as it goes on.
+  std::vector<std::string> of_update;  // What people change to mend a run, and to try another.
+  std::vector<std::string> slight;     // As when a run moves to other machines.
 
   std::string listed() const {
     std::vector<std::string> all = of_run;
-    all.insert(all.end(), of_settings.begin(), of_settings.end());
+    all.insert(all.end(), of_update.begin(), of_update.end());
+    all.insert(all.end(), slight.begin(), slight.end());
     return fmt::format("{}", fmt::join(all, ", "));
   }
 };
@@ -67,11 +81,14 @@ Changes changes_since(const StoredRun& run, const Solver& solver, const NamedVal
     const auto is_named = [&term = name](const char* field) { return field_term(field) == term; };
     if (was == value || (has_new_length && std::ranges::any_of(kScheduleFields, is_named)))
       continue;
-    if (name == kDataTerm || name == kWeightsTerm) {
+    if (name == kDataTerm && is_mended(value, was)) {
+      changes.slight.emplace_back("some of the training data");
+    } else if (name == kDataTerm || name == kWeightsTerm) {
       changes.of_run.push_back(name);
+    } else if (name == kNetTerm || is_named("iter_size")) {
+      changes.slight.push_back(name);
     } else {
-      changes.of_settings.push_back(name == kNetTerm ? name
-                                                     : fmt::format("{} (it was {})", name, was));
+      changes.of_update.push_back(fmt::format("{} (it was {})", name, was));
     }
   }
   return changes;
@@ -121,13 +138,14 @@ bool continues_run(const Solver& solver, const NamedValues& recipe, const Snapsh
     if (!leaves_nothing && !overwrite) throw;
     changes = {{"its layers or its solver `type`"}};
   }
-  if (changes.of_run.empty() && changes.of_settings.empty()) return true;
+  if (changes.listed().empty()) return true;
   if (leaves_nothing || overwrite) {
     log_info(
         fmt::format("Starting afresh: the run of {} differs in {}", newest.path, changes.listed()));
     return false;
   }
-  if (changes.of_run.empty() && newest.state.iteration < newest.state.run->max_iter) {
+  if (changes.of_run.empty() &&
+      (changes.of_update.empty() || newest.state.iteration < newest.state.run->max_iter)) {
     log_info("The run goes on with changes to " + changes.listed());
     return true;
   }

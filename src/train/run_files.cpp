@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <random>
 
+#include "base/checksum.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/signals.hpp"
@@ -46,9 +47,23 @@ std::string run_of_best(const std::string& path) {
   return read_description(path).value_or(ModelDescription{}).run;
 }
 
-std::string draw_identity() {
-  std::random_device source;
-  return fmt::format("{:08x}{:08x}", source(), source());
+bool has_weights_under(const std::string& prefix) {
+  const std::string start = fs::path(prefix).filename();
+  std::error_code ignored;
+  return std::ranges::any_of(
+      fs::directory_iterator(parent_folder(prefix), ignored), [&](const fs::path& file) {
+        const std::string name = file.filename();
+        return (name.starts_with(start) || name.starts_with("best.")) &&
+               (name.ends_with(".caffemodel") || name.ends_with(".solverstate"));
+      });
+}
+
+// Equal runs in folders of their own write equal files. Beside any other, a run is unlike it.
+std::string new_identity(const std::string& prefix, std::uint64_t seed, const NamedValues& recipe) {
+  std::uint32_t sum = checksum(fs::path(prefix).filename().string());
+  for (const auto& [name, value] : recipe) sum = checksum(name + value, sum);
+  const std::uint32_t salt = has_weights_under(prefix) ? std::random_device()() : 0;
+  return fmt::format("{:016x}", Random(seed).fork(sum).bits(salt));
 }
 
 }  // namespace
@@ -84,8 +99,9 @@ void RunFiles::lock() {
       "wait for it or stop it; a second run needs a `snapshot_prefix` of its own");
 }
 
-void RunFiles::identify(const std::string& id, std::optional<int> resumed_at) {
-  id_ = solver_.team().leaders(id.empty() ? draw_identity() : id);
+void RunFiles::identify(const std::string& id, std::optional<int> resumed_at,
+                        const NamedValues& recipe) {
+  id_ = solver_.team().leaders(id.empty() ? new_identity(prefix_, solver_.seed(), recipe) : id);
   resumed_at_ = resumed_at;
   is_claimed_ = false;
 }
@@ -110,14 +126,15 @@ void RunFiles::claim() {
     const SignalsBlocked all_or_nothing;
     remove_unfinished_files(prefix_ + "_iter_");
     const std::string mark = free_mark();
-    set_aside_snapshots(resumed_at_, mark);
+    set_aside_snapshots(snapshots_in_the_way(), mark, /*keeps_inputs*/ true);
     set_aside_logs(mark);
 
     const std::string owner = run_of_best(best_path_);
     if (keeps_best) {
       remove_unfinished_files(best_path_);
       // One of 0.1 does not say whose it is, and may be this run's.
-      if (!resumed_at_ || (!owner.empty() && owner != id_)) set_aside_best(mark);
+      const bool is_foreign = !resumed_at_ || (!owner.empty() && owner != id_);
+      if (is_foreign && (resumed_at_ || !is_input(best_path_))) set_aside_best(mark);
       take_back_best();
     } else if (!owner.empty() && owner != id_ && displaced_runs_.contains(owner)) {
       set_aside_best(mark);
@@ -130,7 +147,7 @@ void RunFiles::make_room_for(const SnapshotFiles& files) {
   if (!solver_.team().leads()) return;
   claim();
   if (std::ranges::any_of(files.all(), is_taken) && !is_own(files))
-    set_aside_snapshots(files.iteration - 1, free_mark());
+    set_aside_snapshots({files}, free_mark(), /*keeps_inputs*/ false);
 }
 
 void RunFiles::make_room_for_best() {
@@ -156,21 +173,36 @@ std::string RunFiles::free_mark() const {
   }
 }
 
-// The run's own later snapshots go too: it is about to take those steps again, perhaps otherwise.
-void RunFiles::set_aside_snapshots(std::optional<int> last_kept, const std::string& mark) {
+// The run's own later snapshots are among them: it will take those steps again, perhaps otherwise.
+std::vector<SnapshotFiles> RunFiles::snapshots_in_the_way() const {
   std::vector<SnapshotFiles> snapshots = list_snapshots(prefix_);
-  std::ranges::reverse(snapshots);  // If this is cut short, the newest are still in place.
+  std::erase_if(snapshots, [&](const SnapshotFiles& files) {
+    if (!resumed_at_ || files.iteration > *resumed_at_) return false;
+    const std::string owner = run_of(files);
+    return owner.empty() || owner == id_;
+  });
+  std::ranges::reverse(snapshots);  // If moving them is cut short, the newest are still in place.
+  return snapshots;
+}
+
+// The weights that a run starts from also stay where they are, until it needs their name.
+void RunFiles::set_aside_snapshots(const std::vector<SnapshotFiles>& snapshots,
+                                   const std::string& mark, bool keeps_inputs) {
   Index moved = 0;
   for (const SnapshotFiles& files : snapshots) {
-    const std::string owner = run_of(files);
-    if (last_kept && files.iteration <= *last_kept && (owner.empty() || owner == id_)) continue;
-    displaced_runs_.insert(owner);
+    const bool has_state = is_taken(files.state);
+    if (has_state) displaced_runs_.insert(run_of(files));
     const std::vector<std::string> from = files.all();
     const std::vector<std::string> to = SnapshotFiles(prefix_ + mark, files.iteration).all();
     for (std::size_t i = 0; i < from.size(); ++i) {
-      if (is_taken(from[i])) move_file(from[i], to[i]);
+      if (std::error_code ignored; !fs::is_regular_file(from[i], ignored)) continue;
+      if (!keeps_inputs || !is_input(from[i])) {
+        move_file(from[i], to[i]);
+      } else if (has_state) {
+        fs::copy_file(from[i], to[i]);
+      }
     }
-    ++moved;
+    moved += std::ranges::any_of(to, is_taken) ? 1 : 0;
   }
   if (moved == 0) return;
   log_info(fmt::format("Keeping {} of an earlier run as {}{}_iter_N", counted(moved, "snapshot"),

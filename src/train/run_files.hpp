@@ -5,6 +5,7 @@
 
 #include "base/file_lock.hpp"
 #include "format/run_names.hpp"
+#include "format/stored_files.hpp"
 #include "train/solver.hpp"
 
 namespace lungo {
@@ -27,9 +28,9 @@ class RunFiles {
 
   /// Throws Error if another process trains under the prefix. It creates no folder.
   void lock_if_there();
-  /// On every worker. `resumed_at` is the iteration of the snapshot, if there is one, and `id`
-  /// its identity, if it has one.
-  void identify(const std::string& id, std::optional<int> resumed_at);
+  /// On every worker, once the solver is allocated. `resumed_at` is the iteration of the snapshot,
+  /// if there is one, and `id` its identity, if it has one.
+  void identify(const std::string& id, std::optional<int> resumed_at, const NamedValues& recipe);
 
   /// Locks the names, clears them of all but the run's own past, and takes back its best weights.
   void claim();
@@ -45,7 +46,9 @@ class RunFiles {
   void lock();
   void choose_best_path();
   std::string free_mark() const;
-  void set_aside_snapshots(std::optional<int> last_kept, const std::string& mark);
+  std::vector<SnapshotFiles> snapshots_in_the_way() const;
+  void set_aside_snapshots(const std::vector<SnapshotFiles>& snapshots, const std::string& mark,
+                           bool keeps_inputs);
   void set_aside_logs(const std::string& mark) const;
   void set_aside_best(const std::string& mark) const;
   void take_back_best() const;

@@ -49,7 +49,9 @@ void SnapshotKeeper::write(LayerStates states) {
   const SnapshotFiles files(files_.prefix(), solver_.iteration());
   if (before_iteration_ + 1 != files.iteration) before_.reset();
   const float loss = solver_.losses().mean();
-  if (!solver_.losses().losses().empty())
+  // A snapshot that a signal brings about must not change the later ones.
+  const int interval = solver_.params().get<int>("snapshot");
+  if (interval > 0 && files.iteration % interval == 0 && !solver_.losses().losses().empty())
     lowest_loss_ = std::min(loss, lowest_loss_.value_or(loss));
   StoredRun run{.id = files_.id(),
                 .recipe = recipe_,

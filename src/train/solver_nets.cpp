@@ -58,7 +58,7 @@ std::vector<SolverNet> read_solver_nets(const Params& solver, PrototxtReader& re
   const Params training = training_net(solver, reader);
   std::vector<SolverNet> nets = {in_state(training, Phase::kTrain)};
   nets[0].state.merge(solver.child("train_state"));
-  if (solver.has("net")) nets[0].variables = reader.variables();
+  if (solver.has("net") || solver.has("train_net")) nets[0].variables = reader.variables();
 
   std::vector<Params> tests = solver.children("test_net_param");
   for (int i = 0; i < solver.size("test_net"); ++i) {

@@ -48,6 +48,7 @@ std::optional<Snapshot> own_newest_snapshot(const Solver& solver, NamedValues re
     return std::nullopt;
   }
   const std::vector<std::string> files = first_weights_files(solver, options);
+  std::ranges::for_each(files, note_input);
   if (std::ranges::none_of(files, [&](const auto& file) { return is_written_under(prefix, file); }))
     add_first_weights(files, recipe);
   if (!continues_run(solver, recipe, *newest, options.overwrite)) newest.reset();

@@ -74,8 +74,8 @@ class Training {
     } else {
       set_weights(model_, first_weights(solver_, options));
       add_first_weights(first_weights_files(solver_, options), recipe_);
-      files_.identify({}, std::nullopt);
       solver_.allocate(params_.get<Index>("random_seed") < 0 ? options.seed : std::nullopt);
+      files_.identify({}, std::nullopt, recipe_);
     }
     start_team(solver_);
     if (!model_.device().is_gpu()) {  // A run that starts has all the memory that it will need.
@@ -98,7 +98,7 @@ class Training {
     resume(solver_, snapshot);
     const StoredRun run = snapshot.state.run.value_or(StoredRun{});
     inherit_first_weights(run, recipe_);
-    files_.identify(run.id, snapshot.state.iteration);
+    files_.identify(run.id, snapshot.state.iteration, recipe_);
     best_.note_resumed(run);
     snapshots_.note_resumed(snapshot, is_named);
     step_log_.reset();

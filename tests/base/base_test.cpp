@@ -85,7 +85,7 @@ TEST(Files, AFailedWriteLeavesNothingBehind) {
   put("taken/inside", "kept");
   EXPECT_TRUE(mentions(error_of([] { write_file("taken", "new"); }), {"cannot write `taken`"}));
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator("."), {}), 1);
-  write_file("taken/inside", "new");
+  write_file("taken/inside", "new", Replaces::output_marked("kept"));
   EXPECT_EQ(contents("taken/inside"), "new");
 }
 

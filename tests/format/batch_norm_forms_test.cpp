@@ -1,6 +1,7 @@
 // Weights load into a net that stores its normalisations in another form, and compute the same.
 #include <fmt/core.h>
 
+#include <filesystem>
 #include "format/hdf5_file.hpp"
 #include "format/prototxt.hpp"
 #include "graph/weight_transfer.hpp"
@@ -117,6 +118,7 @@ TEST_F(Loading, TakesBothOfNvcaffesOrdersIntoBatchNormAndScale) {
   for (StoredBlob& blob : older) blob.shape = {1, blob.shape[0], 1, 1};
 
   for (const auto& blobs : {{norm[0], norm[1], meaningless, scale[0], scale[1]}, older}) {
+    std::filesystem::remove("nv");
     write_weights("nv", {"", {layers[1], {"norm", "BatchNorm", blobs, {"y"}, {"y"}, 0.5F}}});
     EXPECT_TRUE(all_near(output_of(head + kNorm + kScale, "nv"), expected, 1e-4));
     EXPECT_EQ(report.converted, Strings{"norm"});

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <filesystem>
 #include "format/hdf5_file.hpp"
 #include "lungo/error.hpp"
 #include "proto/stored.pb.h"
@@ -25,6 +26,7 @@ void expect_same(const StoredBlob& got, const StoredBlob& expected) {
 TEST(StoredFiles, BlobsAndWeightsComeBackAsWritten) {
   const ScratchFolder scratch;
   for (const StoredBlob& blob : {kBlob, StoredBlob{{1, 1, 1, 2}, {1, 2}, {}, true}}) {
+    std::filesystem::remove("blob");
     write_blob("blob", blob);
     expect_same(read_blob("blob"), blob);
   }

@@ -56,7 +56,7 @@ TEST_F(ModelFile, PredictsAndExportsTheSameWithNothingBesideIt) {
   json_of("export " + pair + "--preprocess --out=with_files.onnx");
 
   fs::rename("best.caffemodel", "others/m");
-  ASSERT_EQ(run_shell("rm -r secret *.prototxt solver*").status, 0);
+  ASSERT_EQ(run_shell("rm -rf secret *.prototxt solver*").status, 0);
   EXPECT_EQ(contents("others/m").find("secret"), std::string::npos);
   EXPECT_EQ(json_of("predict others/m others/green/0.png"), with_files);
   json_of("export others/m --preprocess --out=alone.onnx");

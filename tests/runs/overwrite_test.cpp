@@ -25,7 +25,7 @@ TEST(Overwriting, EachVerbReplacesItsOwnOutputAndNothingElse) {
       {"time --model=net.prototxt --iterations=1 --trace=t.json", "t.json"},
       {"mean db m.binaryproto", "m.binaryproto"},
       {"report .", "report.html"},
-      {"inspect --out=drawn boxes", "drawn/000000.jpg"}};
+      {"inspect --out=drawn boxes", "drawn/000000_0.jpg"}};
   for (const auto& [command, file] : outputs) {
     for (int again = 0; again < 2; ++again) ASSERT_EQ(run_lungo(command).status, 0) << command;
     ASSERT_TRUE(std::filesystem::exists(file)) << file << run_shell("ls -R").out;

@@ -56,6 +56,22 @@ TEST_F(RunFolder, GoingBackKeepsTheBetterBestAndTheLaterSnapshots) {
   EXPECT_FALSE(fs::exists("run_iter_12.solverstate"));
 }
 
+TEST_F(RunFolder, TheWeightsThatARunStartsFromKeepTheirName) {
+  train();
+  const std::string start = contents("run_iter_12.caffemodel");
+  const std::string command = "--weights=run_iter_12.caffemodel --set=max_iter=8";
+  train(command);
+  EXPECT_TRUE(mentions(train(command + " --snapshot=auto"), {"Resuming from run_iter_8"}));
+  EXPECT_EQ(contents("run_iter_12.caffemodel"), start);
+  EXPECT_EQ(contents("run.earlier_iter_12.caffemodel"), start) << "its state needs it";
+}
+
+TEST_F(RunFolder, EqualRunsInEmptyFoldersWriteEqualFiles) {
+  for (const std::string folder : {"a", "b"})
+    train("--set=random_seed=1,snapshot_prefix=" + folder + "/");
+  EXPECT_TRUE(contents("a/best.caffemodel") == contents("b/best.caffemodel"));
+}
+
 TEST_F(RunFolder, SnapshotsAndBestWeightsCarryOneIdentity) {
   train("--set=random_seed=1,max_iter=8");
   const std::string id = peek_run("run_iter_4.solverstate")->id;
@@ -67,7 +83,7 @@ TEST_F(RunFolder, SnapshotsAndBestWeightsCarryOneIdentity) {
 }
 
 TEST_F(RunFolder, BestWeightsThatDoNotSayWhoseTheyAreAreNeverReplaced) {
-  train("--set=random_seed=1,max_iter=4");
+  train("--set=random_seed=1,max_iter=8");
   StoredWeights unlabelled = read_weights("best.caffemodel");
   unlabelled.description.reset();
   fs::remove("best.caffemodel");
@@ -107,20 +123,24 @@ TEST_F(RunFolder, AutoResumesOnlyItsOwnRun) {
   for (const auto& [flags, cause] : std::map<std::string, std::string>{
            {"--set=random_seed=2", "`random_seed` (it was 1)"},
            {"--set=base_lr=0.02", "`base_lr` (it was 0.01)"},
-           {"--set=batch=2", "the net"},
            {"--weights=elsewhere/solver_iter_4.caffemodel", "the first weights"}}) {
     EXPECT_TRUE(mentions(after_first(flags).err, {"Starting afresh", cause, "Optimization Done"}));
     const Outcome longer = after_first(flags + " --set=max_iter=16");
     EXPECT_EQ(longer.status, 1) << flags;
     EXPECT_TRUE(mentions(longer.err, {cause, "--snapshot=run_iter_12.solverstate", "--overwrite"}));
   }
+  EXPECT_TRUE(mentions(after_first("--set=batch=2").err, {"Starting afresh", "the net"}));
+  EXPECT_TRUE(mentions(after_first("--set=batch=2,max_iter=16").err, {"changes to the net"}));
   EXPECT_TRUE(mentions(after_first("--set=random_seed=2,max_iter=16 --overwrite").err,
                        {"Starting afresh", "of an earlier run"}));
 
   std::vector<Datum> relabelled(11);
   for (int i = 0; i < 11; ++i) relabelled[i] = raw_datum(noise(8, 8, 3, i), i == 5 ? 0 : i % 3);
   write_datums("db", relabelled);
-  EXPECT_TRUE(mentions(train("--snapshot=auto"), {"Starting afresh", "the training data"}));
+  EXPECT_TRUE(mentions(train("--snapshot=auto"), {"Starting afresh", "some of the training data"}));
+  write_datums("db", {raw_datum(noise(8, 8, 3, 50), 0), raw_datum(noise(8, 8, 3, 51), 1)});
+  EXPECT_TRUE(mentions(try_training("--snapshot=auto --set=max_iter=16").err,
+                       {"differs from this one in the training data"}));
 }
 
 TEST_F(RunFolder, AutoGoesOnWithAnUnfinishedRunThatWasMended) {

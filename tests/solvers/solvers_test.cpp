@@ -2,6 +2,7 @@
 #include <cmath>
 #include <map>
 
+#include <filesystem>
 #include "data/fixtures.hpp"
 #include "format/prototxt.hpp"
 #include "solvers/learning_rate.hpp"
@@ -188,6 +189,7 @@ void put_weights(const std::string& path, const std::vector<Value>& values) {
   all.reserve(values.size());
   for (const Value& v : values) all.push_back(static_cast<float>(v.weight));
   const StoredBlob shared{Shape{1, kInputs}, {all.begin(), all.begin() + kInputs}};
+  std::filesystem::remove(path);
   write_weights(path, {"",
                        {{"a", "InnerProduct", {shared, {Shape{1}, {all[kInputs]}}}},
                         {"b", "InnerProduct", {shared, {Shape{1}, {all[kInputs + 1]}}}}}});

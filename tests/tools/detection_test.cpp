@@ -74,10 +74,11 @@ TEST(New, RefusesWhatCannotWorkAndWritesNothing) {
   EXPECT_FALSE(std::filesystem::exists("run"));
 }
 
-TEST(New, KeepsTrainedLayersAndRenewsTheHeadsOfOtherClasses) {
+TEST(New, KeepsTrainedLayersAndRenewsTheHeadsOfClassesWithoutNames) {
   const ScratchFolder scratch;
   put_shapes("two", 2);
   put_shapes("three", 2);
+  std::filesystem::remove("two/labels.txt");
   put("three/labels.txt", "background\na\nb\nc\n");
   json_of("new ssd_mobilenet --train=two --test=two --out=first --epochs=1 --set=size=32");
   json_of(on_test_device("train", "--solver=first/solver.prototxt"));

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include <filesystem>
 #include "data/fixtures.hpp"
 #include "format/npy.hpp"
 #include "support/training.hpp"
@@ -93,6 +94,7 @@ TEST(Predict, PreparesPicturesAsTheFlagsSay) {
   put("names.txt", "first\n\nthird\n");
   EXPECT_TRUE(
       mentions(predict(kDeploy + "--labels=names.txt photos").err, {"has 2 names", "not blank"}));
+  std::filesystem::remove("w.caffemodel");
   write_weights("w.caffemodel", {"", {{"other", "Scale", {{{3}, {1, 1, 1}}}}}});
   EXPECT_EQ(predict(kDeploy + "photos").status, 1);
 }

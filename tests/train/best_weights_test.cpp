@@ -24,8 +24,8 @@ TEST(BestWeights, AreThoseOfTheBestTest) {
     }
     EXPECT_LT(records.size(), 6U) << "some test should be worse than an earlier one";
     EXPECT_EQ(numbers(log, "Best " + output + " so far: ([^,]+),"), records);
-    EXPECT_EQ(contents("out/best.caffemodel"),
-              contents("out/run_iter_" + std::to_string(2 * best) + ".caffemodel"));
+    EXPECT_EQ(weights_in("out/best.caffemodel"),
+              weights_in("out/run_iter_" + std::to_string(2 * best) + ".caffemodel"));
   }
 }
 
@@ -40,7 +40,7 @@ TEST(BestWeights, OutlastAResumedRunThatIsWorse) {
 
   std::filesystem::remove("best.caffemodel");
   train(worse);
-  EXPECT_EQ(contents("best.caffemodel"), contents("run_iter_13.caffemodel"));
+  EXPECT_EQ(weights_in("best.caffemodel"), weights_in("run_iter_13.caffemodel"));
 }
 
 TEST(BestWeights, AndScoringAreCheckedBeforeTheFirstStep) {

@@ -22,14 +22,15 @@ class Snapshots : public testing::Test {
 
   static std::string stem(int iteration) { return "run_iter_" + std::to_string(iteration); }
 
-  // The bytes of a snapshot, which is removed so that a later run has to write it again.
+  // The bytes of a snapshot, but for its run's identity. It is removed, for a later run to write.
   static std::string take(int iteration) {
+    const std::string id = peek_run(stem(iteration) + ".solverstate")->id;
     std::string bytes;
     for (const char* extension : {".caffemodel", ".solverstate"}) {
       bytes += contents(stem(iteration) + extension);
       fs::remove(stem(iteration) + extension);
     }
-    return bytes;
+    return bytes.erase(bytes.find(id), id.size());
   }
 
   static std::string seed_in(const std::string& log) {

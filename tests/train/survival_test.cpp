@@ -63,11 +63,12 @@ TEST_F(Survival, ABadRecordCostsItsStepAndChangesNothing) {
   EXPECT_EQ(Json::parse(outcome.out)["skipped_steps"], 1);
   EXPECT_TRUE(Json::parse(outcome.out)["loss"].is_number());
   EXPECT_FALSE(fs::exists("run_iter_3.solverstate")) << "no snapshot follows a skipped step";
-  train("--set=max_iter=3");
-  EXPECT_EQ(state_at(3), state_at(2));
-  EXPECT_NE(state_at(4), state_at(3));
-
+  const std::vector<double> before = state_at(2);
   const std::vector<double> last = state_at(5);
+  EXPECT_NE(state_at(4), before);
+  train("--set=max_iter=3");
+  EXPECT_EQ(state_at(3), before);
+
   train("--set=max_iter=5,display=0");  // A GPU then finds out later.
   EXPECT_EQ(state_at(5), last);
 }
@@ -109,9 +110,8 @@ TEST_F(Survival, NoRetryAndNoEarlyEndMakesADivergedRunASuccess) {
               1);
     EXPECT_EQ(states(), "run_iter_1.solverstate run_iter_2.solverstate\n");
   }
-  EXPECT_TRUE(
-      mentions(try_training("--set=max_iter=4").err,
-               {"beside an earlier run's run_iter_2.solverstate", "stopped after 2 skipped"}));
+  EXPECT_TRUE(mentions(try_training("--set=max_iter=4").err,
+                       {"2 snapshots of an earlier run", "stopped after 2 skipped"}));
   EXPECT_TRUE(mentions(try_training("--snapshot=latest").err, {"`--snapshot=auto`"}));
 }
 
@@ -126,9 +126,10 @@ TEST_F(Survival, ADetectorAtFarTooHighARateSavesOnlyFiniteValues) {
 }
 
 TEST_F(Survival, AutoStartsAfreshAndThenTakesTheNewestWholeSnapshot) {
-  EXPECT_TRUE(mentions(train("--snapshot=auto --set=snapshot=2"), {"starting afresh"}));
+  train("--set=max_iter=1,snapshot_prefix=start");
+  const std::string command = "--snapshot=auto --set=snapshot=2 --weights=start_iter_1.caffemodel";
+  EXPECT_TRUE(mentions(train(command), {"starting afresh"}));
   const std::vector<double> unbroken = state_at(12);
-  fs::copy("run_iter_2.caffemodel", "start.caffemodel");
   flip_a_bit("run_iter_12.caffemodel", 400);
   flip_a_bit("run_iter_10.solverstate", 100);
   fs::resize_file("run_iter_8.solverstate", 50);
@@ -138,7 +139,7 @@ TEST_F(Survival, AutoStartsAfreshAndThenTakesTheNewestWholeSnapshot) {
   EXPECT_TRUE(mentions(try_training("--snapshot=run_iter_12.solverstate").err,
                        {"error: `run_iter_12.caffemodel` is damaged"}));
 
-  const std::string log = train("--snapshot=auto --weights=start.caffemodel");
+  const std::string log = train(command);
   EXPECT_TRUE(mentions(log, {"`run_iter_10.solverstate` is damaged", "Resuming from run_iter_4"}));
   EXPECT_EQ(matches(log, R"(passes over `run_iter_(\d+))"), (Strings{"12", "10", "8", "6"}));
   EXPECT_EQ(state_at(12), unbroken);
@@ -160,22 +161,23 @@ TEST_F(Survival, NoRestartReplacesAnEarlierRunsBestWeights) {
 
 TEST_F(Survival, AutoRefusesAnotherNetAndWarnsOfAChangedOne) {
   train();
-  const Outcome other = try_training("--snapshot=auto --set=classes=4");
+  const Outcome other = try_training("--snapshot=auto --set=classes=4,max_iter=13");
   EXPECT_EQ(other.status, 1);
   EXPECT_TRUE(mentions(other.err, {"`run_iter_12.solverstate` is a snapshot of another net",
                                    "snapshot has `scores` (InnerProduct, 3x80 and 3)",
                                    "net has `scores` (InnerProduct, 4x80 and 4)"}));
   std::string net = contents("net.prototxt");
   put("net.prototxt", net.replace(net.find("\"ReLU\""), 6, "\"TanH\""));
-  EXPECT_TRUE(
-      mentions(train("--snapshot=auto"), {"warning: the net has changed", "`relu` (TanH)"}));
+  EXPECT_TRUE(mentions(train("--snapshot=auto --set=max_iter=13"),
+                       {"warning: the net has changed", "`relu` (TanH)"}));
 }
 
 TEST_F(Survival, KeepLastRemovesOnlyThisRunsOlderSnapshots) {
   train("--set=max_iter=20");
   put("run_iter_1.caffemodel", "weights that someone has put here");
   train("--set=snapshot=2,keep_last=2,average_decay=0.5");
-  EXPECT_EQ(states(), "run_iter_10.solverstate run_iter_12.solverstate run_iter_20.solverstate\n");
+  EXPECT_EQ(states(),
+            "run.earlier_iter_20.solverstate run_iter_10.solverstate run_iter_12.solverstate\n");
   EXPECT_EQ(run_shell("ls *.caffemodel | wc -l").out, "6\n");
 }
 
@@ -255,11 +257,11 @@ TEST_F(Survival, KillsAtRandomMomentsChangeNoBit) {
   const std::string to_the_end = fmt::format("{}--set=max_iter={}", flags, last + 4);
   train(to_the_end);
   const std::vector<double> resumed = state_at(last + 4);
-  const std::string best = contents("best.caffemodel");
+  const std::vector<double> best = weights_in("best.caffemodel");
   run_shell("rm run_iter_* best*");
   train(to_the_end);
   EXPECT_EQ(state_at(last + 4), resumed);
-  EXPECT_TRUE(contents("best.caffemodel") == best);
+  EXPECT_TRUE(weights_in("best.caffemodel") == best);
 }
 
 }  // namespace

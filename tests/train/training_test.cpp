@@ -167,14 +167,14 @@ TEST_F(Training, TakesItsNetFromAnyOfFourFields) {
   const std::string rest = " base_lr: 0.01 lr_policy: 'fixed' max_iter: 3 random_seed: 5";
   put("solver.prototxt", "net: 'net.prototxt'" + rest);
   train();
-  const std::string expected = contents("solver_iter_3.caffemodel");
+  const std::vector<double> expected = weights_in("solver_iter_3.caffemodel");
   const std::string plain = run_lungo("expand net.prototxt").out;
   for (const std::string& naming : Strings{"train_net: 'net.prototxt'", "net_param {" + plain + "}",
                                            "train_net_param {" + plain + "}"}) {
     fs::remove("solver_iter_3.caffemodel");
     put("solver.prototxt", naming + rest);
     train();
-    EXPECT_TRUE(contents("solver_iter_3.caffemodel") == expected) << naming;
+    EXPECT_TRUE(weights_in("solver_iter_3.caffemodel") == expected) << naming;
   }
 }
 
@@ -221,7 +221,7 @@ TEST_F(Training, RefusesBadSolverFieldsAtTheirLine) {
       {"delta: -1 type: 'AdaDelta'", "`delta` is -1"},
       {"weight_decay: -0.1", "`weight_decay` is -0.1"},
       {"weight_decay: nan", "`weight_decay` is nan"},
-      {"gamma: -0.1", "`gamma` is -0.1"},
+      {"lr_policy: 'exp' gamma: -0.1", "`gamma` is -0.1"},
       {"min_lr: -1", "`min_lr` is -1"},
       {"warmup_factor: inf", "`warmup_factor` is inf"},
       {"warmup_iter: -1", "`warmup_iter` is -1"},
@@ -383,7 +383,7 @@ TEST_F(Training, WarnsOfATestNetThatDoesNotFitTheTrainingNet) {
   put("test_db/labels.txt", "cat\r\ndog\r\n");
   EXPECT_EQ(warnings(loaded), Strings{});
   put("test_db/labels.txt", "cat\nfox\n");
-  EXPECT_EQ(warnings(loaded), Strings{"label 1 is `fox` in `test_db`, but `dog` in `db`"});
+  expect_refusal(loaded, {"label 1 is `fox` in `test_db`, but `dog` in `db`"});
 }
 
 TEST_F(Training, RefusesFrozenStatisticsThatWereNeverGathered) {
@@ -391,7 +391,7 @@ TEST_F(Training, RefusesFrozenStatisticsThatWereNeverGathered) {
   train();
   replace_in_net(R"(type: "BatchNorm")",
                  R"(type: "BatchNorm" batch_norm_param { use_global_stats: true })");
-  for (const char* flags : {"", "--weights=run_iter_0.caffemodel"}) {
+  for (const char* flags : {"", "--weights=run.earlier_iter_0.caffemodel"}) {
     expect_refusal(flags, {"layer `norm`", "frozen statistics", "net.prototxt:11"});
   }
   EXPECT_EQ(warnings("--weights=run_iter_12.caffemodel"), Strings{});

@@ -43,7 +43,8 @@ bool is_asked_for(const Params& params) {
 // In any of the three formats. A line of text ends in a score and four whole numbers.
 bool holds_detections(const std::string& path) {
   const std::string start = peek_file(path);
-  if (start.starts_with("[\n{\"image_id\"") || start == "[\n]\n") return true;
+  if (start.starts_with('['))
+    return start.find("\"image_id\"") != std::string::npos || start == "[\n]\n";
   const std::string line = start.substr(0, start.find('\n'));
   return std::ranges::count(line, ' ') >= 5 &&
          parse_number<Index>(line.substr(line.rfind(' ') + 1));
