@@ -251,7 +251,8 @@ void remove_unfinished_files(const std::string& prefix) {
   for (fs::directory_iterator entry(parent_folder(prefix), ignored);
        entry != fs::directory_iterator(); entry.increment(ignored)) {
     const std::string name = entry->path().filename();
-    if (name.starts_with(start) && name.ends_with(kUnfinished)) unlink(entry->path().c_str());
+    if (name.starts_with(start) && name.ends_with(kUnfinished) && entry->is_regular_file(ignored))
+      unlink(entry->path().c_str());
   }
 }
 

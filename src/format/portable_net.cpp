@@ -104,7 +104,7 @@ Params with_database(const Params& net, const std::string& database) {
   return Params(std::make_shared<Message>(changed(net.message(), [&](Message& message) {
     if (message.type != &prototxt::message_type("DataParameter")) return;
     message.take("source");
-    Field source = make_field("source", Kind::kString, database, {});
+    Field source = make_field("source", Kind::kString, database, message.at);
     source.number = 1;  // A checked message is sorted by these.
     message.fields.insert(message.fields.begin(), std::move(source));
   })));

@@ -57,5 +57,12 @@ TEST_F(Release01, ItsDatabasesKeepTheirNamesBoxesAndMasks) {
   EXPECT_EQ(crowd.mask, Mask::from_runs({48, 24, 120}, 16, 12));
 }
 
+TEST_F(Release01, ItsRunGoesOnUnderAutoAndKeepsItsFiles) {
+  const std::string weights = contents("run_iter_3.caffemodel");
+  const Json result = with_plugin("train . --set=keep_last=1");
+  EXPECT_NEAR(result["outputs"]["loss"], 0.336358, 1e-4);
+  EXPECT_EQ(contents("run_iter_3.caffemodel"), weights);
+}
+
 }  // namespace
 }  // namespace lungo::test

@@ -79,7 +79,7 @@ TEST_F(Verbs, ExitWithTwoForBadUsageAndOneForBadInput) {
       {"test --model=x --weights=y --iterations=0", 2, "1 or more"},
       {"time --model=x --iterations=0", 2, "1 or more"},
       {"time --model=net.prototxt --precision=half", 2, "`float32` or `bf16`"},
-      {"time --model=net.prototxt --trace=net.prototxt", 1, "the trace"},
+      {"time --model=net.prototxt --trace=net.prototxt", 1, "would replace the input"},
       {"check", 2, "either `--model` or `--solver`"},
       {"check --model=x --solver=y", 2, "either `--model` or `--solver`"},
       {"check --model=x --phase=VAL", 2, "TRAIN or TEST"},

@@ -59,7 +59,8 @@ TEST_F(Snapshots, ResumeBitForBitInTheMiddleOfAnEpoch) {
                             "--set=type=Adam,iter_size=2,clip_gradients=1,warmup_iter=9",
                             "--set=type=AdaDelta --optimize=false --threads=1"}) {
     SCOPED_TRACE(flags);
-    expect_seamless(7, seed_in(train(std::string(flags) + " --set=snapshot=7")), flags);
+    const std::string all = std::string(flags) + " --set=snapshot=7";
+    expect_seamless(7, seed_in(train(all)), all);
   }
 }
 

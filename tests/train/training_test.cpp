@@ -221,7 +221,6 @@ TEST_F(Training, RefusesBadSolverFieldsAtTheirLine) {
       {"delta: -1 type: 'AdaDelta'", "`delta` is -1"},
       {"weight_decay: -0.1", "`weight_decay` is -0.1"},
       {"weight_decay: nan", "`weight_decay` is nan"},
-      {"lr_policy: 'exp' gamma: -0.1", "`gamma` is -0.1"},
       {"min_lr: -1", "`min_lr` is -1"},
       {"warmup_factor: inf", "`warmup_factor` is inf"},
       {"warmup_iter: -1", "`warmup_iter` is -1"},
@@ -235,6 +234,7 @@ TEST_F(Training, RefusesBadSolverFieldsAtTheirLine) {
       {"test_net: 'gone/net.prototxt'", "`gone`"},
       {"weights: 'gone.caffemodel'", "gone.caffemodel"},
   };
+  expect_refusal("--set=lr_policy=exp,gamma=-0.1", {"`gamma` is -0.1"});
   const std::string sound = contents("solver.prototxt");
   for (const auto& [line, message] : cases) {
     put("solver.prototxt", line + sound);
