@@ -90,11 +90,18 @@ TEST_F(Hub, LeavesLocalPathsAlone) {
 TEST_F(Hub, LaysOutTheCacheAsPythonsClientDoes) {
   const std::filesystem::path path = local_weights(kRepository);
   EXPECT_TRUE(hub.take_requests().starts_with(
-      "GET /timm/resnet18.a1_in1k/resolve/main/model.safetensors HTTP"));
+      "HEAD /timm/resnet18.a1_in1k/resolve/main/model.safetensors HTTP"));
   EXPECT_EQ(path, std::filesystem::absolute(kCached) / "snapshots" / kCommit / "model.safetensors");
   EXPECT_EQ(std::filesystem::read_symlink(path), "../../blobs/" + kLargeHash);
   EXPECT_EQ(contents(kCached + "/refs/main"), kCommit);
   EXPECT_TRUE(contents(path) == kLargeFile);
+}
+
+TEST_F(Hub, TakesAMirrorThatNamesTheChecksumOnlyInAnswerToHead) {
+  hub.answer([](const std::string& request) {
+    return request.starts_with("HEAD") ? as_a_mirror() : http_response(200, "", kLargeFile);
+  });
+  EXPECT_TRUE(gives(kLargeFile));
 }
 
 TEST_F(Hub, FindsTheCacheByTheUsualVariables) {

@@ -57,11 +57,12 @@ class Download {
   explicit Download(const HubCache& cache) : cache_(cache) {}
 
   void run() {
-    if (!cache_.weights() || !is_cached()) fetch();
+    if (!is_cached()) fetch();
     cache_.publish(file_.commit, file_.hash);
   }
 
  private:
+  // It is asked even of an empty cache: some mirrors name the checksum only in answer to HEAD.
   bool is_cached() {
     follow_redirects(true);
     return file_.is_known() && has_whole_blob(cache_, file_.hash);
@@ -78,7 +79,6 @@ class Download {
   // By hand, so that the token goes to the endpoint alone, and each response is heard.
   Response follow_redirects(bool headers_only) {
     constexpr int kMostRedirects = 10;
-    file_ = {};
     std::string url =
         fmt::format("{}/{}/resolve/main/{}", endpoint_, cache_.repository(), kHubWeightsFile);
     for (int redirects = 0; redirects <= kMostRedirects; ++redirects) {
