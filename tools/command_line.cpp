@@ -93,7 +93,13 @@ std::string advice_for_stray(const Verb& verb, const std::string& word) {
   if (word.find(".caffemodel") != std::string::npos) flags = {"weights"};
   if (word.ends_with(".solverstate")) flags = {"snapshot"};
   if (word.find("solver") == std::string::npos) std::reverse(flags.begin(), flags.end());
-  if (word.find('=') != std::string::npos) flags = {"set"};
+  if (const std::size_t equals = word.find('='); equals != std::string::npos) {
+    if (contains(verb.flags, word.substr(0, equals)))
+      return fmt::format("did you mean `--{}`?", word);
+    flags = {"set"};
+  } else if (word.find('.') == std::string::npos) {
+    flags.insert(flags.begin(), "data");
+  }
   for (const std::string& flag : flags) {
     if (contains(verb.flags, flag) &&
         (contains(kListFlags, flag) || !flag_was_given(flag.c_str()))) {

@@ -64,7 +64,7 @@ Replaces earlier_deploy_file() {
 
 Replaces earlier_deploy_weights() {
   return {[](const std::string& path) {
-    return peek_weights(path).value_or(StoredWeights{}).exported;
+    return peek_weights(path).value_or(StoredWeights{}).saved_by == kSavedByExport;
   }};
 }
 

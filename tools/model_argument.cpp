@@ -4,6 +4,8 @@
 
 #include <filesystem>
 
+#include "base/overwrite.hpp"
+#include "data/picture.hpp"
 #include "flags.hpp"
 #include "net_flags.hpp"
 
@@ -44,6 +46,10 @@ TrainedModel take_model(Arguments& arguments) {
   const std::string path = arguments[0];
   arguments.erase(arguments.begin());
   refuse_stray(path, false);
+  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored) &&
+                               picture_format(peek_file(path)) != PictureFormat::kUnknown)
+    throw UsageError(fmt::format("`{}` is a picture", path),
+                     "give the run or the model file first");
   return open_model(path, FLAGS_set, FLAGS_ignore_unknown_fields, weights_in_flag());
 }
 

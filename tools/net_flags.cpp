@@ -58,7 +58,8 @@ OnMismatch chosen_mismatch() {
 
 std::vector<std::string> weights_in_flag() {
   std::vector<std::string> files = split_list(FLAGS_weights);
-  for (std::string& file : files) file = local_weights(file);
+  for (std::string& file : files)
+    file = is_run_folder(file) ? weights_of_run(file) : local_weights(file);
   return files;
 }
 

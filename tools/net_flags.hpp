@@ -26,7 +26,7 @@ SolverOptions solver_options();
 /// From `--reinit_mismatched`.
 OnMismatch chosen_mismatch();
 
-/// The files of `--weights`, once any that the hub has are downloaded.
+/// The files of `--weights`, with a run's folder as its weights, and a name on the hub downloaded.
 std::vector<std::string> weights_in_flag();
 
 /// Reads `--model`, with `--set`.

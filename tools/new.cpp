@@ -41,8 +41,8 @@ void run_new(const Arguments& arguments) {
                        {"iterations", summary.iterations},
                        {"memory_bytes", summary.memory_bytes}});
   }
-  fmt::print("{}\nTrain it with: lungo train {}\n", describe_run(arguments[0], summary),
-             visible(FLAGS_out));
+  fmt::print("{}\nTrain it with: lungo train {}{}\n", describe_run(arguments[0], summary),
+             visible(FLAGS_out), FLAGS_overwrite ? " --overwrite" : "");
 }
 
 const RegisterVerb kNew(

@@ -9,8 +9,6 @@
 
 namespace lungo::tool {
 
-constexpr const char* kDrawnSuffix = ".drawn.jpg";  // No photo of the user's has such a name.
-
 /// Makes file names of users' names, with no two alike and room for a suffix.
 class FileNames {
  public:

@@ -47,8 +47,7 @@ std::vector<std::string> picture_files(const Arguments& arguments) {
       const std::string file = fs::path(argument) / name;
       if (sources::is_folder(file))
         log_info(fmt::format("Passing over the folder `{}`", visible(file)));
-      if (!name.ends_with(kDrawnSuffix) &&
-          picture_format(sources::first_bytes(file, 12)) != PictureFormat::kUnknown)
+      if (picture_format(sources::first_bytes(file, 12)) != PictureFormat::kUnknown)
         files.push_back(file);
     }
   }
@@ -210,7 +209,7 @@ class PictureRun {
       const std::string database = saves() ? model_.test_database(state_) : "";
       report_.emplace(names_, CocoIds(reader_.data().category_ids, database, files_));
     }
-    const std::string copy = output_for(file, kDrawnSuffix);
+    const std::string copy = output_for(file, sources::kDrawnSuffix);
     if (picture.channels == 3 || !saves()) return report_->add(file, picture, found, copy);
     return report_->add(file, read_picture(file, 3), found, copy);
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "data_flags.hpp"
@@ -21,8 +23,10 @@ std::string making_command(const std::string& model) {
   std::string command = model;
   for (const std::string& name : with_run_flags({"weights", "set"})) {
     if (name == "out" || !flag_was_given(name.c_str())) continue;
-    command += fmt::format(" --{}={}", name,
-                           gflags::GetCommandLineFlagInfoOrDie(name.c_str()).current_value);
+    std::string value = gflags::GetCommandLineFlagInfoOrDie(name.c_str()).current_value;
+    if (name == "data" || name == "train" || name == "test")
+      value = std::filesystem::proximate(value);  // However it was typed.
+    command += fmt::format(" --{}={}", name, value);
   }
   return command;
 }

@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/progress.hpp"
 #include "base/temporary_folder.hpp"
 #include "base/text.hpp"
+#include "data/annotated_record.hpp"
+#include "data/database.hpp"
 #include "data_flags.hpp"
 #include "flags.hpp"
 #include "format/portable_net.hpp"
@@ -39,6 +42,16 @@ std::vector<Score> score(Net& net, bool one_epoch, const ScoringOptions& scoring
   });
 }
 
+void require_kind_of_data(const Layers& layers, const std::string& database) {
+  const bool detects = std::ranges::any_of(layers, [](const Params& layer) {
+    return layer.get<std::string>("type") == "AnnotatedData";
+  });
+  if (detects == is_annotated(Database(database).record(0).value)) return;
+  throw Error(detects ? fmt::format("the model is a detector, and `{}` has no boxes", FLAGS_data)
+                      : fmt::format("the model is a classifier, and `{}` has boxes", FLAGS_data),
+              "give data of the kind that it was trained on");
+}
+
 // A model file's net names no data, and a run's folder knows where its own is.
 Params net_with_data(const TrainedModel& model, std::optional<TemporaryFolder>& scratch) {
   const NetState state = net_options(model.net, Phase::kTest).state;
@@ -48,8 +61,13 @@ Params net_with_data(const TrainedModel& model, std::optional<TemporaryFolder>& 
       throw Error("`--data` needs a net with a Data or AnnotatedData layer",
                   "name the data in the net's prototxt, and give that as `--model`");
     }
-    net = with_database(net, fit::convert_for_testing(data_options(FLAGS_data), model.data(state),
-                                                      scratch.emplace().path()));
+    const std::string database = fit::convert_for_testing(
+        data_options(FLAGS_data), model.data(state), scratch.emplace().path());
+    require_kind_of_data(layers_in(net, state), database);
+    net = with_database(net, database);
+  } else if (model.has_own_net && !reads_database(layers_in(net, state)) &&
+             !model.run_folder.empty()) {
+    net = read_lone_net(net_of_run(model.run_folder), "", FLAGS_ignore_unknown_fields);
   } else if (model.has_own_net) {
     const std::string database = model.test_database(state);
     if (!database.empty()) return with_database(net, database);
@@ -60,11 +78,11 @@ Params net_with_data(const TrainedModel& model, std::optional<TemporaryFolder>& 
 }
 
 void require_trained_classes(const TrainedModel& model, const Params& net, const NetState& state) {
-  const Layers training = layers_in(model.net, state_of(model.net, Phase::kTrain));
   if (model.description) {
     require_same_classes(model.description->data, model.weights.back(), layers_in(net, state));
   } else {
-    require_same_classes(describe_data(training, {}), database_of(training), layers_in(net, state));
+    require_same_classes(layers_in(model.net, state_of(model.net, Phase::kTrain)),
+                         layers_in(net, state));
   }
 }
 

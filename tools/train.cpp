@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
@@ -12,6 +12,7 @@
 #include "fit/zoo_models.hpp"
 #include "flags.hpp"
 #include "format/run_names.hpp"
+#include "format/stored_files.hpp"
 #include "model_argument.hpp"
 #include "net_flags.hpp"
 #include "run_flags.hpp"
@@ -39,6 +40,7 @@ struct Job {
   std::string settings;
   std::string snapshot;
   std::vector<std::string> weights;
+  bool continues = false;
   std::optional<fit::RunOptions> to_make;
 };
 
@@ -55,6 +57,20 @@ Job job_of_solver() {
   return {FLAGS_solver, FLAGS_set, FLAGS_snapshot, weights_in_flag()};
 }
 
+// `lungo train RUN --epochs=60` changes no file, and is still finished by `lungo train RUN`.
+std::string settings_to_finish(const std::string& solver_file) {
+  PrototxtReader reader("", FLAGS_ignore_unknown_fields);
+  for (const SnapshotFiles& files :
+       list_snapshots(snapshot_prefix_of(reader.read_solver(solver_file)))) {
+    const std::optional<StoredRun> run = peek_run(files.state);
+    if (!run) continue;
+    if (files.iteration >= run->max_iter || run->settings.empty()) return {};
+    log_info("Finishing the run as it was started, with --set=" + visible(run->settings));
+    return run->settings;
+  }
+  return {};
+}
+
 Job job_of_run(const std::string& folder) {
   for (const std::string& flag : with_run_flags({})) {
     if (flag != "epochs" && flag_was_given(flag.c_str()))
@@ -62,9 +78,17 @@ Job job_of_run(const std::string& folder) {
   }
   std::string settings = FLAGS_set;
   if (const std::optional<double> epochs = epochs_in_flag())
-    settings += fmt::format(",epochs={}", *epochs);
+    settings += fmt::format("{}epochs={}", settings.empty() ? "" : ",", *epochs);
+  if (settings.empty() && FLAGS_snapshot.empty() && !FLAGS_overwrite)
+    settings = settings_to_finish(solver_in(folder));
   return {solver_in(folder), settings, FLAGS_snapshot.empty() ? kNewestSnapshot : FLAGS_snapshot,
-          weights_in_flag()};
+          weights_in_flag(), true};
+}
+
+bool has_trained(const std::string& run) {
+  const std::string prefix = snapshot_prefix_of(PrototxtReader().read_solver(solver_in(run)));
+  return !list_snapshots(prefix).empty() ||
+         exists(std::filesystem::path(prefix).replace_filename(kBestWeightsFile));
 }
 
 // A scheduler repeats the command with `--snapshot=auto`, and finds the folder made.
@@ -73,14 +97,19 @@ Job job_of_model(const std::string& model) {
   Job job{.solver_file = solver_in(FLAGS_out), .snapshot = FLAGS_snapshot};
   if (FLAGS_overwrite || !std::filesystem::exists(job.solver_file)) {
     job.to_make = std::move(options);
-  } else if (const bool is_same = fit::was_made_by(FLAGS_out, options.command);
-             !is_same || FLAGS_snapshot.empty()) {
-    throw Error(fmt::format("`{}` holds {} run already", FLAGS_out, is_same ? "this" : "another"),
-                fmt::format("continue it with `lungo train {}`, choose another `--out`, or start "
-                            "again with `--overwrite`, which keeps its weights aside",
-                            FLAGS_out));
+    return job;
   }
-  return job;
+  const std::string made_for = fit::command_of_run(FLAGS_out);
+  const bool is_same = made_for == visible(options.command);
+  job.continues = true;
+  if (is_same && (!FLAGS_snapshot.empty() || !has_trained(FLAGS_out))) return job;
+  const Error error(
+      fmt::format("`{}` holds {} run already", FLAGS_out, is_same ? "this" : "another"),
+      fmt::format(
+          "continue it with `lungo train {}`, which takes `--epochs`; choose another `--out`; or "
+          "start again with `--overwrite`, which keeps its weights aside",
+          FLAGS_out));
+  throw is_same || made_for.empty() ? error : error.with_note("it was made for " + made_for);
 }
 
 Job chosen_job(const Arguments& arguments) {
@@ -117,7 +146,8 @@ void make_run(fit::RunOptions options, Team& team) {
   team.any(false);
 }
 
-void log_next_step(const std::string& run, const TrainingResult& result) {
+void log_next_step(const Job& job, const TrainingResult& result) {
+  const std::string run = parent_folder(job.solver_file);
   log_info(result.stopped_early
                ? fmt::format("Continue it with: lungo train {}", visible(run))
                : fmt::format("Try it with: lungo predict {} PICTURE", visible(run)));
@@ -142,7 +172,9 @@ void run_train(const Arguments& arguments) {
                                 .on_interrupt = effect_named(FLAGS_sigint_effect, "sigint_effect"),
                                 .on_hangup = effect_named(FLAGS_sighup_effect, "sighup_effect"),
                                 .memory_limit = memory_limit(),
-                                .overwrite = FLAGS_overwrite};
+                                .overwrite = FLAGS_overwrite,
+                                .continues = job.continues,
+                                .settings = job.continues ? job.settings : ""};
   DeviceOptions device = device_options();
   std::unique_ptr<Subject> subject;
   run_in_team([&](const std::shared_ptr<Team>& team) {
@@ -150,7 +182,7 @@ void run_train(const Arguments& arguments) {
     if (job.to_make) make_run(*job.to_make, *team);
     subject = std::make_unique<Subject>(job.solver_file, job.settings, device);
     const TrainingResult result = train(*subject->solver, options);
-    if (!arguments.empty()) log_next_step(parent_folder(job.solver_file), result);
+    if (!arguments.empty()) log_next_step(job, result);
     if (!FLAGS_json || !team->leads()) return;
     print_json(with_breakdowns({{"iteration", subject->solver->iteration()},
                                 {"finished", !result.stopped_early},

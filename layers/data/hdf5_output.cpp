@@ -1,4 +1,3 @@
-#include "base/overwrite.hpp"
 #include "device/backend.hpp"
 #include "format/hdf5_file.hpp"
 #include "lungo/layer.hpp"
@@ -10,11 +9,6 @@ namespace {
 struct OutputFile : State {
   std::optional<Hdf5File> file;
 };
-
-bool is_earlier_output(const std::string& path) {
-  return starts_like_hdf5(peek_file(path)) &&
-         Hdf5File::open(path, "HDF5 file").datasets() == std::vector<std::string>{"data", "label"};
-}
 
 class Hdf5Output : public Layer {
  public:
@@ -36,7 +30,6 @@ class Hdf5Output : public Layer {
       auto path = params_.get<std::string>("file_name");
       const int worker = backend(c.device).team().seat().worker;
       if (worker > 0) path.append(".").append(std::to_string(worker));
-      require_replaceable(path, {is_earlier_output});
       file = Hdf5File::create(path, "HDF5 output file", params_.where("file_name"));
     }
     for (const int i : {0, 1}) {

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/log.hpp"
+#include "format/run_names.hpp"
 
 namespace lungo::python {
 
@@ -156,8 +158,14 @@ void ScriptedNet::copy_from(const std::string& path) {
 void ScriptedNet::save(const std::string& path, bool overwrite) const {
   StoredWeights weights = refer_to_weights(*model_, index_);
   add_wiring(weights, layers_);
-  const auto is_of_no_run = [&](const std::string& file) {
-    return overwrite || (peek_weights(file) && !read_description(file));
+  weights.saved_by = kSavedByScript;
+  const auto is_of_no_run = [&](const std::filesystem::path& file) {
+    const std::optional<StoredWeights> earlier = peek_weights(file);
+    if (overwrite || !earlier || earlier->saved_by == kSavedByScript) return overwrite || earlier;
+    // Caffe's snapshots, and those of 0.1, are known only by their names.
+    const std::string name = file.filename();
+    return !earlier->description && name != kBestWeightsFile &&
+           name.find("_iter_") == std::string::npos;
   };
   write_weights(path, weights, {is_of_no_run});
 }

@@ -215,7 +215,7 @@ std::optional<Index> free_bytes_for(const std::string& folder) {
 FileWriter::FileWriter(std::string path, Replaces replaces)
     : path_(std::move(path)), replaces_(std::move(replaces)), aside_(unfinished_name(path_)) {
   require_replaceable(path_, replaces_);
-  descriptor_ = open(aside_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  descriptor_ = open(aside_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
   require(descriptor_ >= 0);
 }
 

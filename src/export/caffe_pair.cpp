@@ -46,7 +46,7 @@ class Rewriter {
     auto file = std::make_shared<prototxt::Message>();
     file->fields.push_back(make_field("name", prototxt::Kind::kString, net_.graph.name, {}));
     pair_.weights.net_name = net_.graph.name;
-    pair_.weights.exported = true;
+    pair_.weights.saved_by = kSavedByExport;
     for (CaffeLayer& layer : layers_) {
       file->fields.push_back(make_field("layer", layer.message()));
       pair_.weights.layers.push_back(std::move(layer.stored));

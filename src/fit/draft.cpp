@@ -64,6 +64,21 @@ Draft::Draft(const std::string& folder, const std::string& imports_folder)
   }
 }
 
+Draft::Draft(const std::string& run) : Draft(run, run) {
+  solver_.set_line("net:", fmt::format(" \"${{here}}/{}\"", kNetFile));
+  if (solver_.rest_of_line("snapshot_prefix: \"${snapshots}/").empty())
+    solver_.set_line("snapshot_prefix:", " \"${here}/\"");
+  set("workers", 1);
+  for (const ZooModel& model : zoo_models()) {
+    const Draft original(model);
+    if (original.net_name() != net_name()) continue;
+    for (const char* name : kFittedAnew) {
+      if (const std::optional<std::string> value = original.net_.value(name)) set(name, *value);
+    }
+    for (const char* name : {"epochs", "warmup_epochs"}) set(name, *original.solver_.value(name));
+  }
+}
+
 std::optional<double> Draft::number(const std::string& variable) const {
   return net_.has(variable) ? net_.number(variable) : solver_.number(variable);
 }

@@ -16,8 +16,8 @@ namespace lungo::fit {
 class Draft {
  public:
   explicit Draft(const ZooModel& model) : Draft(model.folder, required_zoo()) {}
-  /// From the folder of a run, with the user's edits.
-  explicit Draft(const std::string& run) : Draft(run, run) {}
+  /// From the folder of a run, with the user's edits, but not what was fitted to its data.
+  explicit Draft(const std::string& run);
 
   std::string net_name() const { return net_.net_name(); }
   bool detects() const { return net_.has("label_map"); }

@@ -5,10 +5,11 @@
 
 #include "base/files.hpp"
 #include "base/log.hpp"
-#include "data/database_writer.hpp"
-#include "data/label_map.hpp"
 #include "fit/template_file.hpp"
+#include "format/prototxt.hpp"
 #include "format/run_names.hpp"
+#include "graph/description.hpp"
+#include "graph/opening.hpp"
 
 namespace lungo::fit {
 namespace {
@@ -64,8 +65,16 @@ EarlierModel earlier_model(const std::string& weights_path) {
   for (const std::string& name : net.variables()) {
     if (net.number(name)) model.variables[name] = *net.value(name);
   }
-  if (std::filesystem::is_regular_file(folder / kLabelMapFile, ignored))
-    model.data.stored_class_names = read_label_map(folder / kLabelMapFile, {}, -1);
+  try {
+    const Params read = PrototxtReader().read_net(folder / kNetFile);
+    model.data = describe_data(layers_in(read, state_of(read, Phase::kTrain)),
+                               layers_in(read, state_of(read, Phase::kTest)));
+    model.data.stored_class_names = model.data.class_names;
+  } catch (const Error& error) {
+    log_warning(error.with_note("the weights' classes are taken to be numbered as the new ones")
+                    .diagnostics()
+                    .back());
+  }
   return model;
 }
 

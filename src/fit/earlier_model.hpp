@@ -12,7 +12,7 @@ struct EarlierModel {
   DataDescription data;
 };
 
-/// From the weights' description, or else from the prototxt and the label map beside them. It is
+/// From the weights' description, or else from the net.prototxt beside them and its data. It is
 /// empty for weights of which nothing is known.
 EarlierModel earlier_model(const std::string& weights_path);
 

@@ -37,7 +37,7 @@ void require_kind(const Draft& draft, const std::string& model, const Survey& da
       "choose another model from the list that `lungo new` prints");
 }
 
-void require_same_classes(const Survey& train, const Survey& test) {
+void require_usable_labels(const Survey& train, const Survey& test) {
   const std::vector<std::string>& known = train.class_names;
   if (train.annotated && train.objects.empty()) {
     throw Error(fmt::format("`{}` has no object to learn from", train.path),
@@ -156,6 +156,20 @@ std::optional<StoredWeights> fit_draft(Draft& draft, const RunOptions& options,
   return std::move(first.weights);
 }
 
+// Its prototxt and its data must not change under a run that is training.
+std::shared_ptr<FileLock> lock_earlier_run(const fs::path& folder) {
+  std::string prefix;
+  try {
+    prefix = snapshot_prefix_of(PrototxtReader().read_solver(folder / kSolverFile));
+  } catch (const Error&) {
+    return nullptr;  // There is none, or nothing can be training it.
+  }
+  if (!fs::exists(parent_folder(prefix))) return nullptr;
+  if (std::shared_ptr<FileLock> lock = FileLock::try_lock(prefix)) return lock;
+  throw Error(fmt::format("{} is training in `{}`", FileLock::holder_of(prefix), folder.string()),
+              "wait for it or stop it, or choose another `--out`");
+}
+
 PictureNeeds needs_of(const Draft& draft, const EarlierModel& earlier) {
   const bool is_same_model = earlier.net_name == draft.net_name();
   return {is_same_model ? earlier.data.stored_shape : Shape{},
@@ -177,6 +191,7 @@ RunSummary new_run(RunOptions options) {
   std::vector<std::string> others = options.data ? StagedData::files() : std::vector<std::string>{};
   others.insert(others.end(), {kLabelMapFile, kFirstWeights});
   require_room(folder, draft.texts(), others);
+  const std::shared_ptr<FileLock> lock = lock_earlier_run(folder);
   const prototxt::Settings settings(options.settings);
   for (const auto& setting : settings.all()) draft.choose(setting.name, setting.value);
   if (options.epochs) draft.choose("epochs", fmt::format("{}", *options.epochs));
@@ -196,7 +211,7 @@ RunSummary new_run(RunOptions options) {
   if (options.data) train.path = test.path = options.data->source.path;
   require_kind(draft, options.model, train);
   require_kind(draft, options.model, test);
-  require_same_classes(train, test);
+  require_usable_labels(train, test);
   const std::optional<StoredWeights> first_weights =
       fit_draft(draft, options, earlier, train, test);
   const Rehearsal rehearsal(draft, options);
@@ -225,10 +240,8 @@ RunSummary new_run(RunOptions options) {
           MemoryUse(rehearsal.solver().model(), rehearsal.solver().overhead()).total()};
 }
 
-bool was_made_by(const std::string& folder, const std::string& command) {
-  const fs::path solver = fs::path(folder) / kSolverFile;
-  return fs::exists(solver) && TemplateFile::read(solver).text().find(fmt::format(
-                                   "\n{}{}\n", kMadeBy, visible(command))) != std::string::npos;
+std::string command_of_run(const std::string& folder) {
+  return TemplateFile::read(fs::path(folder) / kSolverFile).rest_of_line(kMadeBy);
 }
 
 }  // namespace lungo::fit

@@ -32,7 +32,7 @@ struct RunSummary {
 /// The net is built before anything is written to the folder, so a fault leaves that as it was.
 RunSummary new_run(RunOptions options);
 
-/// Whether the folder is whole, and was made with this RunOptions::command.
-bool was_made_by(const std::string& folder, const std::string& command);
+/// The RunOptions::command of a run's folder, as `visible` shows it. Empty if it has none.
+std::string command_of_run(const std::string& folder);
 
 }  // namespace lungo::fit

@@ -130,6 +130,25 @@ const SourceFormat* format_of(const SourceOptions& options) {
   return &find_source_format(options);
 }
 
+// The user has given no list of classes, and cannot.
+Error naming_the_model(const Error& error, const std::string& list) {
+  const std::string quoted = "`" + list + "`";
+  std::vector<Diagnostic> faults = error.diagnostics();
+  for (Diagnostic& fault : faults) {
+    const auto rename = [&](std::string& text) {
+      if (const std::size_t at = text.find(quoted); at != std::string::npos) {
+        text.replace(at, quoted.size(), "the model");
+        fault.help =
+            "leave out the classes that the model lacks, or teach it them with `lungo train MODEL "
+            "--data`";
+      }
+    };
+    rename(fault.message);
+    std::ranges::for_each(fault.notes, rename);
+  }
+  return Error(faults);
+}
+
 [[noreturn]] void refuse_split(const SourceOptions& options) {
   throw Error(fmt::format("`{}` has no splits of its own", options.path), "leave `--split` out");
 }
@@ -149,6 +168,12 @@ void convert_for_training(const DataOptions& options, const PictureNeeds& needs,
   const auto training = format ? split_named(wanted[0], options.source, *format) : std::nullopt;
   if (!training) {
     if (!options.source.split.empty()) refuse_split(options.source);
+    if (format != nullptr && format->name == "folders" &&
+        !fs::proximate(folder, options.source.path).string().starts_with("..")) {
+      throw Error(fmt::format("the run's folder lies in `{}`, where it would count as a class",
+                              options.source.path),
+                  "choose an `--out` beside the dataset");
+    }
     return divide_database(as_one_database(options, needs, fs::path(folder) / "whole"),
                            options.source, folder);
   }
@@ -175,10 +200,14 @@ std::string convert_for_testing(DataOptions options, const DataDescription& mode
   }
   const std::vector<std::string>& names = model.stored_class_names;
   if (format != nullptr && takes(*format, "classes") && !names.empty()) {
-    source.classes = fs::path(folder) / "the model's classes";
+    source.classes = fs::path(folder) / "classes.txt";
     write_file(source.classes, fmt::format("{}\n", fmt::join(names, "\n")));
   }
-  return as_one_database(options, {model.stored_shape}, fs::path(folder) / kTestDatabase);
+  try {
+    return as_one_database(options, {model.stored_shape}, fs::path(folder) / kTestDatabase);
+  } catch (const Error& error) {
+    throw source.classes.empty() ? error : naming_the_model(error, source.classes);
+  }
 }
 
 }  // namespace lungo::fit

@@ -34,7 +34,12 @@ void StagedData::publish() const {
   for (const std::string& file : files()) {
     const fs::path to = run_ / file;
     fs::create_directories(to.parent_path());
-    fs::exists(folder_ / file) ? fs::rename(folder_ / file, to) : void(fs::remove(to));
+    require_replaceable(to);
+    if (fs::exists(folder_ / file)) {
+      fs::rename(folder_ / file, to);
+    } else {
+      fs::remove(to);  // It would describe the old data.
+    }
     sync_parent_folder(to);
   }
 }

@@ -19,7 +19,6 @@ class StagedData {
 
   /// Where the LMDBs are to be written.
   const std::filesystem::path& folder() const { return folder_; }
-  /// Replaces `files`, for which the caller has made sure of room.
   void publish() const;
   /// By their paths within a run's folder.
   static std::vector<std::string> files();

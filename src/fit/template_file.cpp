@@ -98,13 +98,15 @@ void TemplateFile::set_line(const std::string& start, const std::string& rest) {
   text_.replace(from, text_.find('\n', from) - from, rest);
 }
 
-std::string TemplateFile::net_name() const {
-  constexpr std::string_view kName = "\nname: \"";
-  const std::string lines = '\n' + text_;
-  const std::size_t at = lines.find(kName);
+std::string TemplateFile::rest_of_line(const std::string& start) const {
+  const std::size_t at = ('\n' + text_).find('\n' + start);
   if (at == std::string::npos) return {};
-  const std::size_t from = at + kName.size();
-  return lines.substr(from, lines.find('"', from) - from);
+  return text_.substr(at + start.size(), text_.find('\n', at) - at - start.size());
+}
+
+std::string TemplateFile::net_name() const {
+  const std::string rest = rest_of_line("name: \"");
+  return rest.substr(0, rest.find('"'));
 }
 
 void TemplateFile::add_imports(const std::string& folder, const std::string& within,

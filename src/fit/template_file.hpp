@@ -30,6 +30,8 @@ class TemplateFile {
   void set_line(const std::string& start, const std::string& rest);
   void append(const std::string& lines) { text_ += lines; }
 
+  /// What follows `start` on the first line that starts so, if any does.
+  std::string rest_of_line(const std::string& start) const;
   std::string net_name() const;
   /// The texts of what it imports, and of what they do, by their paths from `folder`.
   std::map<std::string, std::string> imports(const std::string& folder) const;

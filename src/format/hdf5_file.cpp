@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/files.hpp"
+#include "base/overwrite.hpp"
 #include "base/spelling.hpp"
 #include "base/text.hpp"
 
@@ -181,10 +182,21 @@ Hdf5File Hdf5File::open(const std::string& path, std::string_view what, const Lo
 
 Hdf5File Hdf5File::create(const std::string& path, std::string_view what,
                           const Location& named_at) {
+  constexpr std::string_view kMark = "Written by Lungo";
+  const auto is_marked = [&](const std::string& earlier) {
+    if (!starts_like_hdf5(peek_file(earlier))) return false;
+    const Hdf5File file = open(earlier, what);
+    const auto lock = lock_library();
+    std::array<char, 32> comment{};
+    return H5Oget_comment(file.id_, comment.data(), comment.size() - 1) > 0 &&
+           comment.data() == kMark;
+  };
+  require_replaceable(path, {is_marked});
   const auto lock = lock_library();
   Hdf5File file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT),
                 fmt::format("{} `{}`", what, path), named_at);
   if (file.id_ < 0) throw file.failure("create", kMakeRoom);
+  H5Oset_comment(file.id_, kMark.data());
   return file;
 }
 

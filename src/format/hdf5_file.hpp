@@ -19,7 +19,7 @@ class Hdf5File {
   /// the place that asked for it.
   static Hdf5File open(const std::string& path, std::string_view what,
                        const Location& named_at = {});
-  /// An empty file, in place of any at `path`.
+  /// An empty file. Of others at `path`, it replaces only one that it has created.
   static Hdf5File create(const std::string& path, std::string_view what,
                          const Location& named_at = {});
 

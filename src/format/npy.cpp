@@ -1,6 +1,6 @@
 #include "format/npy.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
@@ -104,10 +104,9 @@ StoredBlob read_npy(const std::string& path) {
 
 void write_npy(const std::string& path, const Shape& shape, const std::vector<float>& values) {
   static_assert(std::endian::native == std::endian::little);
-  constexpr const char* kFloatsHeader = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
-  std::string header = kFloatsHeader;
-  for (const Index size : shape) header += fmt::format("{}, ", size);
-  header += "), }";
+  constexpr const char* kOwnEnding = " ), }";  // NumPy writes no space before the bracket.
+  std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
+  header += fmt::format("{}{}{}", fmt::join(shape, ", "), shape.rank() > 0 ? "," : "", kOwnEnding);
   constexpr Index kPrefixBytes = 10;
   header.resize(divide_up(kPrefixBytes + std::ssize(header) + 1, 64) * 64 - kPrefixBytes - 1, ' ');
   header += '\n';
@@ -117,7 +116,7 @@ void write_npy(const std::string& path, const Shape& shape, const std::vector<fl
   bytes += header;
   if (!values.empty())
     bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
-  write_file(path, bytes, Replaces::output_marked(kFloatsHeader));
+  write_file(path, bytes, Replaces::output_marked(kOwnEnding));
 }
 
 }  // namespace lungo

@@ -61,6 +61,7 @@ StoredRun from_message(const pb::RunState& message) {
                 .id = message.id(),
                 .recipe = named_values_in(message.recipe()),
                 .max_iter = message.max_iter(),
+                .settings = message.settings(),
                 .has_diverged = message.has_diverged()};
   if (message.has_weights_checksum()) run.weights_checksum = message.weights_checksum();
   if (message.has_history_checksum()) run.history_checksum = message.history_checksum();
@@ -81,6 +82,7 @@ void to_message(const StoredRun& run, pb::RunState& message) {
   message.set_seed(run.seed);
   message.set_solver_type(run.solver_type);
   message.set_max_iter(run.max_iter);
+  if (!run.settings.empty()) message.set_settings(run.settings);
   message.set_has_diverged(run.has_diverged);
   message.set_workspace_bytes(run.workspace_bytes);
   if (!run.best_output.empty()) {

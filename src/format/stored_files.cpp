@@ -112,8 +112,9 @@ LongMessage message_of(const StoredLayer& layer) {
 StoredWeights weights_of(const pb::StoredNet& message, std::vector<StoredLayer> layers,
                          const std::string& path) {
   StoredWeights weights{message.name(), std::move(layers), message.by_lungo()};
-  if (message.has_description()) weights.description = lungo::from_message(message.description(), path);
-  weights.exported = message.exported();
+  if (message.has_description())
+    weights.description = lungo::from_message(message.description(), path);
+  weights.saved_by = message.saved_by();
   return weights;
 }
 
@@ -203,7 +204,7 @@ void write_weights(const std::string& path, const StoredWeights& weights,
   pb::StoredNet after;
   if (weights.by_lungo) after.set_by_lungo(true);
   if (weights.description) to_message(*weights.description, *after.mutable_description());
-  if (weights.exported) after.set_exported(true);
+  if (!weights.saved_by.empty()) after.set_saved_by(weights.saved_by);
   LongMessage message;
   message.add(before);
   for (const StoredLayer& layer : weights.layers)

@@ -74,8 +74,11 @@ struct StoredWeights {
   std::vector<StoredLayer> layers;
   bool by_lungo = false;
   std::optional<ModelDescription> description;
-  bool exported = false;
+  std::string saved_by;  ///< One of the two below, or empty.
 };
+
+constexpr const char* kSavedByExport = "export";
+constexpr const char* kSavedByScript = "script";
 
 /// See RunState in stored.proto.
 struct StoredRun {
@@ -108,6 +111,7 @@ struct StoredRun {
   std::string id;  ///< Empty in the states of 0.1, as all that follows is.
   NamedValues recipe;
   int max_iter = 0;
+  std::string settings;
   std::optional<float> first_loss;
   std::optional<float> lowest_loss;
   bool has_diverged = false;

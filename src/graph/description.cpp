@@ -164,4 +164,8 @@ void require_same_classes(const DataDescription& trained, const std::string& ori
   }
 }
 
+void require_same_classes(const Layers& training, const Layers& testing) {
+  require_same_classes(describe_data(training, {}), database_of(training), testing);
+}
+
 }  // namespace lungo

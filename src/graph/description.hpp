@@ -29,5 +29,7 @@ std::optional<StoredBlob> mean_picture_of(const Layers& layers);
 /// `origin` names where `trained` is from.
 void require_same_classes(const DataDescription& trained, const std::string& origin,
                           const Layers& testing);
+/// The same, against the LMDB of `training`.
+void require_same_classes(const Layers& training, const Layers& testing);
 
 }  // namespace lungo

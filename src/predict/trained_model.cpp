@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/files.hpp"
@@ -109,7 +110,11 @@ std::string weights_of_run(const std::string& folder) {
   const std::string prefix = snapshot_prefix_of(*solver);
   const fs::path best = fs::path(prefix).replace_filename(kBestWeightsFile);
   if (solver->has("keep_best") && is_file_at(best)) return best;
-  for (const SnapshotFiles& files : list_snapshots(prefix)) {
+  // Weights without a state may be those that the run started from.
+  std::vector<SnapshotFiles> snapshots = list_snapshots(prefix);
+  std::ranges::stable_partition(snapshots,
+                                [](const SnapshotFiles& files) { return is_file_at(files.state); });
+  for (const SnapshotFiles& files : snapshots) {
     if (is_file_at(average_beside(files.weights))) return average_beside(files.weights);
     if (is_file_at(files.weights)) return files.weights;
   }

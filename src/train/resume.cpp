@@ -9,7 +9,9 @@
 #include "base/checksum.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "data/class_names.hpp"
 #include "format/run_names.hpp"
+#include "graph/description.hpp"
 #include "graph/weight_transfer.hpp"
 #include "train/layer_states.hpp"
 #include "train/snapshot.hpp"
@@ -147,6 +149,23 @@ void compare_layers(const Solver& solver, const Snapshot& snapshot) {
   }
 }
 
+// A class may have been renamed, but the heads' rows cannot follow one to another label.
+void require_same_labels(const Solver& solver, const Snapshot& snapshot) {
+  const std::string database = database_of(solver.net(0).layers());
+  const std::optional<ModelDescription> model = read_description(snapshot.weights_path);
+  if (database.empty() || !model) return;
+  const std::vector<std::string>& before = model->data.stored_class_names;
+  const std::vector<std::string> now = class_names_of(database);
+  for (std::size_t label = 0; label < std::min(now.size(), before.size()); ++label) {
+    if (now[label] == before[label] || std::ranges::count(before, now[label]) == 0) continue;
+    throw Error(
+        fmt::format("label {} is `{}` in `{}`, but `{}` in `{}`", label, visible(now[label]),
+                    database, visible(before[label]), snapshot.weights_path),
+        "resume with the data that it had; `lungo train MODEL_FILE --data` matches classes by "
+        "name");
+  }
+}
+
 }  // namespace
 
 Snapshot::Snapshot(const std::string& state_path) : path(state_path) {
@@ -205,6 +224,7 @@ void require_same_training(const Solver& solver, const Snapshot& snapshot) {
   require_same_type(solver.params(), snapshot.state, snapshot.path);
   compare_layers(solver, snapshot);
   require_history_to_fit(solver, snapshot);
+  require_same_labels(solver, snapshot);
 }
 
 void resume(Solver& solver, const Snapshot& snapshot) {

@@ -21,7 +21,7 @@ struct Snapshot {
 /// It warns of each newer one that is not whole.
 std::optional<Snapshot> newest_whole_snapshot(const std::string& prefix);
 
-/// Throws Error for a snapshot of another net or of another kind of solver.
+/// Throws Error for a snapshot of another net, kind of solver or order of classes.
 void require_same_training(const Solver& solver, const Snapshot& snapshot);
 
 /// Allocates the solver.

@@ -125,7 +125,7 @@ void RunFiles::claim() {
     if (keeps_best) choose_best_path();
     const SignalsBlocked all_or_nothing;
     remove_unfinished_files(prefix_ + "_iter_");
-    const std::string mark = free_mark();
+    const std::string& mark = mark_ = free_mark();
     set_aside_snapshots(snapshots_in_the_way(), mark, /*keeps_inputs*/ true);
     set_aside_logs(mark);
 
@@ -151,7 +151,8 @@ void RunFiles::make_room_for(const SnapshotFiles& files) {
 }
 
 void RunFiles::make_room_for_best() {
-  if (!is_own_best(best_path_)) set_aside_best(free_mark());
+  if (is_own_best(best_path_)) return;
+  set_aside_best(is_taken(best_with_mark(best_path_, mark_)) ? free_mark() : mark_);
 }
 
 bool RunFiles::is_own(const SnapshotFiles& files) const {

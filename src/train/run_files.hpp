@@ -58,6 +58,7 @@ class RunFiles {
   std::string prefix_;
   std::string best_path_;
   std::string id_;
+  std::string mark_;  // Of what the claim has set aside.
   std::optional<int> resumed_at_;
   bool is_claimed_ = false;
   std::set<std::string> displaced_runs_;

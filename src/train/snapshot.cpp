@@ -29,7 +29,7 @@ std::vector<WeightId> weights_with_history(const Graph& graph) {
 
 StoredRun collect_run(Solver& solver, StoredRun run) {
   run.seed = solver.seed();
-  run.recent_losses = solver.losses().losses();
+  run.recent_losses = solver.losses().remembered();
   run.solver_type = solver.params().get<std::string>("type");
   run.max_iter = solver.params().get<int>("max_iter");
   for (int index = 0; index < solver.model().size(); ++index) {

@@ -12,6 +12,8 @@
 namespace lungo {
 namespace {
 
+constexpr Index kLeastJudgedSteps = 10;  // The loss of fewer is mostly chance.
+
 // The state goes last, so that a removal that was cut short is found again.
 void remove_snapshot(const SnapshotFiles& files) {
   std::error_code ignored;
@@ -20,10 +22,9 @@ void remove_snapshot(const SnapshotFiles& files) {
 
 }  // namespace
 
-void SnapshotKeeper::note_resumed(const Snapshot& snapshot, bool named) {
+void SnapshotKeeper::note_resumed(const Snapshot& snapshot) {
   iteration_ = snapshot.state.iteration;
   state_path_ = snapshot.path;
-  if (named) named_state_ = snapshot.path;
   first_loss_ = snapshot.state.run ? snapshot.state.run->first_loss : std::nullopt;
   lowest_loss_ = snapshot.state.run ? snapshot.state.run->lowest_loss : std::nullopt;
 }
@@ -38,23 +39,27 @@ void SnapshotKeeper::before_update() {
   before_iteration_ = solver_.iteration();
 }
 
-// A loss near zero may double by chance, so it must also have lost half of the run's progress.
+// A loss near zero may rise by a quarter by chance, so it must also have lost half of its progress.
 bool SnapshotKeeper::has_diverged(float loss) const {
   if (!first_loss_) return false;
-  const float lowest = std::min(*first_loss_, lowest_loss_.value_or(*first_loss_));
-  return !(loss <= lowest + std::max(std::abs(lowest), (*first_loss_ - lowest) / 2));
+  if (!lowest_loss_) return !(loss <= *first_loss_ + std::abs(*first_loss_));
+  const float margin = std::max(std::abs(*lowest_loss_) / 4, (*first_loss_ - *lowest_loss_) / 2);
+  return !(loss <= *lowest_loss_ + margin);
 }
 
 void SnapshotKeeper::write(LayerStates states) {
   const SnapshotFiles files(files_.prefix(), solver_.iteration());
   if (before_iteration_ + 1 != files.iteration) before_.reset();
-  const float loss = solver_.losses().mean();
+  const Index interval = solver_.params().get<int>("snapshot");
+  const float loss = solver_.losses().mean_of_last(
+      std::clamp(interval, kLeastJudgedSteps, LossWindow::kRemembered));
   // A snapshot that a signal brings about must not change the later ones.
-  const int interval = solver_.params().get<int>("snapshot");
-  if (interval > 0 && files.iteration % interval == 0 && !solver_.losses().losses().empty())
+  if (interval > 0 && files.iteration % interval == 0 && files.iteration >= kLeastJudgedSteps &&
+      !solver_.losses().losses().empty())
     lowest_loss_ = std::min(loss, lowest_loss_.value_or(loss));
   StoredRun run{.id = files_.id(),
                 .recipe = recipe_,
+                .settings = settings_,
                 .first_loss = first_loss_,
                 .lowest_loss = lowest_loss_,
                 .has_diverged = has_diverged(loss),
@@ -69,6 +74,16 @@ void SnapshotKeeper::write(LayerStates states) {
   state_path_ = files.state;
 }
 
+bool SnapshotKeeper::is_spared(const SnapshotFiles& files) const {
+  std::error_code ignored;
+  for (const std::string& file : files.all()) {
+    for (const std::string& input : spared_) {
+      if (std::filesystem::equivalent(file, input, ignored)) return true;
+    }
+  }
+  return false;
+}
+
 // Snapshots of a run that is diverging do not displace those from before.
 void SnapshotKeeper::remove_old_snapshots() const {
   const int kept = solver_.params().get<int>("keep_last");
@@ -80,10 +95,7 @@ void SnapshotKeeper::remove_old_snapshots() const {
     if (!run || run->id != files_.id() || files.iteration > solver_.iteration()) continue;
     const bool is_recent = newer++ < kept;
     const bool is_recent_good = !run->has_diverged && newer_and_good++ < kept;
-    std::error_code ignored;
-    if (!is_recent && !is_recent_good &&
-        !std::filesystem::equivalent(files.state, named_state_, ignored))
-      remove_snapshot(files);
+    if (!is_recent && !is_recent_good && !is_spared(files)) remove_snapshot(files);
   }
 }
 

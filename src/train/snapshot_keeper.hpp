@@ -15,8 +15,10 @@ class SnapshotKeeper {
                  const ModelDescription& description, const NamedValues& recipe)
       : solver_(solver), files_(files), best_(best), description_(description), recipe_(recipe) {}
 
-  /// One that the user has `named` is an input of the command, which `keep_last` leaves.
-  void note_resumed(const Snapshot& snapshot, bool named);
+  /// For a file that the user has named, whose snapshot `keep_last` then leaves.
+  void spare(const std::string& path) { spared_.push_back(path); }
+  void remember(std::string settings) { settings_ = std::move(settings); }
+  void note_resumed(const Snapshot& snapshot);
   void after_step();
   /// Call before an update that a snapshot follows, for `snapshot_diff`.
   void before_update();
@@ -36,6 +38,7 @@ class SnapshotKeeper {
  private:
   void write(LayerStates states);
   bool has_diverged(float loss) const;
+  bool is_spared(const SnapshotFiles& files) const;
   void remove_old_snapshots() const;
 
   Solver& solver_;
@@ -47,7 +50,8 @@ class SnapshotKeeper {
   int before_iteration_ = 0;
   std::optional<float> first_loss_;
   std::optional<float> lowest_loss_;
-  std::string named_state_;
+  std::vector<std::string> spared_;
+  std::string settings_;
 
   // Of the latest snapshot.
   std::optional<int> iteration_;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/files.hpp"
 #include "base/log.hpp"
@@ -28,17 +27,7 @@ std::vector<std::string> weights_named_in(const Params& solver, bool must_exist)
   return paths;
 }
 
-// A run that started from the best weights or a snapshot in its own folder has since written its
-// own under that name.
-bool is_written_under(const std::string& prefix, const std::string& file) {
-  const std::filesystem::path name = std::filesystem::path(file).filename();
-  std::error_code ignored;
-  return std::filesystem::equivalent(parent_folder(prefix), parent_folder(file), ignored) &&
-         (name == kBestWeightsFile ||
-          name.string().starts_with(std::filesystem::path(prefix).filename().string() + "_iter_"));
-}
-
-std::optional<Snapshot> own_newest_snapshot(const Solver& solver, NamedValues recipe,
+std::optional<Snapshot> own_newest_snapshot(const Solver& solver, const NamedValues& recipe,
                                             const TrainingOptions& options) {
   const std::string prefix = snapshot_prefix_of(solver.params());
   std::optional<Snapshot> newest = newest_whole_snapshot(prefix);
@@ -49,9 +38,7 @@ std::optional<Snapshot> own_newest_snapshot(const Solver& solver, NamedValues re
   }
   const std::vector<std::string> files = first_weights_files(solver, options);
   std::ranges::for_each(files, note_input);
-  if (std::ranges::none_of(files, [&](const auto& file) { return is_written_under(prefix, file); }))
-    add_first_weights(files, recipe);
-  if (!continues_run(solver, recipe, *newest, options.overwrite)) newest.reset();
+  if (!continues_run(solver, recipe, files, *newest, options)) newest.reset();
   return newest;
 }
 

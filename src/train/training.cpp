@@ -66,11 +66,14 @@ class Training {
 
   void start(const TrainingOptions& options) {
     is_interrupted_ = options.is_interrupted;
+    snapshots_.remember(options.settings);
+    snapshots_.spare(options.snapshot);
+    for (const std::string& file : options.weights) snapshots_.spare(file);
     const std::optional<Snapshot> snapshot = snapshot_to_resume(solver_, recipe_, options);
     use_.emplace(solver_.fit_memory(options.memory_limit,
                                     snapshot ? snapshot->memory_choices() : std::nullopt));
     if (snapshot) {
-      go_back_to(*snapshot, options.snapshot != kNewestSnapshot);
+      go_back_to(*snapshot);
     } else {
       set_weights(model_, first_weights(solver_, options));
       add_first_weights(first_weights_files(solver_, options), recipe_);
@@ -94,13 +97,13 @@ class Training {
     }
   }
 
-  void go_back_to(const Snapshot& snapshot, bool is_named) {
+  void go_back_to(const Snapshot& snapshot) {
     resume(solver_, snapshot);
     const StoredRun run = snapshot.state.run.value_or(StoredRun{});
     inherit_first_weights(run, recipe_);
     files_.identify(run.id, snapshot.state.iteration, recipe_);
     best_.note_resumed(run);
-    snapshots_.note_resumed(snapshot, is_named);
+    snapshots_.note_resumed(snapshot);
     step_log_.reset();
   }
 
@@ -377,7 +380,7 @@ void ScriptedTraining::snapshot() {
 void ScriptedTraining::resume(const std::string& state_path) {
   const Snapshot snapshot(state_path);
   require_same_training(run_->solver, snapshot);
-  run_->training.go_back_to(snapshot, true);
+  run_->training.go_back_to(snapshot);
 }
 
 }  // namespace lungo

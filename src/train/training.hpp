@@ -23,6 +23,9 @@ struct TrainingOptions {
   std::function<bool()> is_interrupted;
   /// With kNewestSnapshot: start afresh if anything has changed since, in place of asking.
   bool overwrite = false;
+  /// With kNewestSnapshot: the user means the run that is there, so only `overwrite` starts afresh.
+  bool continues = false;
+  std::string settings;  ///< Of --set, for the snapshots to remember.
 };
 
 struct TrainingResult {

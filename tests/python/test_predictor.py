@@ -76,3 +76,23 @@ def test_classifies_as_a_net_does_and_names_what_it_cannot_take(picture, tmp_pat
         predictor.predict(data[0].transpose(1, 2, 0))
     with pytest.raises(lungo.Error, match=r"gone\.jpg"):
         predictor.predict(tmp_path / "gone.jpg")
+
+
+def test_opens_a_run_or_its_model_file_and_saves_over_neither(tool, picture, tmp_path):
+    for colour in ("red", "blue"):
+        (tmp_path / "data" / colour).mkdir(parents=True)
+        for number in range(5):
+            Image.new("RGB", (16, 16), colour).save(tmp_path / "data" / colour / f"{number}.png")
+    run = tmp_path / "run"
+    tool("train", "lenet", f"--data={tmp_path / 'data'}", f"--out={run}", "--epochs=2")
+    best = run / "best.caffemodel"
+    expected = lungo.Predictor(run / "net.prototxt", best).predict(picture)
+    assert sorted(expected.names) == ["blue", "red"]
+    for model in (run, best):
+        np.testing.assert_array_equal(lungo.Predictor(model).predict(picture).scores, expected.scores)
+
+    net = lungo.Net(run / "net.prototxt", lungo.TEST, weights=best)
+    with pytest.raises(lungo.Error, match="exists already"):
+        net.save(best)
+    net.save(best, overwrite=True)
+    net.save(best)

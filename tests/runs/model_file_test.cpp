@@ -76,7 +76,10 @@ TEST_F(ModelFile, IsTestedOnOtherPicturesByTheNamesOfTheirClasses) {
   EXPECT_EQ(json_of("test .")["outputs"]["accuracy"], 1);
   EXPECT_TRUE(mentions(refusal_of("test best.caffemodel"), {"no test data", "--data"}));
   put_colours("strange", {"white"});
-  EXPECT_TRUE(mentions(refusal_of("test best.caffemodel --data=strange"), {"`white`"}));
+  EXPECT_TRUE(
+      mentions(refusal_of("test best.caffemodel --data=strange"), {"`white`", "the model has no"}));
+  put_shapes("boxes", 1);
+  EXPECT_TRUE(mentions(refusal_of("test . --data=boxes"), {"is a classifier"}));
 }
 
 TEST_F(ModelFile, KeepsItsClassesWhenTheTestDataNumbersThemOtherwise) {

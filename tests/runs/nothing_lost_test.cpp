@@ -25,7 +25,7 @@ std::multimap<std::string, Kept> weights_and_states() {
     if (file.extension() != ".caffemodel" && file.extension() != ".solverstate") continue;
     const std::optional<ModelDescription> model =
         read_description(fs::path(file).replace_extension(".caffemodel"));
-    if (peek_weights(file).value_or(StoredWeights{}).exported) continue;
+    if (peek_weights(file).value_or(StoredWeights{}).saved_by == kSavedByExport) continue;
     Kept kept{file,
               peek_run(fs::path(file).replace_extension(".solverstate")).value_or(StoredRun{}).id};
     if (model) kept.iteration = model->iteration;

@@ -37,7 +37,7 @@ TEST(OneCommand, TrainsFromClassFoldersAndKeepsTwoSnapshots) {
   EXPECT_TRUE(mentions(refusal_of("train " + command), {"this run already", "lungo train run`"}));
   EXPECT_TRUE(
       mentions(refusal_of("train " + command + ",batch=2 --snapshot=auto"), {"another run"}));
-  EXPECT_EQ(trained(command + " --snapshot=auto")["outputs"], result["outputs"]);
+  EXPECT_EQ(trained(command + " --snapshot=auto --data=./pictures/")["outputs"], result["outputs"]);
   fs::rename("run", "moved");
   EXPECT_TRUE(mentions(run_lungo(on_test_device("train", "moved --epochs=11")).err,
                        {"at iteration 40", "Iteration 44, loss"}));
@@ -65,6 +65,7 @@ TEST(OneCommand, LeavesNothingBehindAFault) {
            {"lenet --data=pictures --weights=gone.caffemodel", "does not exist"},
            {"lenet --data=pictures --set=btach=2", "`batch`"},
            {"lenet --data=pictures --split=test", "no other split"},
+           {"lenet --data=pictures --out=pictures/run", "would count as a class"},
            {"lenet --data=picture", "`pictures`"}}) {
     EXPECT_TRUE(mentions(refusal_of("train --out=run " + arguments), {cause}));
     EXPECT_FALSE(fs::exists("run")) << arguments;
@@ -78,8 +79,14 @@ TEST(OneCommand, GoesOnFromAClassifierWithItsClassesMatchedByName) {
   trained("lenet --data=two --out=run --epochs=10 --seed=1");
   fs::copy("run/best.caffemodel", "model");
   const std::vector<float> learnt = first_blob_of("model", "ip2");
-  for (const std::string from : {"run", "model"}) {
-    json_of("new " + from + " --data=three --out=from_" + from);
+  fs::copy("run", "old", fs::copy_options::recursive);  // As 0.1 made it.
+  StoredWeights bare = read_weights("model");
+  bare.description.reset();
+  fs::remove("old/best.caffemodel");
+  write_weights("old/best.caffemodel", bare);
+  for (const std::string from : {"run", "model", "old"}) {
+    const Json made = json_of("new " + from + " --data=three --out=from_" + from);
+    EXPECT_EQ(made["epochs"], 5) << "the zoo's, and not what the first run was given";
     const std::vector<float> rows = first_blob_of("from_" + from + "/initial.caffemodel", "ip2");
     ASSERT_EQ(rows.size(), 1500U);
     EXPECT_EQ(std::vector(rows.begin() + 500, rows.end()), learnt);

@@ -1,6 +1,7 @@
 // No verb replaces what it did not make.
 #include <filesystem>
 
+#include "format/npy.hpp"
 #include "runs/colours.hpp"
 #include "support/shapes.hpp"
 
@@ -62,6 +63,19 @@ TEST(Overwriting, ANetsOwnOutputsReplaceNoOtherFile) {
             hdf5_output_param { file_name: "notes.txt" } })");
   EXPECT_TRUE(mentions(refusal_of("time --model=net.prototxt --phase=TEST"), {"notes.txt"}));
   EXPECT_EQ(contents("notes.txt"), "mine");
+  std::filesystem::remove("notes.txt");
+  for (int again = 0; again < 2; ++again) json_of("time --model=net.prototxt --phase=TEST");
+}
+
+TEST(Overwriting, AnArrayOfNumpysIsNoEarlierOutput) {
+  const ScratchFolder scratch;
+  put("theirs.npy", std::string("\x93NUMPY\x01\x00v\x00", 10) +
+                        "{'descr': '<f4', 'fortran_order': False, 'shape': (1,), }");
+  EXPECT_TRUE(mentions(error_of([] { write_npy("theirs.npy", {1}, {0}); }), {"exists already"}));
+  for (const Shape& shape : {Shape{}, Shape{1}, Shape{1, 1}, Shape{}}) {
+    write_npy("ours.npy", shape, {3});
+    EXPECT_EQ(read_npy("ours.npy").shape, shape);
+  }
 }
 
 TEST(Overwriting, NotEvenTheFlagReplacesADevice) {

@@ -103,6 +103,8 @@ TEST_F(RunFolder, ALivingRunLocksItsPrefixButNotItsFolder) {
   const Outcome same = try_training("--snapshot=auto --overwrite");
   EXPECT_EQ(same.status, 1);
   EXPECT_TRUE(mentions(same.err, {"process " + std::to_string(first.process()), "`run`"}));
+  EXPECT_TRUE(
+      mentions(refusal_of("new lenet --data=db --out=. --overwrite"), {"is training in `.`"}));
   EXPECT_TRUE(mentions(train("--set=snapshot_prefix=other"), {"best.other.caffemodel"}));
   EXPECT_EQ(contents("best.caffemodel"), best);
 
@@ -129,8 +131,9 @@ TEST_F(RunFolder, AutoResumesOnlyItsOwnRun) {
     EXPECT_EQ(longer.status, 1) << flags;
     EXPECT_TRUE(mentions(longer.err, {cause, "--snapshot=run_iter_12.solverstate", "--overwrite"}));
   }
-  EXPECT_TRUE(mentions(after_first("--set=batch=2").err, {"Starting afresh", "the net"}));
-  EXPECT_TRUE(mentions(after_first("--set=batch=2,max_iter=16").err, {"changes to the net"}));
+  EXPECT_TRUE(mentions(after_first("--set=batch=2").err, {"Starting afresh", "the batch size"}));
+  EXPECT_TRUE(
+      mentions(after_first("--set=batch=2,max_iter=16").err, {"changes to the batch size"}));
   EXPECT_TRUE(mentions(after_first("--set=random_seed=2,max_iter=16 --overwrite").err,
                        {"Starting afresh", "of an earlier run"}));
 
@@ -166,6 +169,60 @@ TEST_F(RunFolder, KeepLastSparesTheSnapshotsFromBeforeADivergence) {
   EXPECT_EQ(run_shell("echo *.solverstate").out,
             "run_iter_100.solverstate run_iter_200.solverstate\n");
   EXPECT_NEAR(weights_in("run_iter_100.caffemodel").at(0), 1, 0.1);
+}
+
+TEST_F(RunFolder, KeepLastSparesTheSnapshotFromBeforeACollapseThatDoublesNoLoss) {
+  put("net.prototxt", R"(
+    var { target: 1 }
+    layer { name: "data" type: "DummyData" top: "x" top: "y" dummy_data_param {
+            shape { dim: [1, 2] } data_filler { value: 0 }
+            shape { dim: [1, 2] } data_filler { value: "${target}" } } }
+    layer { name: "bias" type: "Bias" bottom: "x" top: "x" }
+    layer { name: "loss" type: "EuclideanLoss" bottom: "x" bottom: "y" top: "loss" })");
+  put("solver.prototxt", R"(net: "net.prototxt" base_lr: 0 lr_policy: "fixed" snapshot: 10
+                            keep_last: 1 snapshot_prefix: "run")");
+  train("--set=max_iter=20");
+  fs::copy("run_iter_20.solverstate", "copy.solverstate");
+  train("--snapshot=copy.solverstate --set=max_iter=50,target=1.3");
+  EXPECT_EQ(run_shell("echo run*.solverstate").out,
+            "run_iter_20.solverstate run_iter_50.solverstate\n");
+}
+
+TEST_F(RunFolder, NoLinkInItLeadsAWriteElsewhere) {
+  train("--set=max_iter=4");
+  put("precious", "mine");
+  fs::create_symlink("../precious", "run.logs/events.out.tfevents.1.lungo");
+  run_shell("sh -c 'ln -s precious run_iter_8.caffemodel.$$.partial && exec \"$0\" \"$@\"' '" +
+            build_path("bin/lungo") +
+            "' train --gpu=none --solver=solver.prototxt --snapshot=auto");
+  EXPECT_TRUE(fs::exists("run_iter_12.solverstate"));
+  EXPECT_EQ(contents("precious"), "mine");
+}
+
+TEST_F(RunFolder, AutoTellsAFineTuningFromARunWithoutItsFirstWeights) {
+  train("--set=snapshot_prefix=first");
+  train("--weights=first_iter_4.caffemodel");
+  EXPECT_TRUE(mentions(train("--snapshot=auto"), {"Starting afresh", "the first weights"}));
+  EXPECT_TRUE(mentions(refusal_of("train . --weights=run_iter_4.caffemodel --set=max_iter=20"),
+                       {"the first weights"}));
+}
+
+TEST_F(RunFolder, ASnapshotIsNotResumedOnClassesInAnotherOrder) {
+  put("db/labels.txt", "cat\ndog\nfox\n");
+  train();
+  put("db/labels.txt", "cat\nhound\nfox\n");
+  train("--snapshot=run_iter_12.solverstate");
+  put("db/labels.txt", "dog\ncat\nfox\n");
+  EXPECT_TRUE(mentions(try_training("--snapshot=run_iter_12.solverstate").err,
+                       {"error: label 0 is `dog`", "but `cat`"}));
+}
+
+TEST_F(RunFolder, TrainingTheFolderFinishesAnInterruptedRunAndNeverStartsAfresh) {
+  trained(". --set=max_iter=24");
+  fs::remove("run_iter_24.solverstate");
+  EXPECT_EQ(trained(".")["iteration"], 24);
+  EXPECT_TRUE(mentions(refusal_of("train . --set=base_lr=0.5"), {"`base_lr`", "--overwrite"}));
+  EXPECT_EQ(trained(". --set=base_lr=0.02 --overwrite")["iteration"], 12);
 }
 
 TEST_F(RunFolder, RecurrentStateIsPartOfASnapshot) {

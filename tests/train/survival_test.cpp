@@ -168,7 +168,7 @@ TEST_F(Survival, AutoRefusesAnotherNetAndWarnsOfAChangedOne) {
                                    "net has `scores` (InnerProduct, 4x80 and 4)"}));
   std::string net = contents("net.prototxt");
   put("net.prototxt", net.replace(net.find("\"ReLU\""), 6, "\"TanH\""));
-  EXPECT_TRUE(mentions(train("--snapshot=auto --set=max_iter=13"),
+  EXPECT_TRUE(mentions(train("--snapshot=run_iter_12.solverstate"),
                        {"warning: the net has changed", "`relu` (TanH)"}));
 }
 
@@ -198,17 +198,16 @@ TEST_F(Survival, EarlyStopEndsARunThatNoLongerImproves) {
       mentions(try_training("--set=early_stop=3").err, {"no score to watch", "`keep_best`"}));
 }
 
-TEST_F(Survival, AFullDiskCostsOneSnapshotAndNoEarlierOne) {
+TEST_F(Survival, AFailedWriteCostsOneSnapshotAndNoEarlierOne) {
   const Outcome outcome = run_shell(fmt::format(
-      R"(sh -c 'ln -s /dev/full run_iter_8.solverstate.$$.partial && exec "$0" "$@"' '{}' {})",
+      R"(sh -c 'mkdir run_iter_8.solverstate.$$.partial && exec "$0" "$@"' '{}' {})",
       build_path("bin/lungo"),
       on_test_device("train",
                      "--solver=solver.prototxt --set=snapshot=4,max_iter=10,keep_last=1,"
                      "snapshot_after_train=false")));
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_TRUE(
-      mentions(outcome.err, {"warning: cannot write `run_iter_8.solverstate`: No space left",
-                             "training goes on", "Iteration 9, lr"}));
+  EXPECT_TRUE(mentions(outcome.err, {"warning: cannot write `run_iter_8.solverstate`",
+                                     "training goes on", "Iteration 9, lr"}));
   EXPECT_FALSE(fs::exists("run_iter_8.caffemodel"));
   EXPECT_TRUE(mentions(train("--snapshot=auto"), {"Resuming from run_iter_4"}));
 }

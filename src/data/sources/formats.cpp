@@ -20,7 +20,8 @@ constexpr Index kMaxClassNamesBytes = Index{64} << 20;
 
 bool is_litter(const std::string& name) {
   return name.starts_with('.') || name == "__MACOSX" || name == "Thumbs.db" ||
-         name == "desktop.ini" || name == "@eaDir" || name == "__pycache__";
+         name == "desktop.ini" || name == "@eaDir" || name == "__pycache__" ||
+         name.ends_with(kDrawnSuffix);
 }
 
 }  // namespace

@@ -9,6 +9,9 @@
 
 namespace lungo::sources {
 
+/// Of the copies that `lungo predict` draws on, which are no data.
+constexpr const char* kDrawnSuffix = ".drawn.jpg";
+
 SourceFormat mnist_format();
 SourceFormat cifar10_format();
 SourceFormat cifar100_format();
@@ -27,7 +30,7 @@ struct FolderEntry {
   bool is_folder = false;
 };
 
-/// Sorted by name, without hidden files and what file managers leave behind.
+/// Sorted by name, without hidden files, drawn copies and what file managers leave behind.
 std::vector<FolderEntry> entries_in(const std::string& folder);
 std::vector<std::string> names_in(const std::string& folder);
 

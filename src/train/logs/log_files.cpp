@@ -44,7 +44,9 @@ void retire_events(const std::string& folder) {
   for (fs::directory_iterator entry(folder, ignored); entry != fs::directory_iterator();
        entry.increment(ignored)) {
     const std::string name = entry->path().filename();
-    if (!name.starts_with(kEventsPrefix) || !name.ends_with(kOwnEvents)) continue;
+    if (!name.starts_with(kEventsPrefix) || !name.ends_with(kOwnEvents) ||
+        entry->is_symlink(ignored))
+      continue;
     if (fs::is_empty(entry->path(), ignored)) {
       fs::remove(entry->path(), ignored);
     } else {
