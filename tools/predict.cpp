@@ -37,6 +37,7 @@ Json predict_arrays(NetRunner& runner, const std::vector<NetInput>& inputs,
                 "give one .npy for each input, in that order; stack samples along the first axis");
   }
   for (std::size_t i = 0; i < files.size(); ++i) {
+    room_beside_file(files[i], memory_limit());
     StoredBlob array = read_npy(files[i]);
     if (inputs[i].shape && inputs[i].shape != array.shape) {
       changed_shapes.push_back(fmt::format(

@@ -117,7 +117,7 @@ class PictureRun {
   std::optional<Json> predict(const std::string& file) {
     Picture picture;
     try {
-      picture = read_picture(file, reader_.channels(), memory_limit());
+      picture = reader_.read(file, memory_limit());
     } catch (const Error& fault) {
       faults_.push_back(fault.diagnostics().front());
       return std::nullopt;

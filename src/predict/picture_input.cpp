@@ -4,9 +4,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/files.hpp"
 #include "base/machine_memory.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "data/datum.hpp"
 #include "data/faults.hpp"
 #include "data/sources/formats.hpp"
@@ -30,11 +33,7 @@ std::vector<float> channel_means(const std::string& path) {
 // The picture as it is decoded and turned upright, the copy that is resized, and the one that is
 // drawn on; or in their place what a progressive JPEG's decoder holds.
 constexpr Index kBytesForPixel = 12;
-
-Index most_pixels_within(std::optional<Index> memory_limit) {
-  const Index room = memory_limit ? *memory_limit - resident_bytes() : available_bytes();
-  return std::max<Index>(room, 0) / kBytesForPixel;
-}
+constexpr Index kBytesForPixelInFloats = 12;  // More, for a net that takes it at its own size.
 
 }  // namespace
 
@@ -166,11 +165,28 @@ PreparedPicture PictureInput::prepare(Picture picture) const {
   return prepared;
 }
 
-Picture read_picture(const std::string& path, int channels, std::optional<Index> memory_limit) {
+Picture PictureInput::read(const std::string& path, std::optional<Index> memory_limit) const {
+  const Index room = room_beside_file(path, memory_limit);
+  return read_picture(path, channels_,
+                      room / (kBytesForPixel + (size() ? 0 : kBytesForPixelInFloats)));
+}
+
+Index room_beside_file(const std::string& path, std::optional<Index> memory_limit) {
+  const Index room = memory_limit ? *memory_limit - resident_bytes() : available_bytes();
+  std::error_code has_no_size;
+  const auto bytes = static_cast<Index>(std::filesystem::file_size(path, has_no_size));
+  if (has_no_size) return room;
+  // Its bytes, and what they are parsed or copied to.
+  if (2 * bytes <= room) return room - bytes;
+  throw Error(fmt::format("`{}` has {}, and there is memory for {}", visible(path),
+                          format_bytes(bytes), format_bytes(std::max<Index>(room, 0) / 2)),
+              "give a smaller file, or raise `--memory_limit`");
+}
+
+Picture read_picture(const std::string& path, int channels, Index most_pixels) {
   const sources::PictureFiles file({{path, path}});
   try {
-    const Datum encoded = file.read(0);
-    return decode_picture(encoded.bytes, channels, most_pixels_within(memory_limit)).picture;
+    return decode_picture(file.read(0).bytes, channels, most_pixels).picture;
   } catch (const Error& fault) {
     throw Error(
         {cannot_use(file.describe(0), fault, "give a whole JPEG, PNG, WebP, TIFF or BMP file")});

@@ -32,6 +32,8 @@ class PictureInput {
   int channels() const { return channels_; }
   /// The usual size of the net's input, where it has one.
   std::optional<augment::Size> size() const;
+  /// Throws Error in the name of the file, also if there is not the memory to work on it.
+  Picture read(const std::string& path, std::optional<Index> memory_limit = {}) const;
   /// Throws Error, in the form that faults.hpp describes.
   PreparedPicture prepare(Picture picture) const;
 
@@ -56,8 +58,11 @@ class PictureInput {
   int channels_ = 0;
 };
 
-/// Throws Error in the name of the file, also if working on the picture would take the process past
-/// `memory_limit`, or past what the machine has.
-Picture read_picture(const std::string& path, int channels, std::optional<Index> memory_limit = {});
+/// The memory that is left once the file is read: within the limit, or else what the machine has.
+/// Throws Error if it is too large to read.
+Index room_beside_file(const std::string& path, std::optional<Index> memory_limit);
+
+/// Throws Error in the name of the file.
+Picture read_picture(const std::string& path, int channels, Index most_pixels = kMaxPicturePixels);
 
 }  // namespace lungo

@@ -145,7 +145,7 @@ Predictor::~Predictor() = default;
 
 Prediction Predictor::predict(const std::string& picture_file) {
   require_path(picture_file, "picture");
-  return engine_->predict(read_picture(picture_file, engine_->reader().channels()));
+  return engine_->predict(engine_->reader().read(picture_file));
 }
 
 Prediction Predictor::predict(const Pixels& pixels) {

@@ -64,5 +64,32 @@ TEST_F(Release01, ItsRunGoesOnUnderAutoAndKeepsItsFiles) {
   EXPECT_EQ(contents("run_iter_3.caffemodel"), weights);
 }
 
+class Release02 : public testing::Test {
+ protected:
+  Release02() {
+    std::filesystem::copy(source_path("tests/released/0.2"), ".",
+                          std::filesystem::copy_options::recursive);
+  }
+
+ private:
+  ScratchFolder scratch_;
+};
+
+TEST_F(Release02, ItsModelFileIsWhole) {
+  for (const char* file : {"net.prototxt", "mean.binaryproto"}) std::filesystem::remove(file);
+  EXPECT_NEAR(json_of("test best.caffemodel --data=labels_lmdb --gpu=none")["outputs"]["loss"],
+              0.236576, 1e-5);
+  const Json model = json_of("inspect best.caffemodel")["model"];
+  EXPECT_EQ(model["classes"], Json({"dark", "light"}));
+  EXPECT_EQ(model["run"], "5d1fbd974baa7c74");
+}
+
+TEST_F(Release02, ItsRunIsKnownAsTheSameAndGoesOn) {
+  const Outcome outcome = run_lungo("train . --set=max_iter=6 --gpu=none --json");
+  EXPECT_NEAR(Json::parse(outcome.out)["outputs"]["loss"], 0.078169, 1e-4);
+  EXPECT_TRUE(mentions(outcome.err, {"Resuming from", "The best loss so far is 0.2365"}));
+  EXPECT_EQ(outcome.err.find("changes"), std::string::npos) << outcome.err;
+}
+
 }  // namespace
 }  // namespace lungo::test

@@ -142,6 +142,12 @@ TEST_F(ModelFile, PredictsWithinTheMemoryLimitOrRefusesThePicture) {
   EXPECT_EQ(outcome.status, 1);
   EXPECT_TRUE(mentions(outcome.err, {"huge.png", "6000x6000", "--memory_limit"}));
   EXPECT_TRUE(mentions(outcome.out, {"red"}));
+  for (const std::string name : {"long.bmp", "long.npy"}) {
+    fs::resize_file(put(name, "BM"), 300 << 20);
+    EXPECT_TRUE(
+        mentions(refusal_of("predict best.caffemodel --gpu=none --memory_limit=400MiB " + name),
+                 {name, "300 MiB", "--memory_limit"}));
+  }
 }
 
 TEST(DetectorFile, GivesTheDatasetsOwnIdsAndTakesAnyFileName) {
