@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <random>
 
-#include "format/run_names.hpp"
 #include "runs/colours.hpp"
 
 namespace lungo::test {
@@ -23,11 +22,11 @@ std::multimap<std::string, Kept> weights_and_states() {
   std::multimap<std::string, Kept> found;
   for (const fs::path& file : fs::recursive_directory_iterator(".")) {
     if (file.extension() != ".caffemodel" && file.extension() != ".solverstate") continue;
-    const std::optional<ModelDescription> model =
-        read_description(fs::path(file).replace_extension(".caffemodel"));
     if (peek_weights(file).value_or(StoredWeights{}).saved_by == kSavedByExport) continue;
-    Kept kept{file,
-              peek_run(fs::path(file).replace_extension(".solverstate")).value_or(StoredRun{}).id};
+    fs::path stem = fs::path(file).replace_extension();
+    if (stem.extension() == ".average") stem.replace_extension();
+    const std::optional<ModelDescription> model = read_description(stem.string() + ".caffemodel");
+    Kept kept{file, peek_run(stem.string() + ".solverstate").value_or(StoredRun{}).id};
     if (model) kept.iteration = model->iteration;
     if (model && !model->run.empty()) kept = {file, model->run, model->iteration, model->score};
     found.emplace(contents(file), kept);
