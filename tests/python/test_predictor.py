@@ -89,7 +89,9 @@ def test_opens_a_run_or_its_model_file_and_saves_over_neither(tool, picture, tmp
     expected = lungo.Predictor(run / "net.prototxt", best).predict(picture)
     assert sorted(expected.names) == ["blue", "red"]
     for model in (run, best):
-        np.testing.assert_array_equal(lungo.Predictor(model).predict(picture).scores, expected.scores)
+        np.testing.assert_array_equal(
+            lungo.Predictor(model).predict(picture).scores, expected.scores
+        )
 
     net = lungo.Net(run / "net.prototxt", lungo.TEST, weights=best)
     with pytest.raises(lungo.Error, match="exists already"):
