@@ -11,6 +11,7 @@
 #include "model_argument.hpp"
 #include "net_flags.hpp"
 #include "output_files.hpp"
+#include "predict/picture_input.hpp"
 #include "predict_pictures.hpp"
 
 DEFINE_string(blobs, "", "The blobs to give, separated by commas; by default the net's outputs");

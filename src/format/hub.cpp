@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <strings.h>
 
+#include <algorithm>
+#include <cctype>
 #include <filesystem>
-#include <regex>
 
 #include "base/library_folder.hpp"
 #include "base/log.hpp"
@@ -13,26 +15,42 @@
 namespace lungo {
 namespace {
 
+// The hub's own rule, which also makes the name safe in a URL and in a path.
+bool is_repository_part(const std::string& part) {
+  constexpr std::size_t kLongest = 96;
+  const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  return !part.empty() && part.size() <= kLongest && is_word(part.front()) &&
+         is_word(part.back()) &&
+         std::ranges::all_of(part, [&](char c) { return is_word(c) || c == '.' || c == '-'; }) &&
+         part.find("--") == std::string::npos && part.find("..") == std::string::npos;
+}
+
+bool is_among(const std::string& word, std::initializer_list<const char*> words) {
+  return std::ranges::any_of(words,
+                             [&](const char* one) { return strcasecmp(word.c_str(), one) == 0; });
+}
+
+bool ends_as_a_file(const std::filesystem::path& name) {
+  return name.stem().extension() == ".conv" ||  // As Darknet's darknet53.conv.74 does.
+         is_among(name.extension(),
+                  {".caffemodel", ".solverstate", ".binaryproto", ".prototxt", ".safetensors",
+                   ".weights", ".h5", ".hdf5", ".pt", ".pth", ".bin", ".ckpt", ".pkl", ".onnx",
+                   ".npy", ".npz", ".zip", ".tar", ".gz"});
+}
+
 bool is_hub_name(const std::string& name) {
-  constexpr std::size_t kLongest = 2 * 96 + 1;
-  // The hub's own rule, which also makes the name safe in a URL and in a path.
-  static const std::regex kRepository(R"((?!.*(--|\.\.))\w([\w.-]*\w)?/\w([\w.-]*\w)?)");
-  static const std::regex kFile(
-      R"(.*\.(caffemodel|solverstate|binaryproto|prototxt|safetensors|weights|conv\.\d+|h5|hdf5|)"
-      R"(pth?|bin|ckpt|pkl|onnx|np[yz]|zip|tar|gz))",
-      std::regex::icase);
-  if (name.size() > kLongest || !std::regex_match(name, kRepository) ||
-      std::regex_match(name, kFile))
+  const std::size_t slash = name.find('/');
+  if (slash == std::string::npos || !is_repository_part(name.substr(0, slash)) ||
+      !is_repository_part(name.substr(slash + 1)) || ends_as_a_file(name))
     return false;
   std::error_code ignored;
   const std::filesystem::file_status owner =
-      std::filesystem::symlink_status(name.substr(0, name.find('/')), ignored);
+      std::filesystem::symlink_status(name.substr(0, slash), ignored);
   return !std::filesystem::is_directory(owner) && !std::filesystem::is_symlink(owner);
 }
 
 bool is_hub_offline() {
-  return std::regex_match(hub_variable("HF_HUB_OFFLINE"),
-                          std::regex("1|on|yes|true", std::regex::icase));
+  return is_among(hub_variable("HF_HUB_OFFLINE"), {"1", "on", "yes", "true"});
 }
 
 void update_from_hub(const HubCache& cache) {

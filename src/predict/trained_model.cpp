@@ -112,8 +112,8 @@ std::string weights_of_run(const std::string& folder) {
   if (solver->has("keep_best") && is_file_at(best)) return best;
   // Weights without a state may be those that the run started from.
   std::vector<SnapshotFiles> snapshots = list_snapshots(prefix);
-  std::ranges::stable_partition(snapshots,
-                                [](const SnapshotFiles& files) { return is_file_at(files.state); });
+  std::stable_partition(snapshots.begin(), snapshots.end(),
+                        [](const SnapshotFiles& files) { return is_file_at(files.state); });
   for (const SnapshotFiles& files : snapshots) {
     if (is_file_at(average_beside(files.weights))) return average_beside(files.weights);
     if (is_file_at(files.weights)) return files.weights;
