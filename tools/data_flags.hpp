@@ -3,7 +3,7 @@
 
 #include <gflags/gflags.h>
 
-#include "fit/run_data.hpp"
+#include "scaffold/run_data.hpp"
 
 DECLARE_string(data);
 DECLARE_string(format);

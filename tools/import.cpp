@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
-#include "fit/import_darknet.hpp"
+#include "scaffold/import_darknet.hpp"
 #include "flags.hpp"
 #include "picture_flags.hpp"
 #include "verb.hpp"

@@ -20,7 +20,7 @@
 #include "detection_report.hpp"
 #include "flags.hpp"
 #include "format/stored_files.hpp"
-#include "graph/opening.hpp"
+#include "runtime/opening.hpp"
 #include "inspect_augmented.hpp"
 #include "inspect_dataset.hpp"
 #include "inspect_objects.hpp"

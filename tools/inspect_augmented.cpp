@@ -9,7 +9,7 @@
 #include "base/progress.hpp"
 #include "data/drawing.hpp"
 #include "flags.hpp"
-#include "graph/annotated_feed.hpp"
+#include "data/feeds/annotated_feed.hpp"
 #include "inspect_objects.hpp"
 #include "net_flags.hpp"
 #include "output_files.hpp"

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "graph/layer_reference.hpp"
+#include "layer/layer_reference.hpp"
 #include "verb.hpp"
 
 namespace lungo::tool {

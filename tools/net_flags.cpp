@@ -10,7 +10,7 @@
 #include "flags.hpp"
 #include "format/hub.hpp"
 #include "format/run_names.hpp"
-#include "graph/opening.hpp"
+#include "runtime/opening.hpp"
 #include "model_argument.hpp"
 
 DEFINE_string(

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
-#include "fit/zoo_models.hpp"
+#include "scaffold/zoo_models.hpp"
 #include "flags.hpp"
 #include "run_flags.hpp"
 #include "table.hpp"

@@ -1,7 +1,7 @@
 // What `lungo new` and `lungo train` share: the flags that make a run's folder.
 #pragma once
 
-#include "fit/new_run.hpp"
+#include "scaffold/new_run.hpp"
 
 namespace lungo::tool {
 

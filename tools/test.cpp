@@ -13,8 +13,8 @@
 #include "data_flags.hpp"
 #include "flags.hpp"
 #include "format/portable_net.hpp"
-#include "graph/opening.hpp"
-#include "graph/weight_transfer.hpp"
+#include "runtime/opening.hpp"
+#include "runtime/weight_transfer.hpp"
 #include "model_argument.hpp"
 #include "net_flags.hpp"
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/progress.hpp"
-#include "graph/convolving.hpp"
+#include "layer/convolving.hpp"
 
 namespace lungo::tool {
 namespace {

@@ -9,7 +9,7 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "fit/zoo_models.hpp"
+#include "scaffold/zoo_models.hpp"
 #include "flags.hpp"
 #include "format/run_names.hpp"
 #include "format/stored_files.hpp"

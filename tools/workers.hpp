@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "team/team.hpp"
+#include "distributed/process_group.hpp"
 
 namespace lungo::tool {
 

@@ -1,6 +1,6 @@
 #include "device/elementwise.hpp"
-#include "graph/bf16_layer.hpp"
-#include "graph/fusion.hpp"
+#include "layer/bf16_layer.hpp"
+#include "layer/fusion.hpp"
 
 namespace lungo {
 namespace {

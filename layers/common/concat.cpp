@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "graph/bf16_layer.hpp"
+#include "layer/bf16_layer.hpp"
 #include "layers/common/sections.hpp"
 
 namespace lungo {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "device/elementwise.hpp"
-#include "graph/bf16_layer.hpp"
-#include "graph/fusion.hpp"
+#include "layer/bf16_layer.hpp"
+#include "layer/fusion.hpp"
 
 namespace lungo {
 namespace {

@@ -1,5 +1,5 @@
 #include "device/elementwise.hpp"
-#include "graph/fusion.hpp"
+#include "layer/fusion.hpp"
 #include "layers/common/broadcast.hpp"
 
 namespace lungo {

@@ -1,4 +1,4 @@
-#include "graph/annotated_feed.hpp"
+#include "data/feeds/annotated_feed.hpp"
 
 namespace lungo {
 namespace {

@@ -1,5 +1,5 @@
 #include "data/hdf5_dataset.hpp"
-#include "graph/source_layer.hpp"
+#include "data/feeds/source_layer.hpp"
 
 namespace lungo {
 namespace {

@@ -1,6 +1,6 @@
 #include "data/window_dataset.hpp"
-#include "graph/source_layer.hpp"
-#include "graph/transform_options.hpp"
+#include "data/feeds/source_layer.hpp"
+#include "data/feeds/transform_options.hpp"
 
 namespace lungo {
 namespace {

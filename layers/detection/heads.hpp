@@ -3,7 +3,7 @@
 #pragma once
 
 #include "boxes/coding.hpp"
-#include "boxes/suppression.hpp"
+#include "boxes/nms.hpp"
 #include "device/host_access.hpp"
 #include "lungo/layer.hpp"
 

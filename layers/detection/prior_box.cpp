@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "graph/layout_reader.hpp"
+#include "layer/layout_reader.hpp"
 #include "layers/vision/pictures.hpp"
 
 namespace lungo {

@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "boxes/suppression.hpp"
+#include "boxes/nms.hpp"
 #include "layers/detection/picture_sizes.hpp"
 
 namespace lungo {

@@ -4,8 +4,8 @@
 #include "device/backend.hpp"
 #include "device/elementwise.hpp"
 #include "device/normalization.hpp"
-#include "graph/bf16_layer.hpp"
-#include "graph/fusion.hpp"
+#include "layer/bf16_layer.hpp"
+#include "layer/fusion.hpp"
 #include "graph/normalizer.hpp"
 
 namespace lungo {

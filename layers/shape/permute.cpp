@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "device/elementwise.hpp"
-#include "graph/layout_reader.hpp"
+#include "layer/layout_reader.hpp"
 
 namespace lungo {
 namespace {

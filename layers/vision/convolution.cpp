@@ -2,9 +2,9 @@
 #include "device/elementwise.hpp"
 #include "device/fusing_convolver.hpp"
 #include "device/normalization.hpp"
-#include "graph/bf16_layer.hpp"
-#include "graph/convolving.hpp"
-#include "graph/fusion.hpp"
+#include "layer/bf16_layer.hpp"
+#include "layer/convolving.hpp"
+#include "layer/fusion.hpp"
 #include "layers/vision/window_options.hpp"
 
 namespace lungo {

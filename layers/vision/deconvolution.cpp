@@ -1,6 +1,6 @@
 #include "device/backend.hpp"
 #include "device/elementwise.hpp"
-#include "graph/convolving.hpp"
+#include "layer/convolving.hpp"
 #include "layers/vision/window_options.hpp"
 
 namespace lungo {

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "graph/bf16_layer.hpp"
+#include "layer/bf16_layer.hpp"
 #include "layers/vision/pooling_method.hpp"
 #include "layers/vision/window_options.hpp"
 #include "lungo/parallel.hpp"

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "device/pooling.hpp"
-#include "graph/bf16_layer.hpp"
+#include "layer/bf16_layer.hpp"
 #include "layers/vision/pictures.hpp"
 
 namespace lungo {

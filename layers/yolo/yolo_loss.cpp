@@ -6,7 +6,7 @@
 #include <map>
 
 #include "device/host_access.hpp"
-#include "graph/sample_fault.hpp"
+#include "layer/sample_fault.hpp"
 #include "layers/detection/truth_rows.hpp"
 #include "layers/yolo/heads.hpp"
 #include "layers/yolo/overlap_loss.hpp"

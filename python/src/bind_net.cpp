@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "graph/opening.hpp"
+#include "runtime/opening.hpp"
 #include "python_layer.hpp"
 #include "scripted_net.hpp"
 

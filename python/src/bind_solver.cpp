@@ -2,7 +2,7 @@
 
 #include "bindings.hpp"
 #include "device/elementwise.hpp"
-#include "graph/opening.hpp"
+#include "runtime/opening.hpp"
 #include "scripted_net.hpp"
 #include "train/training.hpp"
 

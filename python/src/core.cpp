@@ -1,8 +1,8 @@
 // The module lungo._core. The package's classes wrap it, and hold a lock while they call it.
 #include "bindings.hpp"
-#include "graph/registry.hpp"
+#include "layer/registry.hpp"
 #include "predict/picture_input.hpp"
-#include "team/team.hpp"
+#include "distributed/process_group.hpp"
 
 namespace lungo::python {
 namespace {

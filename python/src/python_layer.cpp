@@ -2,7 +2,7 @@
 #include "python_layer.hpp"
 
 #include "device/backend.hpp"
-#include "graph/opaque.hpp"
+#include "layer/opaque.hpp"
 
 namespace lungo::python {
 namespace {

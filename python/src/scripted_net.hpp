@@ -1,7 +1,7 @@
 // A net as pycaffe shows one: layers by number, and one blob for each name.
 #pragma once
 
-#include "graph/weight_transfer.hpp"
+#include "runtime/weight_transfer.hpp"
 #include "interrupts.hpp"
 
 namespace lungo::python {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "boxes/detections.hpp"
-#include "boxes/suppression.hpp"
+#include "boxes/nms.hpp"
 
 namespace lungo {
 

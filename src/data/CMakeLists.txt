@@ -26,7 +26,7 @@ lungo_find_library(opencv_imgproc opencv2/imgproc.hpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 lungo_folder(data
   SOURCES ${sources}
-  USES base boxes proto format
+  USES base boxes proto format device
   LIBRARIES Threads::Threads ZLIB::ZLIB JPEG::JPEG PNG::PNG TIFF::TIFF found::lmdb found::leveldb
             found::yaml-cpp nlohmann_json::nlohmann_json found::webp
             found::webpdemux found::stb found::opencv_core found::opencv_imgproc)

@@ -9,7 +9,7 @@
 #include "device/convolution.hpp"
 #include "lungo/device.hpp"
 #include "lungo/error.hpp"
-#include "team/team.hpp"
+#include "distributed/process_group.hpp"
 
 namespace lungo {
 

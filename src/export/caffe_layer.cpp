@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "graph/registry.hpp"
+#include "layer/registry.hpp"
 
 namespace lungo::deploy {
 namespace {

@@ -8,7 +8,7 @@
 #include "export/folding.hpp"
 #include "export/unique_names.hpp"
 #include "format/prototxt.hpp"
-#include "graph/registry.hpp"
+#include "layer/registry.hpp"
 
 namespace lungo::deploy {
 namespace {

@@ -11,13 +11,13 @@
 #include "format/absent_layers.hpp"
 #include "format/plugins.hpp"
 #include "format/prototxt.hpp"
-#include "graph/annotated_feed.hpp"
+#include "data/feeds/annotated_feed.hpp"
 #include "graph/channel_fault.hpp"
 #include "graph/head_widths.hpp"
 #include "graph/normalizer.hpp"
-#include "graph/opaque.hpp"
-#include "graph/registry.hpp"
-#include "graph/source_layer.hpp"
+#include "layer/opaque.hpp"
+#include "layer/registry.hpp"
+#include "data/feeds/source_layer.hpp"
 #include "graph/weight_binder.hpp"
 
 namespace lungo {

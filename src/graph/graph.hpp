@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "data/feeds/source_layer.hpp"
 #include "device/precision.hpp"
 #include "graph/net_state.hpp"
 #include "lungo/layer.hpp"
@@ -91,6 +92,11 @@ struct NetOptions {
   /// makes that an input, and leaves out the layers that depend on its other tops.
   std::map<std::string, Shape> input_shapes;
 };
+
+/// Null for any other layer.
+inline const SourceLayer* as_source(const Node& node) {
+  return dynamic_cast<const SourceLayer*>(node.layer.get());
+}
 
 /// A number for a layer's name. Caffe lets layers share a name, so `namesakes_before` counts.
 std::uint64_t identify(const std::string& name, int namesakes_before);

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "graph/opaque.hpp"
+#include "layer/opaque.hpp"
 
 namespace lungo {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "boxes/detections.hpp"
-#include "boxes/suppression.hpp"
+#include "boxes/nms.hpp"
 #include "data/label_map.hpp"
 
 namespace lungo {

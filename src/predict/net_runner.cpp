@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "data/annotated_dataset.hpp"
-#include "graph/memory_fit.hpp"
-#include "graph/registry.hpp"
+#include "runtime/memory_fit.hpp"
+#include "layer/registry.hpp"
 
 namespace lungo {
 namespace {

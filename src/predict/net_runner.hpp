@@ -1,8 +1,8 @@
 // Runs a trained net on inputs of any shape.
 #pragma once
 
-#include "graph/memory_use.hpp"
-#include "graph/weight_transfer.hpp"
+#include "runtime/memory_use.hpp"
+#include "runtime/weight_transfer.hpp"
 
 namespace lungo {
 

@@ -14,7 +14,7 @@
 #include "data/datum.hpp"
 #include "data/faults.hpp"
 #include "data/picture_files.hpp"
-#include "graph/transform_options.hpp"
+#include "data/feeds/transform_options.hpp"
 
 namespace lungo {
 namespace {

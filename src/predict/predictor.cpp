@@ -6,7 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "graph/opening.hpp"
+#include "runtime/opening.hpp"
 #include "predict/classes.hpp"
 #include "predict/detector.hpp"
 #include "predict/trained_model.hpp"

@@ -11,7 +11,7 @@
 #include "format/portable_net.hpp"
 #include "format/prototxt.hpp"
 #include "format/run_names.hpp"
-#include "graph/opening.hpp"
+#include "runtime/opening.hpp"
 
 namespace lungo {
 namespace {

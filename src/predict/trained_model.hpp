@@ -1,7 +1,7 @@
 // A trained model, from a model file, a run's folder, or a net and its weights.
 #pragma once
 
-#include "graph/description.hpp"
+#include "runtime/description.hpp"
 
 namespace lungo {
 

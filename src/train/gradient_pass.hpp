@@ -1,8 +1,8 @@
 // Forward and backward over the batches of one step, however they are divided.
 #pragma once
 
-#include "graph/model.hpp"
-#include "train/statistics_copy.hpp"
+#include "runtime/model.hpp"
+#include "train/guard/statistics_copy.hpp"
 
 namespace lungo {
 

@@ -1,13 +1,13 @@
 // A solver file brought to life: its nets, its update rule, and one step at a time.
 #pragma once
 
-#include "graph/memory_fit.hpp"
+#include "runtime/memory_fit.hpp"
 #include "solvers/learning_rate.hpp"
 #include "train/gradient_pass.hpp"
-#include "train/loss_window.hpp"
+#include "train/logs/loss_window.hpp"
 #include "train/solver_nets.hpp"
 #include "train/updater.hpp"
-#include "train/weight_average.hpp"
+#include "train/ema.hpp"
 
 namespace lungo {
 

@@ -4,7 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "graph/description.hpp"
+#include "runtime/description.hpp"
 
 namespace lungo {
 namespace {

@@ -12,14 +12,14 @@
 #include "base/units.hpp"
 #include "train/logs/run_log.hpp"
 #include "train/logs/test_sampler.hpp"
-#include "train/preflight.hpp"
-#include "train/recipe.hpp"
-#include "train/skipped_steps.hpp"
-#include "train/snapshot.hpp"
-#include "train/snapshot_keeper.hpp"
-#include "train/starting_point.hpp"
-#include "train/step_log.hpp"
-#include "train/team_start.hpp"
+#include "train/guard/preflight.hpp"
+#include "train/snapshot/recipe.hpp"
+#include "train/guard/skipped_steps.hpp"
+#include "train/snapshot/snapshot.hpp"
+#include "train/snapshot/snapshot_keeper.hpp"
+#include "train/snapshot/starting_point.hpp"
+#include "train/logs/step_log.hpp"
+#include "train/start_workers.hpp"
 
 namespace lungo {
 namespace {

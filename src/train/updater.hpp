@@ -2,7 +2,7 @@
 #pragma once
 
 #include "solvers/update_rule.hpp"
-#include "train/step_guard.hpp"
+#include "train/guard/step_guard.hpp"
 
 namespace lungo {
 

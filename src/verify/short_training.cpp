@@ -5,7 +5,7 @@
 #include "base/temporary_folder.hpp"
 #include "data/database_writer.hpp"
 #include "data/datum.hpp"
-#include "graph/weight_transfer.hpp"
+#include "runtime/weight_transfer.hpp"
 #include "train/solver.hpp"
 
 namespace lungo::verify {

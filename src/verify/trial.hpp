@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "graph/model.hpp"
+#include "runtime/model.hpp"
 #include "verify/layer_case.hpp"
 
 namespace lungo::verify {

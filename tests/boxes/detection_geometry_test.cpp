@@ -4,7 +4,7 @@
 #include "boxes/average_precision.hpp"
 #include "boxes/coding.hpp"
 #include "boxes/matching.hpp"
-#include "boxes/suppression.hpp"
+#include "boxes/nms.hpp"
 #include "lungo/random.hpp"
 
 namespace lungo::test {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include "format/hdf5_file.hpp"
 #include "format/prototxt.hpp"
-#include "graph/weight_transfer.hpp"
+#include "runtime/weight_transfer.hpp"
 #include "support/nets.hpp"
 #include "support/training.hpp"
 

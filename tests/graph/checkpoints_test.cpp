@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "format/prototxt.hpp"
-#include "graph/recomputation.hpp"
+#include "plan/recomputation.hpp"
 #include "support/nets.hpp"
 
 namespace lungo::test {

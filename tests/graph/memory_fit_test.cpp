@@ -1,5 +1,5 @@
 // Recomputation and pieces of batches leave results as they were, and the planner picks among them.
-#include "graph/memory_fit.hpp"
+#include "runtime/memory_fit.hpp"
 
 #include <fmt/core.h>
 
@@ -8,12 +8,12 @@
 #include "base/machine_memory.hpp"
 #include "base/units.hpp"
 #include "device/gpu.hpp"
-#include "graph/weight_transfer.hpp"
+#include "runtime/weight_transfer.hpp"
 #include "support/detectors.hpp"
 #include "support/json.hpp"
 #include "support/nets.hpp"
 #include "support/training.hpp"
-#include "train/scoring.hpp"
+#include "eval/scoring.hpp"
 #include "train/solver.hpp"
 
 namespace lungo::test {

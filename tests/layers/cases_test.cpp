@@ -2,7 +2,7 @@
 #include <cmath>
 #include <set>
 
-#include "graph/registry.hpp"
+#include "layer/registry.hpp"
 #include "support/nets.hpp"
 #include "verify/gradient_check.hpp"
 

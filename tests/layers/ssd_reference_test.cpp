@@ -5,10 +5,10 @@
 #include "data/picture.hpp"
 #include "format/npy.hpp"
 #include "format/prototxt.hpp"
-#include "graph/weight_transfer.hpp"
+#include "runtime/weight_transfer.hpp"
 #include "support/nets.hpp"
 #include "support/training.hpp"
-#include "train/scoring.hpp"
+#include "eval/scoring.hpp"
 
 namespace lungo::test {
 namespace {

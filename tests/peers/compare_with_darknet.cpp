@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "base/temporary_folder.hpp"
 #include "format/prototxt.hpp"
-#include "graph/model.hpp"
+#include "runtime/model.hpp"
 
 #include <darknet.h>
 

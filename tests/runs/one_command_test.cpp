@@ -1,7 +1,7 @@
 // `lungo train MODEL --data=...`, and going on from a run or a model file.
 #include <filesystem>
 
-#include "fit/earlier_model.hpp"
+#include "scaffold/earlier_model.hpp"
 #include "runs/colours.hpp"
 #include "support/shapes.hpp"
 

@@ -1,7 +1,7 @@
 // What tests that run nets need.
 #pragma once
 
-#include "graph/model.hpp"
+#include "runtime/model.hpp"
 #include "support/testing.hpp"
 #include "verify/comparison.hpp"
 

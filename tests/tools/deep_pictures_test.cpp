@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "data/tiff_file.hpp"
-#include "fit/run_data.hpp"
+#include "scaffold/run_data.hpp"
 #include "lungo/predictor.hpp"
 #include "predict/picture_input.hpp"
 #include "support/training.hpp"

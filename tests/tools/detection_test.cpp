@@ -2,9 +2,9 @@
 #include <filesystem>
 
 #include "data/fixtures.hpp"
-#include "fit/anchors.hpp"
-#include "fit/priors.hpp"
-#include "fit/zoo_models.hpp"
+#include "scaffold/anchors.hpp"
+#include "scaffold/priors.hpp"
+#include "scaffold/zoo_models.hpp"
 #include "predict/detector.hpp"
 #include "support/json.hpp"
 #include "support/shapes.hpp"

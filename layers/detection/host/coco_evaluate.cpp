@@ -1,5 +1,5 @@
 #include "device/host_access.hpp"
-#include "graph/coco_state.hpp"
+#include "layer/coco_state.hpp"
 #include "layers/detection/truth_rows.hpp"
 
 namespace lungo {

@@ -3,7 +3,7 @@
 
 #include "boxes/average_precision.hpp"
 #include "boxes/evaluation_row.hpp"
-#include "graph/detection_states.hpp"
+#include "layer/detection_states.hpp"
 #include "layers/detection/heads.hpp"
 #include "layers/detection/picture_sizes.hpp"
 #include "layers/detection/truth_rows.hpp"

@@ -1,6 +1,6 @@
 #include "base/log.hpp"
 #include "boxes/detection_rows.hpp"
-#include "graph/detection_states.hpp"
+#include "layer/detection_states.hpp"
 #include "layers/detection/heads.hpp"
 #include "layers/detection/result_files.hpp"
 

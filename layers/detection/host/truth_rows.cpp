@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "graph/sample_fault.hpp"
+#include "layer/sample_fault.hpp"
 
 namespace lungo {
 

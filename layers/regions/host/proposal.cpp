@@ -2,7 +2,7 @@
 // corner is a pixel that belongs to it, so a side is one longer than the corners' difference.
 #include <fmt/core.h>
 
-#include "boxes/suppression.hpp"
+#include "boxes/nms.hpp"
 #include "layers/regions/filled_top.hpp"
 #include "layers/regions/region_coding.hpp"
 #include "layers/regions/rois.hpp"

@@ -1,5 +1,5 @@
 // The best boxes of a region proposal net (Ren et al., 2015) over a feature pyramid.
-#include "boxes/suppression.hpp"
+#include "boxes/nms.hpp"
 #include "layers/regions/filled_top.hpp"
 #include "layers/regions/region_coding.hpp"
 #include "layers/regions/rois.hpp"

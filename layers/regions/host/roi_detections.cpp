@@ -1,7 +1,7 @@
 // The second stage's detections.
 #include "boxes/detections.hpp"
-#include "boxes/suppression.hpp"
-#include "graph/detection_states.hpp"
+#include "boxes/nms.hpp"
+#include "layer/detection_states.hpp"
 #include "layers/regions/filled_top.hpp"
 #include "layers/regions/region_coding.hpp"
 #include "layers/regions/rois.hpp"

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "boxes/detection_rows.hpp"
 #include "device/host_access.hpp"
-#include "graph/detection_states.hpp"
+#include "layer/detection_states.hpp"
 #include "layers/yolo/decoding.hpp"
 
 namespace lungo::yolo {

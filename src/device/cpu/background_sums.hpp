@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "team/team.hpp"
+#include "distributed/process_group.hpp"
 
 namespace lungo {
 

@@ -3,7 +3,7 @@
 
 #include "device/cuda/handles.hpp"
 #include "device/gpu.hpp"
-#include "team/team.hpp"
+#include "distributed/process_group.hpp"
 
 struct ncclComm;  // NOLINT(readability-identifier-naming)
 

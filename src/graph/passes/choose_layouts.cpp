@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "device/elementwise.hpp"
-#include "graph/layout_reader.hpp"
+#include "layer/layout_reader.hpp"
 #include "graph/passes/passes.hpp"
 
 namespace lungo {

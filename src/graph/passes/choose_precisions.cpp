@@ -2,7 +2,7 @@
 // group is in bf16 if all that touch it can take that. So no step exists only to convert.
 #include <numeric>
 
-#include "graph/bf16_layer.hpp"
+#include "layer/bf16_layer.hpp"
 #include "graph/passes/passes.hpp"
 
 namespace lungo {

@@ -1,4 +1,4 @@
-#include "graph/fusion.hpp"
+#include "layer/fusion.hpp"
 #include "graph/passes/passes.hpp"
 
 namespace lungo {

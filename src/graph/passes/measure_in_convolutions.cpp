@@ -1,4 +1,4 @@
-#include "graph/convolving.hpp"
+#include "layer/convolving.hpp"
 #include "graph/normalizer.hpp"
 #include "graph/passes/passes.hpp"
 

@@ -1,4 +1,4 @@
-#include "graph/convolving.hpp"
+#include "layer/convolving.hpp"
 #include "graph/passes/passes.hpp"
 
 namespace lungo {

@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "base/number.hpp"
 #include "base/text.hpp"
-#include "train/score_json.hpp"
+#include "eval/score_json.hpp"
 
 namespace lungo {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "lungo/error.hpp"
-#include "train/score.hpp"
+#include "eval/score.hpp"
 
 namespace lungo {
 

@@ -7,7 +7,7 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "train/logs/test_sampler.hpp"
-#include "train/run_files.hpp"
+#include "train/snapshot/run_files.hpp"
 
 namespace lungo {
 namespace {

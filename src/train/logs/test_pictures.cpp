@@ -12,7 +12,7 @@
 #include "data/image_list.hpp"
 #include "data/picture_files.hpp"
 #include "data/text_codes.hpp"
-#include "train/evaluator.hpp"
+#include "eval/evaluator.hpp"
 
 namespace lungo {
 namespace {

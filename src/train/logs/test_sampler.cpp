@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/annotated_feed.hpp"
-#include "train/evaluator.hpp"
+#include "data/feeds/annotated_feed.hpp"
+#include "eval/evaluator.hpp"
 
 namespace lungo {
 namespace {

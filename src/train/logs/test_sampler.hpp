@@ -1,7 +1,7 @@
 // Watches a test, and notes what the net makes of a few pictures that are spread over it.
 #pragma once
 
-#include "graph/net.hpp"
+#include "runtime/net.hpp"
 #include "train/logs/test_pictures.hpp"
 #include "train/solver_nets.hpp"
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "device/cpu/convolvers/sweep.hpp"
+#include "device/cpu/convolvers/convolution_pass.hpp"
 #include "device/cpu/vector/kernels.hpp"
 
 namespace lungo::cpu {

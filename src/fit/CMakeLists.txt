@@ -1,4 +1,0 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-lungo_folder(fit
-  COLD ${sources}
-  USES base boxes format device data datasets graph solvers train predict)

@@ -1,0 +1,64 @@
+#include "layer/registry.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "format/plugins.hpp"
+#include "format/prototxt/schema.hpp"
+
+namespace lungo {
+namespace {
+
+std::map<std::string, RegisteredLayer>& table() {
+  static std::map<std::string, RegisteredLayer> layers;
+  return layers;
+}
+
+void add(const LayerType& type, std::unique_ptr<Layer> (*create)(const LayerSpec&)) {
+  if (const auto taken = table().find(type.name); taken != table().end()) {
+    const std::string& owner = taken->second.plugin;
+    throw Error(
+        fmt::format("layer type `{}` is {}", type.name,
+                    owner.empty() ? "built into Lungo" : fmt::format("in `{}` already", owner)),
+        "give the layer another name, or load only one of the two");
+  }
+  if (!type.schema.empty()) {
+    if (type.options.empty()) {
+      throw Error(fmt::format("layer type `{}` has a schema, but no field for it", type.name),
+                  "name the field in `options`, as in {\"my_param\"}");
+    }
+    prototxt::add_layer_options(type.options.front(), type.schema);
+  }
+  table().emplace(type.name, RegisteredLayer{type, create, loading_plugin()});
+}
+
+}  // namespace
+
+// Another version's LayerType may be laid out differently, so it is not touched.
+void detail::register_layer(const char* version, const LayerType& type,
+                            std::unique_ptr<Layer> (*create)(const LayerSpec&)) {
+  if (std::strcmp(version, LUNGO_VERSION) != 0) {
+    return refuse_plugin({.message = fmt::format("it was built for Lungo {}, and this is {}",
+                                                 version, LUNGO_VERSION),
+                          .help = "build it again; its source needs no change"});
+  }
+  try {
+    add(type, create);
+  } catch (const Error& error) {
+    refuse_plugin(error.diagnostics().front());
+  }
+}
+
+bool reads_pictures(const std::string& type) {
+  const auto found = table().find(type);
+  return found != table().end() && found->second.type.inputs.most == 0 &&
+         std::ranges::count(found->second.type.options, "transform_param") > 0;
+}
+
+const std::map<std::string, RegisteredLayer>& layer_registry() {
+  return table();
+}
+
+}  // namespace lungo

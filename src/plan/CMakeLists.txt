@@ -1,0 +1,2 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+lungo_folder(plan SOURCES ${sources} USES graph)

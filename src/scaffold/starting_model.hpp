@@ -1,0 +1,17 @@
+// The model that a new run is drafted from, and the weights that come with it.
+#pragma once
+
+#include "scaffold/draft.hpp"
+
+namespace lungo::fit {
+
+struct StartingModel {
+  Draft draft;
+  std::string weights;  ///< Empty for a model of the zoo.
+};
+
+/// `name` is as RunOptions::model. A name that the zoo has means the zoo's model, and `./NAME` a
+/// path.
+StartingModel starting_model(const std::string& name);
+
+}  // namespace lungo::fit
