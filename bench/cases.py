@@ -10,7 +10,7 @@ SGD = {"lr": 1e-7, "momentum": 0.9, "weight_decay": 5e-4}
 # the values of a deep net in range.
 FROZEN_VARIANCE = 2
 
-# Of each picture's 512 RoIs, in Mask R-CNN. Its mask head's work grows with them.
+# Of each image's 512 RoIs, in Mask R-CNN. Its mask head's work grows with them.
 POSITIVE_ROIS = 128
 
 

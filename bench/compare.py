@@ -105,7 +105,7 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--bf16", action="store_true", help="allow it to Lungo and to PyTorch")
     parser.add_argument("--compile", action="store_true", help="give PyTorch torch.compile")
     parser.add_argument("--caffe", type=Path, help="a Python that has Caffe 1.0")
-    parser.add_argument("--gpu", type=int, help="a card to use; the peaks are still the host's")
+    parser.add_argument("--gpu", type=int, help="a GPU to use; the peaks are still the host's")
     parser.add_argument("--lungo", type=Path, default=ROOT / "build/bin/lungo", help="the tool")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     options = parser.parse_args()

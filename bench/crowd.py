@@ -1,4 +1,4 @@
-"""A picture of noise with 130 objects, so that 128 of Mask R-CNN's RoIs are positive."""
+"""An image of noise with 130 objects, so that 128 of Mask R-CNN's RoIs are positive."""
 
 import json
 import random

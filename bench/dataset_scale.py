@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """How the time and memory of `lungo convert` and `lungo inspect` grow with a VOC dataset.
 
-The dataset is multiplied in two ways: by other crops of its pictures, which look alike and are no
+The dataset is multiplied in two ways: by other crops of its images, which look alike and are no
 copies, and by copies at other sizes and qualities, which all have to be confirmed. It needs Pillow.
 """
 
@@ -18,26 +18,26 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 
-def other_crop(picture: Image.Image, dice: random.Random) -> Image.Image:
+def other_crop(image: Image.Image, dice: random.Random) -> Image.Image:
     share = dice.uniform(0.6, 0.9)
-    width, height = share * picture.width, share * picture.height
-    left, top = dice.uniform(0, picture.width - width), dice.uniform(0, picture.height - height)
-    crop = picture.resize(picture.size, box=(left, top, left + width, top + height))
+    width, height = share * image.width, share * image.height
+    left, top = dice.uniform(0, image.width - width), dice.uniform(0, image.height - height)
+    crop = image.resize(image.size, box=(left, top, left + width, top + height))
     return dice.choice([crop, ImageOps.mirror(crop), ImageOps.flip(crop)])
 
 
-def other_size(picture: Image.Image, dice: random.Random) -> Image.Image:
+def other_size(image: Image.Image, dice: random.Random) -> Image.Image:
     share = dice.uniform(0.8, 1.2)
-    return picture.resize((round(share * picture.width), round(share * picture.height)))
+    return image.resize((round(share * image.width), round(share * image.height)))
 
 
 def multiply(photo: Path, out: Path, kind: str, times: int) -> None:
     """Turn N of every photo goes in the folder N. The boxes need not fit, since nothing learns."""
     dice = random.Random(photo.name)
-    picture = Image.open(photo).convert("RGB")
+    image = Image.open(photo).convert("RGB")
     annotation = photo.parents[1] / "Annotations" / f"{photo.stem}.xml"
     for turn in range(times):
-        changed = (other_crop if kind == "crops" else other_size)(picture, dice)
+        changed = (other_crop if kind == "crops" else other_size)(image, dice)
         changed.save(out / str(turn) / photo.name, quality=dice.randint(60, 90))
         shutil.copy(annotation, out / str(turn))
 
@@ -60,7 +60,7 @@ def main() -> None:
     photos = sorted((options.dataset / "JPEGImages").glob("*.jpg"))
     multiples = sorted(options.times, reverse=True)
 
-    print("kind    pictures  command   CPU s  ms each  peak MiB")
+    print("kind    images  command   CPU s  ms each  peak MiB")
     for kind in ("crops", "copies"):
         with tempfile.TemporaryDirectory() as scratch:
             data, out = Path(scratch, "data"), Path(scratch, "out")

@@ -43,7 +43,7 @@ class Bench:
 
     def zoo(self) -> None:
         """Every model without a limit: detectors on an LMDB, and classifiers on noise."""
-        data = self.pictures(640, 480)
+        data = self.images(640, 480)
         for solver in sorted(ROOT.glob("models/*/solver.prototxt")):
             model = solver.parent.name
             batch = 2 if model.startswith("mask_rcnn") else 8
@@ -52,18 +52,18 @@ class Bench:
             flags = self.zoo_flags(model, f"{source},batch={batch}")
             self.measure(f"`{model}`, batch {batch}", "train", flags)
 
-    def pictures(self, width: int, height: int) -> Path:
+    def images(self, width: int, height: int) -> Path:
         return crowd_lmdb(self.lungo, self.folder, width, height)
 
     def mask_rcnn(self) -> None:
         """With BatchNorm, the stem and the first stage frozen."""
         model = "mask_rcnn_r50_fpn"
-        data = self.pictures(640, 480)
+        data = self.images(640, 480)
         settings = f"train_data={data},test_data={data},size=128,batch=1"
         self.prepare("train", *self.zoo_flags(model, settings))
         start = (self.folder / "run_iter_2.caffemodel").rename(self.folder / "start.caffemodel")
         for width, height, batch, limit in ((640, 480, 1, "1200MiB"), (1333, 800, 2, "3GiB")):
-            data = self.pictures(width, height)
+            data = self.images(width, height)
             settings = f"train_data={data},test_data={data},size={height},batch={batch}"
             flags = self.zoo_flags(model, f"{settings},pretrained=true")
             title = f"Mask R-CNN R50-FPN, batch {batch} at {width}x{height}, under {limit}"
@@ -85,7 +85,7 @@ class Bench:
             print(f"A step takes {limited / free:.2f} times as long", flush=True)
 
     def large_batch(self) -> None:
-        """One test batch of 13,000 pictures."""
+        """One test batch of 13,000 images."""
         big = bands_lmdb(self.lungo, self.folder, 13000)
         net = "bench/eight_convolutions.prototxt"
         solver = self.folder / "solver.prototxt"

@@ -73,7 +73,7 @@ target_link_libraries(lungo_cuda_runtime INTERFACE ${CUDART_LIBRARY})
 add_library(lungo_cuda_libraries INTERFACE)
 target_include_directories(lungo_cuda_libraries SYSTEM INTERFACE ${CUDNN_INCLUDE_DIR})
 target_link_libraries(lungo_cuda_libraries INTERFACE ${CUDNN_LIBRARY} ${CUBLAS_LIBRARY})
-if(NCCL_INCLUDE_DIR)  # The library is loaded when several cards are used.
+if(NCCL_INCLUDE_DIR)  # The library is loaded when several GPUs are used.
   target_include_directories(lungo_cuda_libraries SYSTEM INTERFACE ${NCCL_INCLUDE_DIR})
   target_compile_definitions(lungo_cuda_libraries INTERFACE LUNGO_WITH_NCCL)
 endif()

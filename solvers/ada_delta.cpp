@@ -17,7 +17,7 @@ struct AdaDelta {
     const float gradients = *step.first = decay * *step.first + (1 - decay) * gradient * gradient;
     const float move = gradient * std::sqrt((*step.second + delta) / (gradients + delta));
     *step.second = decay * *step.second + (1 - decay) * move * move;
-    return step.rate * move;
+    return step.learning_rate * move;
   }
 
   float decay;

@@ -15,7 +15,7 @@ struct AdaGrad {
   LUNGO_KERNEL float change(const WeightStep& step) const {
     const float gradient = step.gradient();
     const float squares = *step.first += gradient * gradient;
-    return step.rate * gradient / (std::sqrt(squares) + delta);
+    return step.learning_rate * gradient / (std::sqrt(squares) + delta);
   }
 
   float delta;

@@ -8,7 +8,7 @@ struct Adam : Moments {
   using Moments::Moments;
 
   LUNGO_KERNEL float change(const WeightStep& step) const {
-    return step.rate * direction(step.gradient(), step, delta);
+    return step.learning_rate * direction(step.gradient(), step, delta);
   }
 };
 

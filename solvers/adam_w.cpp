@@ -10,7 +10,7 @@ struct AdamW : Moments {
   }
 
   LUNGO_KERNEL float change(const WeightStep& step) const {
-    return step.rate *
+    return step.learning_rate *
            (direction(step.loss_gradient, step, delta * root_bias) + step.decay_gradient);
   }
 };

@@ -79,7 +79,7 @@ LearningRate::LearningRate(const Params& solver)
   }
   if (policy_ == Policy::kStep && step_size_ < 1) {
     throw Error(solver.where("stepsize"), fmt::format("`stepsize` is {}", step_size_),
-                "make it the number of iterations between drops of the rate");
+                "make it the number of iterations between drops of the learning rate");
   }
 }
 

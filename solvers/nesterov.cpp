@@ -9,7 +9,7 @@ struct Nesterov {
   explicit Nesterov(const Params& solver) : momentum(fraction_in(solver, "momentum")) {}
 
   LUNGO_KERNEL float change(const WeightStep& step) const {
-    const float push = step.rate * step.gradient();
+    const float push = step.learning_rate * step.gradient();
     const float velocity = *step.first = momentum * *step.first + push;
     return momentum * velocity + push;
   }

@@ -16,7 +16,7 @@ struct RmsProp {
   LUNGO_KERNEL float change(const WeightStep& step) const {
     const float gradient = step.gradient();
     const float mean_square = *step.first = decay * *step.first + (1 - decay) * gradient * gradient;
-    return step.rate * gradient / (std::sqrt(mean_square) + delta);
+    return step.learning_rate * gradient / (std::sqrt(mean_square) + delta);
   }
 
   float decay;

@@ -15,7 +15,7 @@ namespace lungo {
 struct WeightStep {
   float loss_gradient;
   float decay_gradient;
-  float rate;
+  float learning_rate;
   float* first;  ///< The value's history.
   float* second;
 
@@ -31,7 +31,7 @@ LUNGO_KERNEL void update_value(Index block, Index at, const Update& update,
   const WeightStep step{
       *update.gradient_factor * update.gradients[i],
       update.multipliers[2 * block + 1] * (update.l2_decay * weight + update.l1_decay * sign),
-      update.multipliers[2 * block] * update.rate, update.history[0] + i,
+      update.multipliers[2 * block] * update.learning_rate, update.history[0] + i,
       Formula::kHistories > 1 ? update.history[1] + i : nullptr};
   update.weights[i] = weight - formula.change(step);
   update.gradients[i] = 0;

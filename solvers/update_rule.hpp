@@ -27,7 +27,7 @@ struct Update {
   const float* skipped = nullptr;
 
   int iteration = 0;
-  float rate = 0;
+  float learning_rate = 0;
   float l1_decay = 0;
   float l2_decay = 0;
 };

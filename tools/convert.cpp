@@ -57,7 +57,7 @@ struct Choice {
 Choice choose_splits(const Catalog& catalog, const fit::DataOptions& options, bool as_files) {
   using datasets::Splits;
   const auto thinned = [&](Split split) {
-    split.pictures = datasets::fraction_of(catalog, split.pictures, options.fraction);
+    split.images = datasets::fraction_of(catalog, split.images, options.fraction);
     return split;
   };
   const std::string& name = options.read.split;
@@ -78,9 +78,9 @@ void require_no_other_dataset(const std::string& out, const Arguments& sources) 
   const auto is_inside = [&](const std::string& source) { return lies_in(source, out); };
   if (!is_folder(out) || std::ranges::any_of(sources, is_inside) ||
       is_database(out + "/" + fit::kTrainDatabase) ||
-      std::ranges::none_of(files_below(out, 3), has_picture_extension))
+      std::ranges::none_of(files_below(out, 3), has_image_extension))
     return;
-  throw Error(fmt::format("the output `{}` holds pictures, as a source would", out),
+  throw Error(fmt::format("the output `{}` holds images, as a source would", out),
               "end the command with a folder for the LMDBs");
 }
 
@@ -105,7 +105,7 @@ void print_classes(const std::vector<ConvertReport>& reports) {
 }
 
 void print_report(const ConvertReport& report, const std::string& format) {
-  const std::string records = counted(report.records, FLAGS_to == "lmdb" ? "record" : "picture");
+  const std::string records = counted(report.records, FLAGS_to == "lmdb" ? "record" : "image");
   const char* const order = report.shuffled ? ", shuffled" : "";
   if (report.annotated) {
     fmt::print("Wrote {} with {} to `{}`, from format {}{}\n", records,
@@ -140,7 +140,7 @@ Json json_of_report(const ConvertReport& report, const std::string& format) {
 Json json_of_leaks(const Catalog& catalog, const std::vector<datasets::Leaks>& all) {
   Json list = Json::array();
   for (const datasets::Leaks& leaks : all) {
-    for (const datasets::Leak& leak : leaks.pictures) {
+    for (const datasets::Leak& leak : leaks.images) {
       list.push_back({{"split", leaks.held_out},
                       {"file", catalog.file(leak.tested)},
                       {"in_training", catalog.file(leak.trained)}});

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "flags.hpp"
-#include "picture_flags.hpp"
+#include "image_flags.hpp"
 #include "verb.hpp"
 
 DEFINE_string(data, "", "A dataset in any form that `lungo convert` reads, or an LMDB");
@@ -23,14 +23,14 @@ DEFINE_string(classes, "", "Number the classes as this LMDB, list of names or la
 DEFINE_string(rename, "", "Rename or merge classes, as in puppy=dog,kitten=cat");
 DEFINE_string(keep, "", "Keep only these classes, as in cat,dog");
 DEFINE_string(drop, "", "Leave out these classes");
-DEFINE_double(fraction, 1, "Take this share of the pictures; to train, of those for training");
+DEFINE_double(fraction, 1, "Take this share of the images; to train, of those for training");
 DEFINE_string(sixth_value, "", "What a sixth value in YOLO's rows is: ignore, degrees or radians");
-DEFINE_bool(gray, false, "Read pictures as grey");
+DEFINE_bool(gray, false, "Read images as grey");
 DEFINE_string(encode, "",
               "Store raw, jpg, png or original; by default raw, or original with boxes");
 DEFINE_bool(shuffle, false, "Store in a random order; the default for class folders");
 DEFINE_uint64(seed, 0, "The seed of the random order, and of a new run");
-DEFINE_bool(skip_bad, false, "Leave out pictures and annotations that cannot be read, and go on");
+DEFINE_bool(skip_bad, false, "Leave out images and annotations that cannot be read, and go on");
 
 namespace lungo::tool {
 namespace {

@@ -34,7 +34,7 @@ Json id_from(const std::string& text) {
   return id.is_discarded() ? Json(text) : id;
 }
 
-Json DetectionReport::add(const std::string& file, const Picture& picture,
+Json DetectionReport::add(const std::string& file, const Image& image,
                           const std::vector<Detection>& found, const std::string& copy) {
   Json detections = Json::array();
   std::deque<Mask> masks;
@@ -49,7 +49,7 @@ Json DetectionReport::add(const std::string& file, const Picture& picture,
                           {"score", score},
                           {"box", in_hundredths({box.xmin, box.ymin, box.xmax, box.ymax})}});
     coco_results_.push_back(
-        {{"image_id", id_from(ids_.of_picture(file))},
+        {{"image_id", id_from(ids_.of_image(file))},
          {"category_id", id_from(ids_.of_class(each.label))},
          {"bbox", in_hundredths({box.xmin, box.ymin, box.width(), box.height()})},
          {"score", score}});
@@ -57,15 +57,15 @@ Json DetectionReport::add(const std::string& file, const Picture& picture,
     lines += fmt::format("\n  {:8.4f}  {:5.0f} {:5.0f} {:5.0f} {:5.0f}  {}", each.score, box.xmin,
                          box.ymin, box.xmax, box.ymax, visible(name));
     if (!each.mask) continue;
-    marks.back().mask = &masks.emplace_back(each.mask->pasted(box, picture.width, picture.height));
+    marks.back().mask = &masks.emplace_back(each.mask->pasted(box, image.width, image.height));
     detections.back()["mask"] = coco_results_.back()["segmentation"] =
-        Json{{"size", {picture.height, picture.width}}, {"counts", masks.back().compressed()}};
+        Json{{"size", {image.height, image.width}}, {"counts", masks.back().compressed()}};
   }
-  if (!copy.empty()) write_drawing(copy, drawn(picture, marks));
+  if (!copy.empty()) write_drawing(copy, drawn(image, marks));
   print_result(lines);
   return {{"file", file},
-          {"width", picture.width},
-          {"height", picture.height},
+          {"width", image.width},
+          {"height", image.height},
           {"drawn", copy.empty() ? Json() : Json(copy)},
           {"detections", std::move(detections)}};
 }

@@ -17,9 +17,9 @@ class DetectionReport {
   DetectionReport(std::vector<std::string> names, CocoIds ids)
       : names_(std::move(names)), ids_(std::move(ids)) {}
 
-  /// Prints the objects, writes the drawn copy unless that is empty, and returns the picture's
+  /// Prints the objects, writes the drawn copy unless that is empty, and returns the image's
   /// JSON.
-  nlohmann::ordered_json add(const std::string& file, const Picture& picture,
+  nlohmann::ordered_json add(const std::string& file, const Image& image,
                              const std::vector<Detection>& found, const std::string& copy);
   void write_coco_results(const std::string& path) const;
 

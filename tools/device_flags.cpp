@@ -17,10 +17,10 @@
 
 DEFINE_bool(optimize, true, "False runs the plain path: unfused, NCHW, im2col, no reuse of memory");
 DEFINE_string(gpu, "",
-              "The card to run on, or `none` for the CPU; `train` also takes 0,1,2 or `all`");
+              "The GPU to run on, or `none` for the CPU; `train` also takes 0,1,2 or `all`");
 DEFINE_string(
     memory_limit, "",
-    "The most memory that the process takes, on its card if it has one; by default what is free");
+    "The most memory that the process takes, on its GPU if it has one; by default what is free");
 DEFINE_string(precision, "float32",
               "`bf16` keeps activations in it and multiplies in it, where the device can");
 DEFINE_bool(tf32, true, "Let a GPU's tensor cores round products to TF32");
@@ -54,13 +54,13 @@ DeniedEngine denied_engine(std::string_view entry) {
   const std::optional<int> engine = whole_number(entry.substr(colon + 1));
   if (colon == std::string_view::npos || !architecture || !engine) {
     throw UsageError(fmt::format("`--cudnn_deny` takes ARCHITECTURE:ENGINE, not `{}`", entry),
-                     "for engine 7 on an sm_90 card, write `90:7`");
+                     "for engine 7 on an sm_90 GPU, write `90:7`");
   }
   return {*architecture, *engine};
 }
 
-// Most solvers say GPU because their author had one, so the lack of a card is no error.
-std::optional<int> card_for_solver(const Params& solver, const Seat& seat) {
+// Most solvers say GPU because their author had one, so the lack of a GPU is no error.
+std::optional<int> gpu_for_solver(const Params& solver, const Seat& seat) {
   if (solver.get<std::string>("solver_mode") == "CPU") return std::nullopt;
   const std::optional<Diagnostic> obstacle = obstacle_to_gpu();
   if (!obstacle) return solver.get<int>("device_id") + seat.on_machine;
@@ -75,22 +75,23 @@ std::optional<int> card_for_solver(const Params& solver, const Seat& seat) {
   return std::nullopt;
 }
 
-// A launcher may show each worker a card of its own as card 0.
-std::optional<int> card_from_flag(const Seat& seat) {
-  const std::vector<int> cards = listed_cards();
-  if (cards.empty()) return std::nullopt;
-  if (cards.size() == 1) return cards[0];
-  if (seat.neighbours > std::ssize(cards)) {
-    throw Error(fmt::format("`--gpu` names {} cards for {} workers on one machine", cards.size(),
+// A launcher may show each worker a GPU of its own as GPU 0.
+std::optional<int> gpu_from_flag(const Seat& seat) {
+  const std::vector<int> gpus = listed_gpus();
+  if (gpus.empty()) return std::nullopt;
+  if (gpus.size() == 1) return gpus[0];
+  if (seat.neighbours > std::ssize(gpus)) {
+    throw Error(fmt::format("`--gpu` names {} GPUs for {} workers on one machine", gpus.size(),
                             seat.neighbours),
-                "start one worker for each card");
+                "start one worker for each GPU");
   }
-  if (seat.workers == 1) log_info(fmt::format("One process uses one card: GPU {}", cards[0]));
-  return cards[seat.on_machine];
+  if (seat.workers == 1) log_info(fmt::format("One process uses one GPU: GPU {}", gpus[0]));
+  return gpus[seat.on_machine];
 }
 
-void require_one_kind_of_device(Team& team, bool has_card) {
-  const std::vector<std::string> kinds = team.gather(std::string(has_card ? "a GPU" : "the CPU"));
+void require_one_kind_of_device(ProcessGroup& process_group, bool has_gpu) {
+  const std::vector<std::string> kinds =
+      process_group.gather(std::string(has_gpu ? "a GPU" : "the CPU"));
   for (std::size_t worker = 1; worker < kinds.size(); ++worker) {
     if (kinds[worker] == kinds[0]) continue;
     throw Error(fmt::format("worker 0 would run on {}, and worker {} on {}", kinds[0], worker,
@@ -103,8 +104,8 @@ std::unique_ptr<Backend> warn_if_without_bf16(std::unique_ptr<Backend> device) {
   if (FLAGS_precision != "bf16" || !device->options().bf16 || device->multiplies_in_bf16())
     return device;
   const char* reason = !device->options().optimize ? "the plain path has no bf16"
-                       : device->is_gpu() ? "bf16 needs cuDNN, and a card of sm_80 or later"
-                                          : "AVX-512 with bf16 is not available";
+                       : device->is_gpu()          ? "bf16 needs cuDNN, and a GPU of sm_80 or later"
+                                                   : "AVX-512 with bf16 is not available";
   log_warning(
       {fmt::format("using float32, because {}", reason), {}, {}, "leave out `--precision`"});
   return device;
@@ -124,27 +125,27 @@ std::optional<Index> memory_limit() {
   return memory_in_flag("memory_limit");
 }
 
-std::vector<int> listed_cards() {
+std::vector<int> listed_gpus() {
   if (FLAGS_gpu.empty() || FLAGS_gpu == "none") return {};
-  std::vector<int> cards;
+  std::vector<int> gpus;
   if (FLAGS_gpu == "all") {
     static const int kCount = count_gpus_without_starting_cuda();
-    cards.resize(std::max(kCount, 1));  // Opening the first says why there is none.
-    std::iota(cards.begin(), cards.end(), 0);
-    return cards;
+    gpus.resize(std::max(kCount, 1));  // Opening the first says why there is none.
+    std::iota(gpus.begin(), gpus.end(), 0);
+    return gpus;
   }
   const std::vector<std::string> entries = split_list(FLAGS_gpu);
   for (const std::string& entry : entries) {
-    const std::optional<int> card = whole_number(entry);
-    if (card && std::ranges::count(cards, *card) == 0) cards.push_back(*card);
+    const std::optional<int> gpu = whole_number(entry);
+    if (gpu && std::ranges::count(gpus, *gpu) == 0) gpus.push_back(*gpu);
   }
-  if (cards.empty() || cards.size() != entries.size()) {
+  if (gpus.empty() || gpus.size() != entries.size()) {
     throw UsageError(
-        fmt::format("`--gpu` takes the numbers of different cards, `all` or `none`, not `{}`",
+        fmt::format("`--gpu` takes the numbers of different GPUs, `all` or `none`, not `{}`",
                     FLAGS_gpu),
-        "`lungo device_query` lists the cards");
+        "`lungo device_query` lists the GPUs");
   }
-  return cards;
+  return gpus;
 }
 
 std::vector<std::string> with_device_flags(std::vector<std::string> own) {
@@ -178,18 +179,18 @@ DeviceOptions device_options() {
 
 std::unique_ptr<Backend> open_device(const DeviceOptions& options, const Params* solver) {
   const bool solver_decides = FLAGS_gpu.empty() && solver != nullptr;
-  const Seat& seat = options.team->seat();
-  const std::optional<int> card =
-      solver_decides ? card_for_solver(*solver, seat) : card_from_flag(seat);
-  require_one_kind_of_device(*options.team, card.has_value());
-  if (!card) return warn_if_without_bf16(open_cpu(options));
+  const Seat& seat = options.process_group->seat();
+  const std::optional<int> gpu =
+      solver_decides ? gpu_for_solver(*solver, seat) : gpu_from_flag(seat);
+  require_one_kind_of_device(*options.process_group, gpu.has_value());
+  if (!gpu) return warn_if_without_bf16(open_cpu(options));
   try {
-    return warn_if_without_bf16(open_gpu(*card, options));
+    return warn_if_without_bf16(open_gpu(*gpu, options));
   } catch (const Error& error) {
     if (!solver_decides) throw;
     Diagnostic fault = error.diagnostics().front();
     fault.location = solver->where(solver->has("device_id") ? "device_id" : "solver_mode");
-    fault.notes.emplace_back("`--gpu=N` chooses a card, and `--gpu=none` the CPU");
+    fault.notes.emplace_back("`--gpu=N` chooses a GPU, and `--gpu=none` the CPU");
     throw Error({fault});
   }
 }

@@ -17,7 +17,7 @@ DeviceOptions device_options();
 std::optional<Index> memory_in_flag(const char* name);
 std::optional<Index> memory_limit();
 /// From `--gpu`. None stand for the CPU, or for the solver's choice.
-std::vector<int> listed_cards();
+std::vector<int> listed_gpus();
 
 /// `--gpu` decides, or else the solver if there is one, or else it is the CPU.
 std::unique_ptr<Backend> open_device(const DeviceOptions& options, const Params* solver = nullptr);

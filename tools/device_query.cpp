@@ -18,12 +18,12 @@ void print_survey_as_json(const std::string& cpu, const GpuSurvey& survey) {
                                    {"files", survey.files},
                                    {"cards", nlohmann::ordered_json::array()}};
   for (const auto& [library, version] : survey.versions) result["versions"][library] = version;
-  for (const Card& card : survey.cards) {
-    result["cards"].push_back({{"name", card.name},
-                               {"architecture", card.architecture},
-                               {"multiprocessors", card.multiprocessors},
-                               {"total_bytes", card.total_bytes},
-                               {"free_bytes", card.free_bytes}});
+  for (const Gpu& gpu : survey.gpus) {
+    result["cards"].push_back({{"name", gpu.name},
+                               {"architecture", gpu.architecture},
+                               {"multiprocessors", gpu.multiprocessors},
+                               {"total_bytes", gpu.total_bytes},
+                               {"free_bytes", gpu.free_bytes}});
   }
   if (survey.obstacle) result["obstacle"] = survey.obstacle->message;
   print_json(result);
@@ -41,11 +41,11 @@ void run_device_query(const Arguments& /*arguments*/) {
   for (const auto& [library, version] : survey.versions) fmt::print("{:<14}{}\n", library, version);
   for (const std::string& file : survey.files) fmt::print("{:<14}{}\n", "Loaded", file);
   fmt::print("\nIt can run on {}\n", cpu);
-  for (std::size_t i = 0; i < survey.cards.size(); ++i) {
-    const Card& card = survey.cards[i];
-    fmt::print("and on GPU {}: {}, sm_{}, {} multiprocessors, {} free of {}\n", i, card.name,
-               card.architecture, card.multiprocessors, format_bytes(card.free_bytes),
-               format_bytes(card.total_bytes));
+  for (std::size_t i = 0; i < survey.gpus.size(); ++i) {
+    const Gpu& gpu = survey.gpus[i];
+    fmt::print("and on GPU {}: {}, sm_{}, {} multiprocessors, {} free of {}\n", i, gpu.name,
+               gpu.architecture, gpu.multiprocessors, format_bytes(gpu.free_bytes),
+               format_bytes(gpu.total_bytes));
   }
   if (survey.obstacle) {
     fmt::print("but on no GPU, because {}\nhelp: {}\n", survey.obstacle->message,
@@ -55,8 +55,8 @@ void run_device_query(const Arguments& /*arguments*/) {
 
 const RegisterVerb kDeviceQuery(
     {.name = "device_query",
-     .summary = "Shows the cards, their memory and the libraries' versions.",
-     .synopsis = "[--gpu=N, to fail unless that card opens]",
+     .summary = "Shows the GPUs, their memory and the libraries' versions.",
+     .synopsis = "[--gpu=N, to fail unless that GPU opens]",
      .example = "lungo device_query",
      .flags = {"gpu", "json"},
      .run = run_device_query});

@@ -11,15 +11,14 @@
 #include "export/folding.hpp"
 #include "export/onnx_model.hpp"
 #include "flags.hpp"
+#include "image_flags.hpp"
 #include "model_argument.hpp"
 #include "net_flags.hpp"
 #include "output_files.hpp"
-#include "picture_flags.hpp"
 
 DECLARE_string(blobs);
 DECLARE_string(format);
-DEFINE_bool(preprocess, false,
-            "Have the ONNX model take pictures as bytes, and prepare them itself");
+DEFINE_bool(preprocess, false, "Have the ONNX model take images as bytes, and prepare them itself");
 DEFINE_bool(fold_batch_norm, false, "Fold BatchNorm and Scale into the convolution before them");
 
 namespace lungo::tool {
@@ -43,7 +42,7 @@ bool wants_preprocessing(bool caffe) {
   for (const char* flag : {"preprocess", "mean", "scale", "rgb"}) {
     if (!flag_was_given(flag)) continue;
     if (caffe) {
-      throw UsageError(fmt::format("`--{}` is for ONNX: a deploy file prepares no pictures", flag),
+      throw UsageError(fmt::format("`--{}` is for ONNX: a deploy file prepares no images", flag),
                        "leave it out, and give the toolchain the values that the log shows");
     }
     if (flag_was_given("preprocess")) return FLAGS_preprocess;
@@ -78,7 +77,7 @@ void require_free_to_write(const std::string& file, const Replaces& replaces) {
 
 deploy::DeployedNet load_and_describe(const deploy::Request& request, Backend& cpu) {
   deploy::DeployedNet net = deploy::load(request, cpu);
-  if (net.pictures) log_info(net.pictures->description());
+  if (net.images) log_info(net.images->description());
   return net;
 }
 
@@ -166,13 +165,13 @@ void run_export(const Arguments& arguments) {
   require_flag("out");
   const bool caffe = wants_caffe();
   const bool preprocess = wants_preprocessing(caffe);
-  const PictureOptions pictures = picture_options();
+  const ImageOptions images = image_options();
   const std::unique_ptr<Backend> cpu = open_cpu(device_options());
   const TrainedModel model = only_model(arguments);
   for (const std::string& file : model.weights) note_input(file);
   const NetOptions options = net_options(model.net, Phase::kTest);
   deploy::Request request{model.net, options,   model.weights, model.data(options.state),
-                          pictures,  preprocess};
+                          images,    preprocess};
   request.options.keep = split_list(FLAGS_blobs);
   const Json result = caffe ? export_caffe(request, *cpu) : export_onnx(request, *cpu);
   if (FLAGS_json) print_json(result);

@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
-#include "scaffold/import_darknet.hpp"
 #include "flags.hpp"
-#include "picture_flags.hpp"
+#include "image_flags.hpp"
+#include "scaffold/import_darknet.hpp"
 #include "verb.hpp"
 
 namespace lungo::tool {

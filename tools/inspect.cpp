@@ -20,12 +20,12 @@
 #include "detection_report.hpp"
 #include "flags.hpp"
 #include "format/stored_files.hpp"
-#include "runtime/opening.hpp"
 #include "inspect_augmented.hpp"
 #include "inspect_dataset.hpp"
 #include "inspect_objects.hpp"
 #include "net_flags.hpp"
 #include "predict/trained_model.hpp"
+#include "runtime/opening.hpp"
 #include "table.hpp"
 #include "verb.hpp"
 
@@ -121,7 +121,7 @@ void inspect_weights(const StoredWeights& weights) {
 struct Census {
   Index encoded = 0;
   Shape first_shape;
-  Index other_shapes = 0;  // Among raw records. Decoding every picture would take too long.
+  Index other_shapes = 0;  // Among raw records. Decoding every image would take too long.
   std::map<int, Index> per_label;
 };
 
@@ -131,7 +131,7 @@ void count_record(std::string_view record, bool is_first, Census& census) {
   if (datum.encoded) ++census.encoded;
   if (is_first) {
     census.first_shape =
-        datum.encoded ? raw_datum(decode_picture(datum.bytes).picture, 0).shape : datum.shape;
+        datum.encoded ? raw_datum(decode_image(datum.bytes).image, 0).shape : datum.shape;
   }
   if (!datum.encoded && datum.shape != census.first_shape) ++census.other_shapes;
 }

@@ -8,8 +8,8 @@
 #include "base/files.hpp"
 #include "base/progress.hpp"
 #include "data/drawing.hpp"
-#include "flags.hpp"
 #include "data/feeds/annotated_feed.hpp"
+#include "flags.hpp"
 #include "inspect_objects.hpp"
 #include "net_flags.hpp"
 #include "output_files.hpp"
@@ -27,15 +27,15 @@ LayerSpec annotated_layer(const Params& net, Phase phase) {
               "name a detector's training file, or choose the other `--phase`");
 }
 
-Picture drawn_scene(const augment::Scene& scene, const std::vector<std::string>& class_names) {
+Image drawn_scene(const augment::Scene& scene, const std::vector<std::string>& class_names) {
   AnnotatedRecord record;
   for (const augment::SceneObject& each : scene.objects) {
     Object& object = record.objects.emplace_back(each.object);
     if (!object.has_outline()) continue;
     object.mask =
-        Mask::from_pixels(each.pixels(scene.size()), scene.picture.width, scene.picture.height);
+        Mask::from_pixels(each.pixels(scene.size()), scene.image.width, scene.image.height);
   }
-  return with_objects(scene.picture, record, class_names);
+  return with_objects(scene.image, record, class_names);
 }
 
 }  // namespace

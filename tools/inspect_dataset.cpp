@@ -60,19 +60,19 @@ Json Examination::counts() const {
     for (std::size_t c = 0; c < names.size(); ++c) {
       labels.push_back({{"name", names[c]},
                         {"objects", catalog_.has_objects() ? split.objects_by_class[c] : 0},
-                        {"records", split.pictures_by_class[c]}});
+                        {"records", split.images_by_class[c]}});
     }
     splits.push_back({{"name", split.name},
-                      {"records", split.pictures.size()},
+                      {"records", split.images.size()},
                       {"objects", catalog_.has_objects() ? sum_of(split.objects_by_class) : 0},
                       {"labels", labels}});
   }
   Index records = 0;
   Index objects = 0;
   for (const Index i : catalog_.whole()) {
-    const datasets::SurveyedPicture& picture = catalog_.survey().pictures[i];
-    records += picture.fault.empty() ? 1 : 0;
-    objects += catalog_.has_objects() ? std::ssize(picture.objects) : 0;
+    const datasets::SurveyedImage& image = catalog_.survey().images[i];
+    records += image.fault.empty() ? 1 : 0;
+    objects += catalog_.has_objects() ? std::ssize(image.objects) : 0;
   }
   return {{"format", catalog_.parts()[0].format},
           {"records", records},
@@ -84,16 +84,16 @@ Json Examination::counts() const {
 void Examination::print_counts() const {
   constexpr std::size_t kMostRows = 1000;
   const std::vector<std::string>& names = catalog_.survey().class_names;
-  std::vector<std::vector<std::string>> rows = {{""}, {"Pictures"}};
+  std::vector<std::vector<std::string>> rows = {{""}, {"Images"}};
   for (std::size_t c = 0; c < std::min(names.size(), kMostRows); ++c) rows.push_back({names[c]});
   for (const SplitCounts& split : diagnosis_.splits) {
     rows[0].push_back(split.name.empty() ? "all" : split.name);
-    rows[1].push_back(std::to_string(split.pictures.size()));
+    rows[1].push_back(std::to_string(split.images.size()));
     for (std::size_t row = 2; row < rows.size(); ++row)
       rows[row].push_back(std::to_string(split.objects_by_class[row - 2]));
   }
-  fmt::print("Format: {}\nThe pictures of each split, and its {} of each class:\n\n",
-             catalog_.parts()[0].format, catalog_.has_objects() ? "objects" : "pictures");
+  fmt::print("Format: {}\nThe images of each split, and its {} of each class:\n\n",
+             catalog_.parts()[0].format, catalog_.has_objects() ? "objects" : "images");
   print_table(rows, 1);
   if (names.size() > kMostRows) fmt::print("and {} more\n", names.size() - kMostRows);
 }
@@ -104,9 +104,9 @@ void Examination::print_findings(Json result) const {
     Json& findings = result["findings"] = Json::array();
     for (const datasets::Finding& finding : diagnosis_.findings) {
       Json cases = Json::array();
-      for (const auto& [text, pictures] : finding.cases) {
+      for (const auto& [text, images] : finding.cases) {
         Json files = Json::array();
-        for (const Index i : pictures) files.push_back(catalog_.file(i));
+        for (const Index i : images) files.push_back(catalog_.file(i));
         cases.push_back({{"text", text}, {"files", files}});
       }
       findings.push_back({{"kind", finding.kind}, {"message", finding.message}, {"cases", cases}});

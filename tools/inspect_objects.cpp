@@ -36,25 +36,25 @@ struct ObjectCensus {
   Index objects = 0;
   Index empty_records = 0;
   Index most_in_a_record = 0;
-  std::vector<float> picture_widths;
-  std::vector<float> picture_heights;
+  std::vector<float> image_widths;
+  std::vector<float> image_heights;
   std::map<int, Tally> per_label;
 };
 
-// The fork's records have their size only in the Datum, and some only in the picture's file.
+// The fork's records have their size only in the Datum, and some only in the image's file.
 Shape size_of(const AnnotatedRecord& record, std::string_view bytes) {
   if (record.width > 0) return {record.height, record.width};
   const Datum datum = parse_annotated(bytes).datum;
   if (!datum.encoded) return {datum.shape[1], datum.shape[2]};
-  const Picture picture = picture_in(datum);
-  return {picture.height, picture.width};
+  const Image image = image_in(datum);
+  return {image.height, image.width};
 }
 
 void add_to_census(std::string_view bytes, ObjectCensus& census) {
   const AnnotatedRecord record = parse_annotations(bytes);
   const Shape size = size_of(record, bytes);
-  const float height = census.picture_heights.emplace_back(size[0]);
-  const float width = census.picture_widths.emplace_back(size[1]);
+  const float height = census.image_heights.emplace_back(size[0]);
+  const float width = census.image_widths.emplace_back(size[1]);
   census.objects += std::ssize(record.objects);
   census.empty_records += record.objects.empty() ? 1 : 0;
   census.most_in_a_record = std::max(census.most_in_a_record, std::ssize(record.objects));
@@ -133,16 +133,16 @@ Json count_objects(const Database& database, const Names& class_names, const Nam
                  {"classes", classes},
                  {"empty_records", census.empty_records},
                  {"most_objects", census.most_in_a_record},
-                 {"width", range_of(census.picture_widths)},
-                 {"height", range_of(census.picture_heights)},
+                 {"width", range_of(census.image_widths)},
+                 {"height", range_of(census.image_heights)},
                  {"labels", labels},
                  {"drawn", drawn}});
   }
   fmt::print("Records: {}, of which {} have no objects\nObjects: {}, and at most {} in a record\n",
              database.size(), census.empty_records, census.objects, census.most_in_a_record);
   fmt::print("Classes: {}, so `num_classes` is {} with the background\n", classes, classes + 1);
-  fmt::print("Pictures: {} wide, {} high (least / median / most, in pixels)\n\n",
-             in_words(range_of(census.picture_widths)), in_words(range_of(census.picture_heights)));
+  fmt::print("Images: {} wide, {} high (least / median / most, in pixels)\n\n",
+             in_words(range_of(census.image_widths)), in_words(range_of(census.image_heights)));
   print_table(rows, 2);
   if (!drawn.empty())
     fmt::print("\nDrew {} in `{}`\n", counted(std::ssize(drawn), "record"),
@@ -161,16 +161,16 @@ Names draw_records(const Database& database, const Names& class_names, Index cou
   for (Index n = 0; n < count; ++n) {
     const Index i = n * database.size() / count;
     std::string name;
-    Picture picture;
+    Image image;
     use_record(database, i, [&](std::string_view bytes) {
       const AnnotatedRecord record = parse_annotated(bytes);
       name = fs::path(visible(record.file_name)).stem();
-      picture = with_objects(picture_in(record.datum), record, class_names);
+      image = with_objects(image_in(record.datum), record, class_names);
     });
     if (name.size() > kLongestName) name.clear();
     files.push_back(fs::path(folder) /
                     fmt::format("{:06}{}{}.jpg", i, name.empty() ? "" : "_", name));
-    write_drawing(files.back(), picture);
+    write_drawing(files.back(), image);
     progress.update(n + 1);
   }
   return files;

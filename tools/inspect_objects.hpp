@@ -1,4 +1,4 @@
-// `lungo inspect` for an LMDB of pictures with objects.
+// `lungo inspect` for an LMDB of images with objects.
 #pragma once
 
 #include <functional>

@@ -49,7 +49,7 @@ void run_mean(const Arguments& arguments) {
 
 const RegisterVerb kMean({
     .name = "mean",
-    .summary = "Prints the mean of each channel of an LMDB, and writes its mean picture.",
+    .summary = "Prints the mean of each channel of an LMDB, and writes its mean image.",
     .synopsis = "LMDB [OUT.binaryproto]",
     .example = "lungo mean train_lmdb mean.binaryproto",
     .flags = {"gray", "threads", "overwrite", "json"},

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "base/overwrite.hpp"
-#include "data/picture.hpp"
+#include "data/image.hpp"
 #include "flags.hpp"
 #include "net_flags.hpp"
 
@@ -47,9 +47,8 @@ TrainedModel take_model(Arguments& arguments) {
   arguments.erase(arguments.begin());
   refuse_stray(path, false);
   if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored) &&
-                               picture_format(peek_file(path)) != PictureFormat::kUnknown)
-    throw UsageError(fmt::format("`{}` is a picture", path),
-                     "give the run or the model file first");
+                               image_format(peek_file(path)) != ImageFormat::kUnknown)
+    throw UsageError(fmt::format("`{}` is an image", path), "give the run or the model file first");
   return open_model(path, FLAGS_set, FLAGS_ignore_unknown_fields, weights_in_flag());
 }
 

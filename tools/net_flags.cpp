@@ -10,8 +10,8 @@
 #include "flags.hpp"
 #include "format/hub.hpp"
 #include "format/run_names.hpp"
-#include "runtime/opening.hpp"
 #include "model_argument.hpp"
+#include "runtime/opening.hpp"
 
 DEFINE_string(
     weights, "",
@@ -20,7 +20,7 @@ DEFINE_int32(iterations, 0,
              "How many batches to run; by default an epoch in `test`, and 20 in `time`");
 DEFINE_bool(reinit_mismatched, false,
             "Start afresh the layers whose shapes are not the weights file's");
-DEFINE_string(card_memory, "", "Plan for a card of this size, such as 8GiB, without needing one");
+DEFINE_string(gpu_memory, "", "Plan for a GPU of this size, such as 8GiB, without needing one");
 DEFINE_string(phase, "", "TRAIN or TEST; by default TRAIN, but TEST in `check --model` and `draw`");
 DEFINE_string(stage, "", "Stages for the net's include rules, separated by commas");
 DEFINE_int32(level, 0, "The level for the net's include rules");
@@ -70,21 +70,21 @@ Params read_model() {
 namespace {
 
 std::unique_ptr<Backend> open_or_imagine(const DeviceOptions& options, const Params* solver) {
-  const std::optional<Index> card = memory_in_flag("card_memory");
-  return card ? imagine_gpu(*card, options) : open_device(options, solver);
+  const std::optional<Index> gpu = memory_in_flag("card_memory");
+  return gpu ? imagine_gpu(*gpu, options) : open_device(options, solver);
 }
 
-// For one picture of the usual size, since a model file names no data.
+// For one image of the usual size, since a model file names no data.
 std::map<std::string, Shape> input_shapes_of(const TrainedModel& model, const NetState& state) {
   const std::vector<NetInput> inputs = require_inputs_of(model.net, state);
   std::map<std::string, Shape> shapes;
   if (std::ranges::all_of(inputs, [](const NetInput& input) { return input.shape.has_value(); }))
     return shapes;
-  const PictureInput reader(inputs, model.data(state), {});
+  const ImageInput reader(inputs, model.data(state), {});
   if (!reader.size())
-    throw Error("the model takes pictures of any size", "give its net as `--model`, with its data");
-  const Picture picture = deploy::plain_picture(reader, reader.channels() == 1 ? 1 : 3, 0);
-  for (const auto& [name, array] : reader.prepare(picture).inputs) shapes[name] = array.shape;
+    throw Error("the model takes images of any size", "give its net as `--model`, with its data");
+  const Image image = deploy::plain_image(reader, reader.channels() == 1 ? 1 : 3, 0);
+  for (const auto& [name, array] : reader.prepare(image).inputs) shapes[name] = array.shape;
   return shapes;
 }
 

@@ -31,15 +31,15 @@ std::string FileNames::for_name(std::string name) {
   return unique;
 }
 
-void write_drawing(const std::string& path, const Picture& picture) {
-  // A comment, after the start of the picture and its JFIF header.
+void write_drawing(const std::string& path, const Image& image) {
+  // A comment, after the start of the image and its JFIF header.
   constexpr std::string_view kComment(
       "\xFF\xFE\x00\x10"
       "Drawn by Lungo",
       18);
   constexpr std::size_t kHeaderBytes = 20;
   write_file(
-      path, encode_jpeg(picture).insert(kHeaderBytes, kComment),
+      path, encode_jpeg(image).insert(kHeaderBytes, kComment),
       Replaces::output_marked(path.ends_with(kDrawnSuffix) ? "JFIF" : std::string(kComment)));
 }
 

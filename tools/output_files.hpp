@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "data/picture.hpp"
+#include "data/image.hpp"
 #include "predict/classes.hpp"
 #include "verb.hpp"
 
@@ -19,7 +19,7 @@ class FileNames {
 };
 
 /// As a JPEG that says that Lungo drew it, and so may be drawn again.
-void write_drawing(const std::string& path, const Picture& picture);
+void write_drawing(const std::string& path, const Image& image);
 
 /// On standard output, unless that is for JSON.
 void print_result(const std::string& lines);

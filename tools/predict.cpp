@@ -11,8 +11,8 @@
 #include "model_argument.hpp"
 #include "net_flags.hpp"
 #include "output_files.hpp"
-#include "predict/picture_input.hpp"
-#include "predict_pictures.hpp"
+#include "predict/image_input.hpp"
+#include "predict_images.hpp"
 
 DEFINE_string(blobs, "", "The blobs to give, separated by commas; by default the net's outputs");
 
@@ -25,8 +25,7 @@ Json predict_arrays(NetRunner& runner, const std::vector<NetInput>& inputs,
                     const Arguments& files) {
   for (const char* flag : {"mean", "scale", "rgb", "resize", "pixel_range", "tile", "tile_size"}) {
     if (flag_was_given(flag))
-      throw UsageError(
-          fmt::format("`--{}` prepares pictures, and an array is used as it is", flag));
+      throw UsageError(fmt::format("`--{}` prepares images, and an array is used as it is", flag));
   }
   std::map<std::string, Array> arrays;
   std::vector<std::string> changed_shapes;
@@ -62,17 +61,17 @@ Json predict_arrays(NetRunner& runner, const std::vector<NetInput>& inputs,
 }
 
 void run_predict(const Arguments& model_and_inputs) {
-  check_picture_flags();
+  check_image_flags();
   if (FLAGS_model.empty() && FLAGS_weights.empty() && model_and_inputs.size() < 2)
-    throw UsageError("give a run's folder or a model file, and then the pictures");
+    throw UsageError("give a run's folder or a model file, and then the images");
   Arguments arguments = model_and_inputs;
   const TrainedModel model = take_model(arguments);
-  if (arguments.empty()) throw UsageError("give the pictures after the run's folder");
+  if (arguments.empty()) throw UsageError("give the images after the run's folder");
   const auto arrays = std::ranges::count_if(arguments, [](const std::string& file) {
     return file.ends_with(".npy") || file.ends_with(".npz");
   });
   if (arrays > 0 && arrays < std::ssize(arguments))
-    throw UsageError("give either arrays or pictures, not both");
+    throw UsageError("give either arrays or images, not both");
 
   const std::unique_ptr<Backend> device = open_device(device_options());
   const Params& net = model.net;
@@ -81,14 +80,14 @@ void run_predict(const Arguments& model_and_inputs) {
   const std::vector<NetInput> inputs = require_inputs_of(net, options.state);
   if (!FLAGS_out.empty()) require_writable_folder(FLAGS_out, "the output folder");
   NetRunner runner(net, options, model.weights, *device, memory_limit());
-  if (arrays == 0) return predict_pictures(model, options.state, runner, arguments);
+  if (arrays == 0) return predict_images(model, options.state, runner, arguments);
   const Json result = predict_arrays(runner, inputs, arguments);
   if (FLAGS_json) print_json(result);
 }
 
 const RegisterVerb kPredict(
     {.name = "predict",
-     .summary = "Runs a trained net on pictures, or on arrays in .npy files.",
+     .summary = "Runs a trained net on images, or on arrays in .npy files.",
      .synopsis =
          "RUN | MODEL_FILE | --model=FILE --weights=FILE [--out=DIR] [--blobs=a,b] INPUT...",
      .example = "lungo predict run photo.jpg --out=seen",

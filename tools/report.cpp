@@ -25,7 +25,7 @@ void run_report(const Arguments& arguments) {
 
 const RegisterVerb kReport(
     {.name = "report",
-     .summary = "Writes a web page of a run's curves, scores, test pictures and memory.",
+     .summary = "Writes a web page of a run's curves, scores, test images and memory.",
      .synopsis = "DIR [--out=DIR]",
      .example = "lungo report run",
      .flags = {"out", "overwrite"},

@@ -13,10 +13,10 @@
 #include "data_flags.hpp"
 #include "flags.hpp"
 #include "format/portable_net.hpp"
-#include "runtime/opening.hpp"
-#include "runtime/weight_transfer.hpp"
 #include "model_argument.hpp"
 #include "net_flags.hpp"
+#include "runtime/opening.hpp"
+#include "runtime/weight_transfer.hpp"
 
 DEFINE_string(ap_version, "Integral",
               "A detector's average precision: 11point, MaxIntegral or Integral");
@@ -24,7 +24,7 @@ DEFINE_string(ap_version, "Integral",
 namespace lungo::tool {
 namespace {
 
-// The model says how the pictures are stored, and how their classes are numbered.
+// The model says how the images are stored, and how their classes are numbered.
 const std::vector<std::string> kDataFlags = {"format",      "split",    "labels",     "root",
                                              "sixth_value", "rename",   "keep",       "drop",
                                              "seed",        "skip_bad", "pixel_range"};
@@ -82,7 +82,7 @@ Params net_with_data(const TrainedModel& model, std::optional<TemporaryFolder>& 
     const std::string database = model.test_database(state);
     if (!database.empty()) return with_database(net, database);
     throw Error(fmt::format("`{}` has no test data with it", model.weights.back()),
-                "give labelled pictures or an LMDB as `--data`");
+                "give labelled images or an LMDB as `--data`");
   }
   return net;
 }
@@ -131,7 +131,7 @@ void run_test(const Arguments& arguments) {
   if (!net.graph().inputs.empty()) {
     throw Error(net.graph().values[net.graph().inputs.begin()->second].where,
                 "the net has an Input layer or no `source`, so there is no data to score it on",
-                "use the training file, and give the pictures or their LMDB as `--data`");
+                "use the training file, and give the images or their LMDB as `--data`");
   }
   fit_memory(model, Overhead::of(model), {memory_limit()});
   const std::vector<std::string> weights = trained.weights;
@@ -160,7 +160,7 @@ const RegisterVerb kTest(
     {.name = "test",
      .summary = "Scores a trained net, by default on each record once.",
      .synopsis = "RUN | MODEL_FILE | --model=FILE --weights=FILE [--data=DATASET] [--iterations=N]",
-     .example = "lungo test run --data=other_pictures",
+     .example = "lungo test run --data=other_images",
      .flags = test_flags(),
      .max_arguments = 1,
      .run = run_test});

@@ -37,7 +37,7 @@ std::function<void()> prepare_step(Subject& subject) {
       solver.update();
     };
   }
-  if (subject.net().division().trains)
+  if (subject.net().micro_batches().trains)
     return [pass = std::make_shared<GradientPass>(subject.model(), 1)] { pass->run_apart(); };
   return [&net = subject.net()] {
     for (std::size_t turn = 0; turn < net.turns().size(); ++turn) net.forward();

@@ -9,13 +9,13 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "scaffold/zoo_models.hpp"
 #include "flags.hpp"
 #include "format/run_names.hpp"
 #include "format/stored_files.hpp"
 #include "model_argument.hpp"
 #include "net_flags.hpp"
 #include "run_flags.hpp"
+#include "scaffold/zoo_models.hpp"
 #include "train/training.hpp"
 #include "workers.hpp"
 
@@ -132,25 +132,24 @@ Job chosen_job(const Arguments& arguments) {
   return job_of_model(arguments[0]);
 }
 
-void make_run(fit::RunOptions options, Team& team) {
-  if (team.leads()) {
+void make_run(fit::RunOptions options, ProcessGroup& process_group) {
+  if (process_group.leads()) {
     // Or the others would take a long conversion for a hang.
     const std::jthread heartbeat([&](const std::stop_token& done) {
       for (; !done.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(50)))
-        team.note_progress();
+        process_group.note_progress();
     });
-    if (team.workers() > 1)
-      options.settings = fmt::format("workers={},{}", team.workers(), options.settings);
+    if (process_group.workers() > 1)
+      options.settings = fmt::format("workers={},{}", process_group.workers(), options.settings);
     log_info(describe_run(options.model, fit::new_run(options)));
   }
-  team.any(false);
+  process_group.any(false);
 }
 
 void log_next_step(const Job& job, const TrainingResult& result) {
   const std::string run = parent_folder(job.solver_file);
-  log_info(result.stopped_early
-               ? fmt::format("Continue it with: lungo train {}", visible(run))
-               : fmt::format("Try it with: lungo predict {} PICTURE", visible(run)));
+  log_info(result.stopped_early ? fmt::format("Continue it with: lungo train {}", visible(run))
+                                : fmt::format("Try it with: lungo predict {} IMAGE", visible(run)));
 }
 
 void run_train(const Arguments& arguments) {
@@ -177,13 +176,13 @@ void run_train(const Arguments& arguments) {
                                 .settings = job.continues ? job.settings : ""};
   DeviceOptions device = device_options();
   std::unique_ptr<Subject> subject;
-  run_in_team([&](const std::shared_ptr<Team>& team) {
-    device.team = team;
-    if (job.to_make) make_run(*job.to_make, *team);
+  run_in_process_group([&](const std::shared_ptr<ProcessGroup>& process_group) {
+    device.process_group = process_group;
+    if (job.to_make) make_run(*job.to_make, *process_group);
     subject = std::make_unique<Subject>(job.solver_file, job.settings, device);
     const TrainingResult result = train(*subject->solver, options);
     if (!arguments.empty()) log_next_step(job, result);
-    if (!FLAGS_json || !team->leads()) return;
+    if (!FLAGS_json || !process_group->leads()) return;
     print_json(with_breakdowns({{"iteration", subject->solver->iteration()},
                                 {"finished", !result.stopped_early},
                                 {"skipped_steps", result.skipped_steps},

@@ -11,10 +11,10 @@ from timing import read_job
 def main() -> None:
     job = read_job()
     net = NETS[job["model"]]().eval()
-    pictures = torch.zeros(job["batch"], job["channels"], job["height"], job["width"])
+    images = torch.zeros(job["batch"], job["channels"], job["height"], job["width"])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        torch.onnx.export(net, (pictures,), job["path"], input_names=["data"], dynamo=False)
+        torch.onnx.export(net, (images,), job["path"], input_names=["data"], dynamo=False)
     Path(job["path"]).with_suffix(".count").write_text(str(count_learnable(net)))
 
 

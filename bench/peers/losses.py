@@ -1,5 +1,5 @@
 """The detectors' losses in PyTorch, without a loop over boxes. As in the zoo's synthetic data,
-only the first picture has objects."""
+only the first image has objects."""
 
 import torch
 from nets import YOLO_VALUES
@@ -15,7 +15,7 @@ YOLO_ANCHORS = (
 
 
 def random_boxes() -> torch.Tensor:
-    """Eight, by their corners, as shares of the picture."""
+    """Eight, by their corners, as shares of the image."""
     return torch.cat([torch.rand(8, 2) * 0.45, 0.55 + torch.rand(8, 2) * 0.45], 1)
 
 

@@ -13,10 +13,10 @@ def main() -> None:
     options.intra_op_num_threads = job["threads"]
     session = onnxruntime.InferenceSession(job["path"], options, ["CPUExecutionProvider"])
     shape = (job["batch"], job["channels"], job["height"], job["width"])
-    pictures = np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32)
+    images = np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32)
 
     def step() -> None:
-        session.run(None, {"data": pictures})
+        session.run(None, {"data": images})
 
     median_ms(step, 3)
     report(median_ms(step, job["steps"]), int(Path(job["path"]).with_suffix(".count").read_text()))

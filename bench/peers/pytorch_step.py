@@ -27,21 +27,21 @@ def widened(outputs: Iterable[torch.Tensor]) -> list[torch.Tensor]:
 
 
 def net_and_loss(job: dict[str, Any]) -> tuple[nn.Module, Loss]:
-    pictures = torch.empty(job["batch"], job["channels"], job["height"], job["width"])
-    pictures = pictures.uniform_(-1, 1).to(memory_format=torch.channels_last)
+    images = torch.empty(job["batch"], job["channels"], job["height"], job["width"])
+    images = images.uniform_(-1, 1).to(memory_format=torch.channels_last)
     if job["model"] == "mask_rcnn_r50_fpn":
         net = mask_rcnn(job["height"], job["width"], job["frozen_variance"])
         targets = [crowd_target(job)] * job["batch"]
-        return net, lambda: sum(net(list(pictures), targets).values())
+        return net, lambda: sum(net(list(images), targets).values())
     net = NETS[job["model"]]()
     boxes = random_boxes()
     if job["model"] == "ssd300_vgg16":
-        priors = ssd300_priors(pictures.device)
-        return net, lambda: multibox_loss(*widened(net(pictures)), priors=priors, boxes=boxes)
+        priors = ssd300_priors(images.device)
+        return net, lambda: multibox_loss(*widened(net(images)), priors=priors, boxes=boxes)
     if job["model"] == "yolov3":
-        return net, lambda: yolo_loss(widened(net(pictures)), boxes, job["height"])
+        return net, lambda: yolo_loss(widened(net(images)), boxes, job["height"])
     labels = torch.zeros(job["batch"], dtype=torch.long)
-    return net, lambda: nn.functional.cross_entropy(net(pictures), labels)
+    return net, lambda: nn.functional.cross_entropy(net(images), labels)
 
 
 def watch_positives(net: nn.Module) -> list[int]:

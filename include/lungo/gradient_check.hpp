@@ -71,7 +71,7 @@ struct Difference {
 constexpr double kGradientTolerance = 2e-3;
 
 /// Covers each input and weight that has a gradient; if none has, nothing is `compared`. It runs on
-/// the CPU, or on the card with this number. The layer's type must be linked in.
+/// the CPU, or on the GPU with this number. The layer's type must be linked in.
 Difference check_gradients(const LayerCase& layer, std::optional<int> gpu = {});
 
 }  // namespace lungo::verify

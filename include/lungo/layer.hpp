@@ -80,7 +80,7 @@ struct Declaration {
   std::vector<Weight> weights;  ///< In the order of Caffe's blobs.
   Layouts layouts = Layouts::kPlanar;
   /// No sample's results depend on another sample, or on an earlier pass. The net may then save
-  /// memory by running a batch in pieces, and by calling `forward` again before `backward`.
+  /// memory by running a batch in micro-batches, and by calling `forward` again before `backward`.
   bool samples_apart = false;
   std::vector<int> inputs_without_gradient;
   std::optional<Labels> labels;
@@ -168,8 +168,8 @@ struct Context {
   std::span<const Tensor> saved;
   std::span<const Tensor> scratch;
   State* state = nullptr;
-  /// How many samples of the batch lie in earlier pieces or with earlier workers. A layer that
-  /// counts its draws from there gets the same ones however the batch is divided.
+  /// How many samples of the batch lie in earlier micro-batches or with earlier workers. A layer
+  /// that counts its draws from there gets the same ones however the batch is divided.
   Index first_sample = 0;
 
   // For `forward` to fill.

@@ -119,7 +119,7 @@ __global__ void gpu_entry(Index count, const __grid_constant__ Functor functor) 
 template <typename Functor>
 int queue_on_gpu(const Launch& launch, void* stream) {
   constexpr Index kThreads = 256;
-  constexpr Index kMostBlocks = 4096;  // Several times what any card holds at once.
+  constexpr Index kMostBlocks = 4096;  // Several times what any GPU holds at once.
   const Index blocks = std::min((launch.count + kThreads - 1) / kThreads, Index{kMostBlocks});
   void* arguments[] = {const_cast<Index*>(&launch.count), const_cast<void*>(launch.functor)};
   return cudaLaunchKernel(reinterpret_cast<const void*>(gpu_entry<Functor>), dim3(blocks),

@@ -26,22 +26,22 @@ struct PredictorOptions {
   float threshold = 0.25F;
   int top = 5;
 
-  // For a deploy file, which does not say how its pictures were prepared.
+  // For a deploy file, which does not say how its images were prepared.
   std::vector<float> mean;
   std::optional<float> scale;
   bool rgb = false;
-  /// In picture files of more than 8 bits, the values that become 0 and 255.
+  /// In image files of more than 8 bits, the values that become 0 and 255.
   std::optional<std::array<double, 2>> pixel_range;
 };
 
 struct Prediction {
-  /// What a detector finds, or one of a classifier's best classes, which spans the picture.
+  /// What a detector finds, or one of a classifier's best classes, which spans the image.
   struct Object {
     int label = 0;
     std::string name;  ///< The label as text, if the net's files do not name its classes.
     float score = 0;
-    std::array<float, 4> box{};  ///< Left, top, right and bottom, in the picture's pixels.
-    /// If the net gives masks: 0 or 1 for each pixel of the picture, row by row.
+    std::array<float, 4> box{};  ///< Left, top, right and bottom, in the image's pixels.
+    /// If the net gives masks: 0 or 1 for each pixel of the image, row by row.
     std::vector<std::uint8_t> mask;
   };
 
@@ -76,8 +76,8 @@ class Predictor {
   Predictor& operator=(Predictor&& other) noexcept;
   ~Predictor();
 
-  /// The picture is prepared as the net's own data layer prepares one for a test.
-  Prediction predict(const std::string& picture_file);
+  /// The image is prepared as the net's own data layer prepares one for a test.
+  Prediction predict(const std::string& image_file);
   Prediction predict(const Pixels& pixels);
   /// From the net's inputs, as they are, to its outputs.
   std::map<std::string, Blob> run(std::map<std::string, Blob> inputs);

@@ -39,8 +39,8 @@ class AnnotatedData : public SourceLayer {
 
 const RegisterLayer<AnnotatedData> kAnnotatedData(
     {.name = "AnnotatedData",
-     .summary = "Augmented pictures from an LMDB with boxes. Further tops are the boxes, each "
-                "picture's height, width and scale, and the objects' masks.",
+     .summary = "Augmented images from an LMDB with boxes. Further tops are the boxes, each "
+                "image's height, width and scale, and the objects' masks.",
      .inputs = {0},
      .outputs = {1, 4},
      .options = {"data_param", "annotated_data_param", "transform_param"}});

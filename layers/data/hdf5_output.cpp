@@ -28,7 +28,7 @@ class Hdf5Output : public Layer {
     std::optional<Hdf5File>& file = static_cast<OutputFile&>(*c.state).file;
     if (!file) {
       auto path = params_.get<std::string>("file_name");
-      const int worker = backend(c.device).team().seat().worker;
+      const int worker = backend(c.device).process_group().seat().worker;
       if (worker > 0) path.append(".").append(std::to_string(worker));
       file = Hdf5File::create(path, "HDF5 output file", params_.where("file_name"));
     }

@@ -7,8 +7,8 @@ namespace {
 
 FeedSpec image_source(const LayerSpec& spec) {
   const Params data = spec.params.child("image_data_param");
-  const PictureList list{data.path("source"), data.path("root_folder"), data.get<int>("new_width"),
-                         data.get<int>("new_height")};
+  const ImageList list{data.path("source"), data.path("root_folder"), data.get<int>("new_width"),
+                       data.get<int>("new_height")};
   if ((list.width == 0) != (list.height == 0)) {
     throw Error(data.where(list.width == 0 ? "new_height" : "new_width"),
                 "it has only one of `new_height` and `new_width`", "give both, or neither");
@@ -16,7 +16,7 @@ FeedSpec image_source(const LayerSpec& spec) {
   Transform transform = transform_of(spec);
   transform.force_color = data.get<bool>("is_color");
   transform.force_gray = !transform.force_color;
-  return {.dataset = open_picture_list(list, transform, data.where("source")),
+  return {.dataset = open_image_list(list, transform, data.where("source")),
           .batch_size = batch_size_in(data),
           .shuffle = data.get<bool>("shuffle"),
           .most_skip = data.get<Index>("rand_skip")};
@@ -29,7 +29,7 @@ class ImageData : public SourceLayer {
 
 const RegisterLayer<ImageData> kImageData(
     {.name = "ImageData",
-     .summary = "Batches of pictures and labels from a list of files.",
+     .summary = "Batches of images and labels from a list of files.",
      .inputs = {0},
      .outputs = {1, 2},
      .options = {"image_data_param", "transform_param"}});

@@ -94,6 +94,6 @@ class HostHeads {
 Index class_count_in(const Params& params);
 
 /// From a NonMaximumSuppressionParameter.
-Suppression suppression_in(const Params& params);
+Nms nms_in(const Params& params);
 
 }  // namespace lungo

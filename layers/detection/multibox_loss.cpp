@@ -27,7 +27,8 @@ struct Problem {
   LUNGO_KERNEL Index wanted_class(Index i) const {
     const float* own = targets + i * heads.slots;
     for (Index slot = heads.slots - 1; slot >= 0; --slot) {
-      if (own[slot] >= 0) return formula.class_map.class_of(truths[static_cast<Index>(own[slot])]);
+      if (own[slot] >= 0)
+        return formula.class_map.class_of(ground_truths[static_cast<Index>(own[slot])]);
     }
     return own[0] == kNoTarget ? kIgnoredPrior : formula.negative_class;
   }
@@ -39,8 +40,8 @@ struct Problem {
     const Index number = i * heads.slots + slot;
     const Box from = heads.prior_box(image, prior);
     const Offsets variances = heads.variances(prior);
-    Offsets errors =
-        encode_box(heads.code, from, variances, truths[static_cast<Index>(targets[number])].box);
+    Offsets errors = encode_box(heads.code, from, variances,
+                                ground_truths[static_cast<Index>(targets[number])].box);
     Offsets corners{};
     if (formula.inside_only) {
       (formula.matches_priors ? from : heads.predicted_box(image, prior, slot))
@@ -56,7 +57,7 @@ struct Problem {
 
   Heads heads;
   Formula formula;
-  const TruthRow* truths;
+  const GroundTruthRow* ground_truths;
   const float* targets;
 };
 
@@ -143,7 +144,7 @@ class MultiBoxLoss : public Layer {
 
   void declare(Declaration& d) const override {
     const Heads heads = options_.fit(d.inputs);
-    require_rows(d.inputs[kLabels], kLabels, TruthRow::kValues, "labelled boxes");
+    require_rows(d.inputs[kLabels], kLabels, GroundTruthRow::kValues, "labelled boxes");
     const Index priors = heads.images * heads.priors;
     d.loss_output(priors);
     d.host_values = priors * (targets_.mines() ? 3 : heads.slots);
@@ -161,7 +162,7 @@ class MultiBoxLoss : public Layer {
     const HostHeads host(c.device, options_, c.inputs, targets_.reads_offsets(), false);
     const Heads& heads = host.heads();
     const HostInput labels(c.device, c.inputs[kLabels]);
-    targets_.check(labels.rows<TruthRow>(), kLabels, heads);
+    targets_.check(labels.rows<GroundTruthRow>(), kLabels, heads);
 
     const Index each = heads.priors * heads.slots;
     const Tasks priors{heads.images * heads.priors};
@@ -170,7 +171,7 @@ class MultiBoxLoss : public Layer {
       return targets.values().subspan(image * each, each);
     };
     for_each_on_host(c.device, heads.images, [&](Index image) {
-      targets_.match(heads, image, labels.rows<TruthRow>(), targets_of(image));
+      targets_.match(heads, image, labels.rows<GroundTruthRow>(), targets_of(image));
     });
     targets.send();
 
@@ -203,7 +204,7 @@ class MultiBoxLoss : public Layer {
  private:
   Problem problem(const Context& c) const {
     return {options_.on_device(c.inputs), formula_,
-            reinterpret_cast<const TruthRow*>(c.inputs[kLabels].data), c.saved[0].data};
+            reinterpret_cast<const GroundTruthRow*>(c.inputs[kLabels].data), c.saved[0].data};
   }
 
   HeadOptions options_;

@@ -1,8 +1,8 @@
 // MultiBoxLoss's work on the host: which object each prior is to find, and which priors count.
 #pragma once
 
+#include "layers/detection/ground_truth_rows.hpp"
 #include "layers/detection/heads.hpp"
-#include "layers/detection/truth_rows.hpp"
 
 namespace lungo {
 
@@ -11,7 +11,7 @@ constexpr float kNegativeTarget = -1;
 constexpr float kNoTarget = -2;
 
 struct ClassMap {
-  constexpr Index class_of(const TruthRow& row) const {
+  constexpr Index class_of(const GroundTruthRow& row) const {
     return agnostic ? (background == 0 ? 1 : 0) : static_cast<Index>(row.label);
   }
 
@@ -26,11 +26,11 @@ class MultiBoxTargets {
   const ClassMap& class_map() const { return class_map_; }
   bool mines() const { return mining_ != Mining::kNone; }
   bool matches_priors() const { return matches_priors_; }
-  bool reads_offsets() const { return !matches_priors_ || (suppression_ && !suppresses_priors_); }
+  bool reads_offsets() const { return !matches_priors_ || (nms_ && !suppresses_priors_); }
 
-  void check(std::span<const TruthRow> rows, int input, const Heads& heads) const;
+  void check(std::span<const GroundTruthRow> rows, int input, const Heads& heads) const;
   /// Fills the targets of one image. Where it mines, a negative is as yet only a candidate.
-  void match(const Heads& heads, Index image, std::span<const TruthRow> rows,
+  void match(const Heads& heads, Index image, std::span<const GroundTruthRow> rows,
              std::span<float> targets) const;
   /// Takes the target from each prior of one image that is not chosen for its loss.
   void mine(const Heads& heads, Index image, std::span<const float> losses,
@@ -40,7 +40,7 @@ class MultiBoxTargets {
   enum class Mining { kNone, kMaxNegative, kHardExample };
 
   static Mining mining_in(const Params& params);
-  void match_slot(const Heads& heads, Index image, Index slot, std::span<const TruthRow> rows,
+  void match_slot(const Heads& heads, Index image, Index slot, std::span<const GroundTruthRow> rows,
                   const std::vector<int>& objects, std::span<float> targets) const;
   Index quota(const Heads& heads, std::span<const float> targets) const;
 
@@ -55,7 +55,7 @@ class MultiBoxTargets {
   float negatives_per_positive_;
   Index least_negatives_;
   Index sample_size_;
-  std::optional<Suppression> suppression_;
+  std::optional<Nms> nms_;
   bool suppresses_priors_;
 };
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "layer/layout_reader.hpp"
-#include "layers/vision/pictures.hpp"
+#include "layers/vision/images.hpp"
 
 namespace lungo {
 namespace {
@@ -30,7 +30,7 @@ struct PriorGrid {
   Index columns;
   Index per_cell;
   Index values;  // Of all the boxes. Their variances follow.
-  Extent picture;
+  Extent image;
   Extent step;
   bool clip;
   std::array<float, 4> variances;
@@ -47,8 +47,8 @@ LUNGO_KERNEL void place_prior(Index cell, Index kind, const PriorGrid& grid, con
   for (int i = 0; i < 4; ++i) {
     const double half = i < 2 ? -0.5 : 0.5;
     const auto corner =
-        static_cast<float>(i % 2 == 0 ? (x + half * prior.size.width) / grid.picture.width
-                                      : (y + half * prior.size.height) / grid.picture.height);
+        static_cast<float>(i % 2 == 0 ? (x + half * prior.size.width) / grid.image.width
+                                      : (y + half * prior.size.height) / grid.image.height);
     box[i] = grid.clip ? std::min(std::max(corner, 0.F), 1.F) : corner;
     box[grid.values + i] = grid.variances[i];
   }
@@ -196,7 +196,7 @@ class PriorBox : public Layer, public LayoutReader {
   }
 
   void declare(Declaration& d) const override {
-    for (const Shape& input : d.inputs) require_pictures(input);
+    for (const Shape& input : d.inputs) require_images(input);
     d.output({1, 2, 4 * d.inputs[0].count(2) * std::ssize(priors_)});
     d.inputs_without_gradient = {0, 1};
     d.samples_apart = true;
@@ -205,10 +205,10 @@ class PriorBox : public Layer, public LayoutReader {
   void forward(const Context& c) const override {
     const Shape& map = c.inputs[0].shape;
     const Extent cells = extent_of(map);
-    const Extent picture = picture_.value_or(extent_of(c.inputs[1].shape));
+    const Extent image = image_.value_or(extent_of(c.inputs[1].shape));
     const Extent step =
-        step_.value_or(Extent{picture.width / cells.width, picture.height / cells.height});
-    const PriorGrid grid{map[3], std::ssize(priors_), c.outputs[0].shape[2], picture, step,
+        step_.value_or(Extent{image.width / cells.width, image.height / cells.height});
+    const PriorGrid grid{map[3], std::ssize(priors_), c.outputs[0].shape[2], image, step,
                          clip_,  variances_};
     for (Index first = 0; first < grid.per_cell; first += PriorRun::kMost) {
       PriorRun run{first, {}};
@@ -222,13 +222,13 @@ class PriorBox : public Layer, public LayoutReader {
   explicit PriorBox(const Params& params)
       : priors_(cell_priors(params)),
         variances_(variances_in(params)),
-        picture_(extent_in(params, "img_size", "img_h", "img_w")),
+        image_(extent_in(params, "img_size", "img_h", "img_w")),
         step_(step_in(params)),
         clip_(params.get<bool>("clip")) {}
 
   std::vector<CellPrior> priors_;
   std::array<float, 4> variances_;
-  std::optional<Extent> picture_;
+  std::optional<Extent> image_;
   std::optional<Extent> step_;
   bool clip_;
 };

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "boxes/nms.hpp"
-#include "layers/detection/picture_sizes.hpp"
+#include "layers/detection/image_sizes.hpp"
 
 namespace lungo {
 
@@ -17,8 +17,8 @@ class ResultFiles {
   /// absent, since published nets name files of their authors' machines.
   static std::optional<ResultFiles> open(const Params& params, Index classes, Index background);
 
-  /// `picture` counts on from one pass over the set to the next. A set's last writes the files.
-  void add(Index picture, const std::vector<ScoredBox>& detections);
+  /// `image` counts on from one pass over the set to the next. A set's last writes the files.
+  void add(Index image, const std::vector<ScoredBox>& detections);
 
  private:
   ResultFiles(const Params& params, Index classes, Index background);
@@ -28,9 +28,9 @@ class ResultFiles {
   std::string coco_json() const;
 
   Params params_;
-  PictureSizes sizes_;
+  ImageSizes sizes_;
   std::map<int, std::string> names_;
-  std::vector<std::vector<ScoredBox>> found_;  // For each picture, in its pixels.
+  std::vector<std::vector<ScoredBox>> found_;  // For each image, in its pixels.
 };
 
 }  // namespace lungo

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "layers/vision/pictures.hpp"
+#include "layers/vision/images.hpp"
 
 namespace lungo {
 namespace {
@@ -68,7 +68,7 @@ class Lrn : public Layer {
   }
 
   void declare(Declaration& d) const override {
-    require_pictures(d.inputs[0]);
+    require_images(d.inputs[0]);
     d.output(d.inputs[0]);
     d.samples_apart = true;
   }

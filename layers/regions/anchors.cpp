@@ -39,8 +39,8 @@ class Anchors : public Layer {
 
   void declare(Declaration& d) const override {
     Index cells = 0;
-    for (int level = 0; level < levels_; ++level) cells += pictures_at(d, level).count(2);
-    pictures_at(d, levels_);
+    for (int level = 0; level < levels_; ++level) cells += images_at(d, level).count(2);
+    images_at(d, levels_);
     d.output({cells * std::ssize(ratios_), AnchorRow::kValues});
     d.layouts = Layouts::kAny;
     declare_no_gradients(d);

@@ -33,9 +33,9 @@ LUNGO_KERNEL void crop_mask(Index i, const MaskCrops& crops, float* y) {
   if (!roi.is_among(crops.images) || crops.objects[number] < 0 || object == crops.shape[0]) return;
 
   const PackedMask mask{crops.masks + object * crops.shape.count(1), crops.shape[2]};
-  const InfoRow& picture = crops.info[static_cast<Index>(roi.image)];
-  const Index height = whole_within(picture.height, crops.shape[1]);
-  const Index width = whole_within(picture.width, crops.shape[2] * PackedMask::kPixelsPerValue);
+  const InfoRow& image = crops.info[static_cast<Index>(roi.image)];
+  const Index height = whole_within(image.height, crops.shape[1]);
+  const Index width = whole_within(image.width, crops.shape[2] * PackedMask::kPixelsPerValue);
   const Strip rows = Strip::over(roi.box.ymin, roi.box.ymax, crops.size, 0, false);
   const Strip columns = Strip::over(roi.box.xmin, roi.box.xmax, crops.size, 0, false);
   float sum = 0;
@@ -59,7 +59,7 @@ class MaskTargets : public Layer {
   void declare(Declaration& d) const override {
     const Index rois = row_count(d, kRois, RoiRow::kValues, "RoIs");
     require_count(d, kObjects, rois, "the object of each RoI");
-    row_count(d, kInfo, InfoRow::kValues, "the pictures' sizes");
+    row_count(d, kInfo, InfoRow::kValues, "the images' sizes");
     if (d.inputs[kMasks].rank() != 3) {
       throw Error(
           fmt::format("bottom 3 must hold packed masks, but has shape {}", d.inputs[kMasks].str()),

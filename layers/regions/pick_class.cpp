@@ -1,24 +1,24 @@
 #include <fmt/core.h>
 
 #include "layers/regions/rois.hpp"
-#include "layers/vision/pictures.hpp"
+#include "layers/vision/images.hpp"
 
 namespace lungo {
 namespace {
 
 // The index of the value that a pixel of the top takes, or -1.
-constexpr Index picked(Index row, Index pixel, const Pictures& in, const float* labels) {
+constexpr Index picked(Index row, Index pixel, const Images& in, const float* labels) {
   const Index label = whole_within(labels[row], in.channels);
   return labels[row] >= 0 && label < in.channels ? in.index(row, label, pixel) : -1;
 }
 
-LUNGO_KERNEL void pick(Index row, Index pixel, const Pictures& in, const float* labels,
+LUNGO_KERNEL void pick(Index row, Index pixel, const Images& in, const float* labels,
                        const float* x, float* y) {
   const Index from = picked(row, pixel, in, labels);
   y[row * in.pixels() + pixel] = from < 0 ? 0 : x[from];
 }
 
-LUNGO_KERNEL void put_back(Index row, Index pixel, const Pictures& in, const float* labels,
+LUNGO_KERNEL void put_back(Index row, Index pixel, const Images& in, const float* labels,
                            const float* dy, float* dx) {
   const Index to = picked(row, pixel, in, labels);
   if (to >= 0) dx[to] = dy[row * in.pixels() + pixel];
@@ -27,7 +27,7 @@ LUNGO_KERNEL void put_back(Index row, Index pixel, const Pictures& in, const flo
 class PickClass : public Layer {
  public:
   void declare(Declaration& d) const override {
-    const Shape& x = pictures_at(d, 0);
+    const Shape& x = images_at(d, 0);
     const Index labels = d.inputs[1].count();
     if (labels > x[0]) {
       throw Error(fmt::format("it has {} labels for {} rows", labels, x[0]),
@@ -43,14 +43,14 @@ class PickClass : public Layer {
   void reserve(Reservation& r) const override { r.backward_reads({1}); }
 
   void forward(const Context& c) const override {
-    const Pictures in(c.inputs[0].shape, c.layout);
+    const Images in(c.inputs[0].shape, c.layout);
     parallel_for<pick>(c.device, Grid{c.inputs[1].count(), in.pixels()}, in, c.inputs[1].data,
                        c.inputs[0].data, c.outputs[0].data);
   }
 
   void backward(const Context& c) const override {
     const Tensor& dx = c.input_gradients[0];
-    const Pictures in(dx.shape, c.layout);
+    const Images in(dx.shape, c.layout);
     c.device.zero(dx.data, dx.count());
     parallel_for<put_back>(c.device, Grid{c.inputs[1].count(), in.pixels()}, in, c.inputs[1].data,
                            c.output_gradients[0].data, dx.data);

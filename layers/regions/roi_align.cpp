@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "layers/regions/bilinear_bins.hpp"
-#include "layers/vision/pictures.hpp"
+#include "layers/vision/images.hpp"
 #include "lungo/channels.hpp"
 
 namespace lungo {
@@ -43,8 +43,8 @@ LUNGO_KERNEL void place_window(Index i, const AlignRule& rule, Index levels, Ind
 
 struct PyramidLevel {
   int number;
-  Pictures map;
-  Pictures bins;
+  Images map;
+  Images bins;
   Index rois;
   const RoiWindow* windows;
 };
@@ -52,7 +52,7 @@ struct PyramidLevel {
 struct AverageBin {
   template <int Most>
   LUNGO_KERNEL void run(Index position, Index first, Index count) const {
-    const Pictures& map = level.map;
+    const Images& map = level.map;
     const Index roi = position / level.bins.pixels();
     const Index bin = position % level.bins.pixels();
     const RoiWindow window = level.windows[roi];
@@ -164,8 +164,8 @@ class RoiAlign : public Layer {
   void declare(Declaration& d) const override {
     const Index rois = row_count(d, levels_, RoiRow::kValues, "RoIs");
     for (int level = 0; level < levels_; ++level) {
-      if (pictures_at(d, level).slice(0, 2) == d.inputs[0].slice(0, 2)) continue;
-      throw Error(fmt::format("its feature maps {} and {} differ in pictures or channels",
+      if (images_at(d, level).slice(0, 2) == d.inputs[0].slice(0, 2)) continue;
+      throw Error(fmt::format("its feature maps {} and {} differ in images or channels",
                               d.inputs[0].str(), d.inputs[level].str()),
                   "give the layers that make them one `num_output`");
     }

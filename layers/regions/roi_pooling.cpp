@@ -5,7 +5,7 @@
 
 #include "device/elementwise.hpp"
 #include "layers/regions/rois.hpp"
-#include "layers/vision/pictures.hpp"
+#include "layers/vision/images.hpp"
 
 namespace lungo {
 namespace {
@@ -54,8 +54,8 @@ struct RoiBins {
 
   bool by_position;
   float scale;
-  Pictures map;
-  Pictures out;
+  Images map;
+  Images out;
   const RoiRow* rois;
 };
 
@@ -125,7 +125,7 @@ LUNGO_KERNEL void spread_over_bins(Index channel, const RoiBins& bins, const flo
 class BinPooling : public Layer {
  public:
   void declare(Declaration& d) const override {
-    const Index channels = pictures_at(d, 0)[1];
+    const Index channels = images_at(d, 0)[1];
     if (by_position() && channels != Shape{output_dim_}.append(plane_).count()) {
       throw Error(fmt::format("its bottom has {} channels, and needs {} for each of {} bins",
                               channels, output_dim_, plane_.str()),

@@ -27,7 +27,7 @@ struct AnchorRow {
   Box box;
 };
 
-/// A row of `im_info`: a picture's size before padding.
+/// A row of `im_info`: an image's size before padding.
 struct InfoRow {
   static constexpr int kValues = 3;
   float height = 0;
@@ -51,7 +51,7 @@ Index row_count(const Declaration& d, int input, int values, const char* what);
 /// Throws Error unless a bottom has this many values. `what` says what they are.
 void require_count(const Declaration& d, int input, Index count, const char* what);
 /// Throws Error unless a bottom has four axes.
-const Shape& pictures_at(const Declaration& d, int input);
+const Shape& images_at(const Declaration& d, int input);
 /// For a layer that reads `inputs`, and writes all of its outputs, on the host.
 void declare_host_work(Declaration& d, std::initializer_list<int> inputs);
 /// No bottom has a gradient.

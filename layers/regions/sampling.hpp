@@ -1,4 +1,4 @@
-// Which of a picture's anchors or RoIs are trained on, and for which objects.
+// Which of an image's anchors or RoIs are trained on, and for which objects.
 #pragma once
 
 #include "boxes/detections.hpp"
@@ -7,10 +7,10 @@
 
 namespace lungo {
 
-/// One picture's labelled boxes, in pixels.
-struct PictureObjects {
+/// One image's labelled boxes, in pixels.
+struct ImageObjects {
   /// `input` is the shape of the net's input.
-  PictureObjects(std::span<const TruthRow> labels, Index image, const Shape& input);
+  ImageObjects(std::span<const GroundTruthRow> labels, Index image, const Shape& input);
 
   std::vector<Box> boxes;
   std::vector<Index> rows;  ///< Where each of the boxes stands in the labels.
@@ -19,7 +19,7 @@ struct PictureObjects {
 
 struct RegionSample {
   Index candidate = 0;
-  int object = kUnmatched;  ///< Among the picture's. The background has none.
+  int object = kUnmatched;  ///< Among the image's. The background has none.
 };
 
 class RegionSampler {
@@ -31,7 +31,7 @@ class RegionSampler {
   Index most_positives() const { return positives_; }
 
   /// The positives come first. A candidate that lies mostly in a crowd is never background.
-  std::vector<RegionSample> draw(const BoxList& candidates, const PictureObjects& objects,
+  std::vector<RegionSample> draw(const BoxList& candidates, const ImageObjects& objects,
                                  Random random) const;
 
  private:

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "layers/vision/pictures.hpp"
+#include "layers/vision/images.hpp"
 #include "lungo/channels.hpp"
 
 namespace lungo {
@@ -26,14 +26,14 @@ struct FactorGradient {
   LUNGO_KERNEL void run(Index image, Index first, Index count) const {
     std::array<float, Most> sums;
     for (Index c = 0; c < count; ++c) sums[c] = 0;
-    for (Index pixel = 0; pixel < pictures.pixels(); ++pixel) {
-      const Index at = pictures.index(image, first, pixel);
+    for (Index pixel = 0; pixel < images.pixels(); ++pixel) {
+      const Index at = images.index(image, first, pixel);
       for (Index c = 0; c < count; ++c) sums[c] += x[at + c] * dy[at + c];
     }
-    for (Index c = 0; c < count; ++c) gradients[image * pictures.channels + first + c] = sums[c];
+    for (Index c = 0; c < count; ++c) gradients[image * images.channels + first + c] = sums[c];
   }
 
-  Pictures pictures;
+  Images images;
   const float* x;
   const float* dy;
   float* gradients;
@@ -43,7 +43,7 @@ class Axpy : public Layer {
  public:
   void declare(Declaration& d) const override {
     const Shape& x = d.inputs[1];
-    require_pictures(x);
+    require_images(x);
     const Shape planes = x.slice(0, 2);
     if ((d.inputs[0] != planes && d.inputs[0] != planes.append({1, 1})) || d.inputs[2] != x) {
       throw Error(
@@ -61,22 +61,22 @@ class Axpy : public Layer {
   }
 
   void forward(const Context& c) const override {
-    const Pictures pictures(c.inputs[1].shape, c.layout);
-    for_each_place(c.device, pictures,
-                   ScalePlanes<true>{pictures.channels, c.inputs[0].data, c.inputs[1].data,
+    const Images images(c.inputs[1].shape, c.layout);
+    for_each_place(c.device, images,
+                   ScalePlanes<true>{images.channels, c.inputs[0].data, c.inputs[1].data,
                                      c.inputs[2].data, c.outputs[0].data});
   }
 
   void backward(const Context& c) const override {
-    const Pictures pictures(c.inputs[1].shape, c.layout);
+    const Images images(c.inputs[1].shape, c.layout);
     const Tensor& dy = c.output_gradients[0];
     if (float* gradients = c.input_gradients[0].data) {
-      for_each_channel_run(c.device, {pictures.images, pictures.channels, 1}, c.layout,
-                           FactorGradient{pictures, c.inputs[1].data, dy.data, gradients});
+      for_each_channel_run(c.device, {images.images, images.channels, 1}, c.layout,
+                           FactorGradient{images, c.inputs[1].data, dy.data, gradients});
     }
     if (float* dx = c.input_gradients[1].data) {
-      for_each_place(c.device, pictures,
-                     ScalePlanes<false>{pictures.channels, c.inputs[0].data, dy.data, nullptr, dx});
+      for_each_place(c.device, images,
+                     ScalePlanes<false>{images.channels, c.inputs[0].data, dy.data, nullptr, dx});
     }
     if (c.input_gradients[2]) c.device.copy(dy.data, c.input_gradients[2].data, dy.count());
   }

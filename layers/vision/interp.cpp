@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "layers/vision/pictures.hpp"
+#include "layers/vision/images.hpp"
 
 namespace lungo {
 namespace {
@@ -42,8 +42,8 @@ struct Stretch {
 };
 
 struct Resizing {
-  Pictures in;
-  Pictures out;
+  Images in;
+  Images out;
   Stretch rows;
   Stretch columns;
 };
@@ -112,7 +112,7 @@ class Interp : public Layer {
   }
 
   void declare(Declaration& d) const override {
-    for (const Shape& input : d.inputs) require_pictures(input);
+    for (const Shape& input : d.inputs) require_images(input);
     const Shape& x = d.inputs[0];
     if (std::min(uncut(x[2]), uncut(x[3])) < 1) {
       throw Error(params_.where("pad_beg"),
@@ -157,8 +157,8 @@ class Interp : public Layer {
   }
 
   Resizing resizing_for(const Context& c) const {
-    const Pictures in(c.inputs[0].shape, c.layout);
-    const Pictures out(c.outputs[0].shape, c.layout);
+    const Images in(c.inputs[0].shape, c.layout);
+    const Images out(c.outputs[0].shape, c.layout);
     return {in,
             out,
             {cut_first_, uncut(in.height), out.height},

@@ -98,7 +98,7 @@ class PoolingLayer : public Layer, public AllAlike<PoolingLayer> {
                   "use a larger input, a smaller kernel, or `global_pooling: true`");
     }
     Index count = room / stride + 1;
-    // With padding on either axis, Caffe drops a last window that starts beyond the picture.
+    // With padding on either axis, Caffe drops a last window that starts beyond the image.
     if (pad_ != Shape{0, 0} && (count - 1) * stride >= size + pad_[axis]) --count;
     return {size, count, kernel_[axis], stride, pad_[axis]};
   }

@@ -17,7 +17,7 @@ class PoolingMethod {
   /// Throws Error for a shape that no method can pool.
   static void require_poolable(const Shape& input) {
     if (input.rank() != 4 || input.count(2) == 0 || input.count(2) > INT32_MAX) {
-      throw Error("it pools batches of pictures, with 4 axes and from 1 to 2^31 pixels",
+      throw Error("it pools batches of images, with 4 axes and from 1 to 2^31 pixels",
                   "check which blob it reads, or reshape that first");
     }
   }

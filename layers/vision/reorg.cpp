@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "layers/vision/pictures.hpp"
+#include "layers/vision/images.hpp"
 
 namespace lungo {
 namespace {
@@ -18,7 +18,7 @@ struct Permute {
     to[spreads ? spread : i] = from[spreads ? i : spread];
   }
 
-  Pictures deep;
+  Images deep;
   Index stride;
   bool spreads;
   const float* from;
@@ -40,7 +40,7 @@ class Reorg : public Layer {
 
   void declare(Declaration& d) const override {
     const Shape& x = d.inputs[0];
-    require_pictures(x);
+    require_images(x);
     const Index block = stride_ * stride_;
     const bool divides_channels = reversed_ || !space_to_depth_;
     if (divides_channels && x[1] % block != 0)
@@ -76,7 +76,7 @@ class Reorg : public Layer {
 
   void permute(const Context& c, bool spreads, const float* from, float* to) const {
     const Shape& x = c.inputs[0].shape;
-    const Pictures deep(space_to_depth_ && !reversed_ ? top_shape(x) : x, Layout::kPlanar);
+    const Images deep(space_to_depth_ && !reversed_ ? top_shape(x) : x, Layout::kPlanar);
     for_each_place(c.device, deep, Permute{deep, stride_, spreads, from, to});
   }
 

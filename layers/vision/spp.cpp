@@ -101,7 +101,7 @@ class Spp : public Layer {
 
 const RegisterLayer<Spp> kSpp(
     {.name = "SPP",
-     .summary = "Pools pictures of any size into 1, 4, 16 and more bins, and joins the results.",
+     .summary = "Pools images of any size into 1, 4, 16 and more bins, and joins the results.",
      .options = {"spp_param"}});
 
 }  // namespace

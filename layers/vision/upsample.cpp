@@ -3,14 +3,14 @@
 
 #include "device/pooling.hpp"
 #include "layer/bf16_layer.hpp"
-#include "layers/vision/pictures.hpp"
+#include "layers/vision/images.hpp"
 
 namespace lungo {
 namespace {
 
 struct Sides {
-  Pictures in;
-  Pictures out;
+  Images in;
+  Images out;
 };
 
 template <typename T>
@@ -19,7 +19,7 @@ struct Repeat {
     y[i] = x[in.index(at, at.row / down, at.column / across)];
   }
 
-  Pictures in;
+  Images in;
   Index down;
   Index across;
   const T* x;
@@ -38,7 +38,7 @@ struct SumRepeats {
     dx[i] = sum;
   }
 
-  Pictures out;
+  Images out;
   Index down;
   Index across;
   const T* dy;
@@ -46,7 +46,7 @@ struct SumRepeats {
 };
 
 // The pixel that a value of the mask names, or -1.
-constexpr Index target_of(float place, const Pictures& out) {
+constexpr Index target_of(float place, const Images& out) {
   return place > -1 && place < static_cast<float>(out.pixels()) ? static_cast<Index>(place) : -1;
 }
 
@@ -68,7 +68,7 @@ struct Unpool {
     y[i] = sources[i] < 0 ? 0 : x[in.index(at.image, at.channel, sources[i])];
   }
 
-  Pictures in;
+  Images in;
   const Choice* sources;
   const float* x;
   float* y;
@@ -110,7 +110,7 @@ class Upsample : public Layer, public AllAlike<Upsample> {
 
   void declare(Declaration& d) const override {
     const Shape& x = d.inputs[0];
-    require_pictures(x);
+    require_images(x);
     d.require_equal_inputs();
     const Shape plane =
         size_ ? *size_ : Shape{length(x, 0, "pad_out_h"), length(x, 1, "pad_out_w")};
@@ -119,7 +119,7 @@ class Upsample : public Layer, public AllAlike<Upsample> {
     d.samples_apart = true;
     if (!has_mask_) return;
     if (x.count(2) > INT32_MAX)
-      throw Error("its bottom has over 2^31 pixels", "use smaller pictures");
+      throw Error("its bottom has over 2^31 pixels", "use smaller images");
     d.labels = {.input = 1, .classes = plane.count(), .ignored = -1};
     d.inputs_without_gradient = {1};
   }

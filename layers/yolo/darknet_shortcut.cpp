@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "layers/vision/pictures.hpp"
+#include "layers/vision/images.hpp"
 
 namespace lungo {
 namespace {
@@ -53,7 +53,7 @@ struct CarryChannels {
     y[i] = adds ? y[i] + value : value;
   }
 
-  Pictures from;
+  Images from;
   const float* x;
   const float* factors;
   bool per_channel;
@@ -62,8 +62,8 @@ struct CarryChannels {
 };
 
 // For each plane of the top, the sum of its gradient times a bottom.
-LUNGO_KERNEL void plane_product(Index plane, const Pictures& top, const float* dy,
-                                const Pictures& bottom, const float* x, float* products) {
+LUNGO_KERNEL void plane_product(Index plane, const Images& top, const float* dy,
+                                const Images& bottom, const float* x, float* products) {
   const Index image = plane / top.channels;
   const Index channel = plane % top.channels;
   float sum = 0;
@@ -115,7 +115,7 @@ class DarknetShortcut : public Layer {
   void declare(Declaration& d) const override {
     const Shape& first = d.inputs[0];
     for (const Shape& x : d.inputs) {
-      require_pictures(x);
+      require_images(x);
       if (x.with(1, first[1]) == first) continue;
       throw Error(
           fmt::format("shapes {} and {} differ in more than their channels", first.str(), x.str()),
@@ -161,18 +161,18 @@ class DarknetShortcut : public Layer {
              const Tensor& to) const {
     const float* factors = weighted_ ? c.saved[0].data + bottom * c.weights[0].shape[1] : nullptr;
     for_each_place(
-        c.device, Pictures(to.shape, c.layout),
+        c.device, Images(to.shape, c.layout),
         CarryChannels{{from.shape, c.layout}, from.data, factors, per_channel_, adds, to.data});
   }
 
   void add_weight_gradients(const Context& c) const {
     const Tensor& dy = c.output_gradients[0];
-    const Pictures top(dy.shape, c.layout);
+    const Images top(dy.shape, c.layout);
     const Index planes = top.images * top.channels;
     float* products = c.scratch[0].data;
     for (Index i = 0; i < std::ssize(c.inputs); ++i) {
       parallel_for<plane_product>(c.device, Tasks{planes}, top, dy.data,
-                                  Pictures(c.inputs[i].shape, c.layout), c.inputs[i].data,
+                                  Images(c.inputs[i].shape, c.layout), c.inputs[i].data,
                                   products + i * planes);
     }
     parallel_for<mix_gradient>(c.device, Tasks{c.weights[0].count()}, mix(c), c.saved[0].data,

@@ -8,7 +8,7 @@
 
 #include "boxes/box.hpp"
 #include "layers/activation/logistic.hpp"
-#include "layers/vision/pictures.hpp"
+#include "layers/vision/images.hpp"
 
 namespace lungo::yolo {
 
@@ -115,7 +115,7 @@ struct Predictions {
     return largest + std::log(sum);
   }
 
-  Pictures grid;
+  Images grid;
   const float* values;
   Head head;
   Anchors anchors;

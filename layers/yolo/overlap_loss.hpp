@@ -38,7 +38,7 @@ struct Sloped {
 
 /// `shape` is the predicted centre, width and height. Neither box may be empty.
 LUNGO_KERNEL Sloped overlap_loss(BoxLoss kind, const std::array<float, 4>& shape,
-                                 const Box& truth) {
+                                 const Box& ground_truth) {
   const Sloped one{1};
   const Sloped tiny{1e-12F};
   const Sloped x{shape[0], {1, 0, 0, 0}};
@@ -50,18 +50,19 @@ LUNGO_KERNEL Sloped overlap_loss(BoxLoss kind, const std::array<float, 4>& shape
   const Sloped top = y - height * Sloped{0.5F};
   const Sloped bottom = y + height * Sloped{0.5F};
 
-  const Sloped shared = (right.at_most(truth.xmax) - left.at_least(truth.xmin)).at_least(0) *
-                        (bottom.at_most(truth.ymax) - top.at_least(truth.ymin)).at_least(0);
-  const Sloped either = width * height + Sloped{truth.area()} - shared + tiny;
+  const Sloped shared =
+      (right.at_most(ground_truth.xmax) - left.at_least(ground_truth.xmin)).at_least(0) *
+      (bottom.at_most(ground_truth.ymax) - top.at_least(ground_truth.ymin)).at_least(0);
+  const Sloped either = width * height + Sloped{ground_truth.area()} - shared + tiny;
   const Sloped loss = one - shared / either;
   if (kind == BoxLoss::kIou) return loss;
 
-  const Sloped hull_width = right.at_least(truth.xmax) - left.at_most(truth.xmin);
-  const Sloped hull_height = bottom.at_least(truth.ymax) - top.at_most(truth.ymin);
+  const Sloped hull_width = right.at_least(ground_truth.xmax) - left.at_most(ground_truth.xmin);
+  const Sloped hull_height = bottom.at_least(ground_truth.ymax) - top.at_most(ground_truth.ymin);
   if (kind == BoxLoss::kGiou) return loss + one - either / (hull_width * hull_height + tiny);
 
-  const Sloped across = x - Sloped{truth.centre_x()};
-  const Sloped down = y - Sloped{truth.centre_y()};
+  const Sloped across = x - Sloped{ground_truth.centre_x()};
+  const Sloped down = y - Sloped{ground_truth.centre_y()};
   const Sloped distance = (across * across + down * down) /
                           (hull_width * hull_width + hull_height * hull_height + tiny);
   if (kind == BoxLoss::kDiou) return loss + distance;
@@ -69,9 +70,9 @@ LUNGO_KERNEL Sloped overlap_loss(BoxLoss kind, const std::array<float, 4>& shape
   // As in the paper, the weight of the difference in shape counts as a constant.
   constexpr float kFourOverPiSquared = 0.40528473F;
   const float diagonal_squared = shape[2] * shape[2] + shape[3] * shape[3] + tiny.value;
-  const Sloped turn =
-      Sloped::of(std::atan2(shape[2], shape[3]) - std::atan2(truth.width(), truth.height()),
-                 shape[3] / diagonal_squared, width, -shape[2] / diagonal_squared, height);
+  const Sloped turn = Sloped::of(
+      std::atan2(shape[2], shape[3]) - std::atan2(ground_truth.width(), ground_truth.height()),
+      shape[3] / diagonal_squared, width, -shape[2] / diagonal_squared, height);
   const Sloped difference = turn * turn * Sloped{kFourOverPiSquared};
   const Sloped weight{difference.value / (std::max(loss.value, 0.F) + difference.value + 1e-7F)};
   return loss + distance + weight * difference;

@@ -7,7 +7,7 @@
 
 #include "device/host_access.hpp"
 #include "layer/sample_fault.hpp"
-#include "layers/detection/truth_rows.hpp"
+#include "layers/detection/ground_truth_rows.hpp"
 #include "layers/yolo/heads.hpp"
 #include "layers/yolo/overlap_loss.hpp"
 
@@ -33,7 +33,7 @@ struct Rules {
 struct Problem {
   Predictions predictions;
   Rules rules;
-  const TruthRow* truths;
+  const GroundTruthRow* ground_truths;
   Index truth_count;
 };
 
@@ -63,18 +63,18 @@ class SlotLoss {
   // If several objects fall to one slot, it learns the last one's box and all of their classes.
   LUNGO_KERNEL float compute() const {
     const Box predicted = head_.box(at_);
-    const TruthRow* own = nullptr;
+    const GroundTruthRow* own = nullptr;
     float best_overlap = 0;
     bool in_crowd = false;
     for (Index i = 0; i < problem_.truth_count; ++i) {
-      const TruthRow& truth = problem_.truths[i];
-      if (truth.image != static_cast<float>(at_.image)) continue;
-      if (truth.difficult == TruthRow::kCrowd) {
-        in_crowd |= coverage(predicted, truth.box) > 0.5F;
+      const GroundTruthRow& ground_truth = problem_.ground_truths[i];
+      if (ground_truth.image != static_cast<float>(at_.image)) continue;
+      if (ground_truth.difficult == GroundTruthRow::kCrowd) {
+        in_crowd |= coverage(predicted, ground_truth.box) > 0.5F;
       } else {
-        best_overlap = std::max(best_overlap, iou(predicted, truth.box));
+        best_overlap = std::max(best_overlap, iou(predicted, ground_truth.box));
       }
-      if (answers_for(truth)) own = &truth;
+      if (answers_for(ground_truth)) own = &ground_truth;
     }
     if (own == nullptr) return in_crowd ? 0 : objectness_loss(false, best_overlap);
     return objectness_loss(true, best_overlap) + class_loss(*own) +
@@ -93,10 +93,11 @@ class SlotLoss {
                {0, 0, head_.anchor_width(anchor), head_.anchor_height(anchor)});
   }
 
-  constexpr bool answers_for(const TruthRow& truth) const {
-    const Box& box = truth.box;
-    if (truth.image != static_cast<float>(at_.image) || truth.difficult == TruthRow::kCrowd ||
-        box.empty() || cell_of(box.centre_x(), head_.grid.width) != at_.column ||
+  constexpr bool answers_for(const GroundTruthRow& ground_truth) const {
+    const Box& box = ground_truth.box;
+    if (ground_truth.image != static_cast<float>(at_.image) ||
+        ground_truth.difficult == GroundTruthRow::kCrowd || box.empty() ||
+        cell_of(box.centre_x(), head_.grid.width) != at_.column ||
         cell_of(box.centre_y(), head_.grid.height) != at_.row) {
       return false;
     }
@@ -166,12 +167,13 @@ class SlotLoss {
   constexpr bool has_class(Index index) const {
     const auto label = static_cast<float>(index + problem_.rules.first_label);
     for (Index i = 0; i < problem_.truth_count; ++i) {
-      if (problem_.truths[i].label == label && answers_for(problem_.truths[i])) return true;
+      if (problem_.ground_truths[i].label == label && answers_for(problem_.ground_truths[i]))
+        return true;
     }
     return false;
   }
 
-  LUNGO_KERNEL float class_loss(const TruthRow& own) const {
+  LUNGO_KERNEL float class_loss(const GroundTruthRow& own) const {
     const Rules& rules = problem_.rules;
     const float log_sum = log_sum_of_classes();
     const auto own_class = static_cast<Index>(own.label) - rules.first_label;
@@ -314,7 +316,7 @@ class YoloLoss : public Layer {
   }
 
   void declare(Declaration& d) const override {
-    require_rows(d.inputs[labels_], labels_, TruthRow::kValues, "labelled boxes");
+    require_rows(d.inputs[labels_], labels_, GroundTruthRow::kValues, "labelled boxes");
     heads_.require_fit(d.inputs);
     Index slots = 0;
     for (int head = 0; head < labels_; ++head)
@@ -327,7 +329,7 @@ class YoloLoss : public Layer {
   }
 
   void forward(const Context& c) const override {
-    check_labels(HostInput(c.device, c.inputs[labels_]).rows<TruthRow>());
+    check_labels(HostInput(c.device, c.inputs[labels_]).rows<GroundTruthRow>());
     Terms terms = c.terms;
     for (int head = 0; head < labels_; ++head) {
       const Problem problem = problem_of(c, head);
@@ -352,12 +354,13 @@ class YoloLoss : public Layer {
   Problem problem_of(const Context& c, int head) const {
     const Tensor& labels = c.inputs[labels_];
     return {heads_.of(head, c.inputs[head].shape, c.layout, c.inputs[head].data), rules_[head],
-            reinterpret_cast<const TruthRow*>(labels.data), labels.count() / TruthRow::kValues};
+            reinterpret_cast<const GroundTruthRow*>(labels.data),
+            labels.count() / GroundTruthRow::kValues};
   }
 
-  void check_labels(std::span<const TruthRow> rows) const {
+  void check_labels(std::span<const GroundTruthRow> rows) const {
     const Index last = heads_.first_label + heads_.classes - 1;
-    for (const TruthRow& row : rows) {
+    for (const GroundTruthRow& row : rows) {
       if (row.is_placeholder() || (row.label >= static_cast<float>(heads_.first_label) &&
                                    row.label <= static_cast<float>(last))) {
         continue;

@@ -1,6 +1,6 @@
 """NumPy arrays that follow a net's values.
 
-A net's memory may be on a card, in another layout, or gone. So a script gets arrays that NumPy
+A net's memory may be on a GPU, in another layout, or gone. So a script gets arrays that NumPy
 owns. Those that it may have changed are sent before the net reads them, and those that it still
 holds are filled again after the net has written them.
 """

@@ -83,7 +83,7 @@ _FIRST_PROCESS = os.getpid()
 
 @cache
 def _seed_apart(process: int) -> None:
-    """The command forks a worker for each card, and they must not all draw the same batches."""
+    """The command forks a worker for each GPU, and they must not all draw the same batches."""
     if process != _FIRST_PROCESS:
         random.seed()
         np.random.seed()

@@ -17,12 +17,12 @@ class Prediction:
     """A row for each object, best first. A classifier's are its best classes."""
 
     boxes: Floats
-    """Left, top, right and bottom, in the picture's pixels. A class spans the picture."""
+    """Left, top, right and bottom, in the image's pixels. A class spans the image."""
     labels: NDArray[np.int64]
     names: list[str]
     scores: Floats
     masks: NDArray[np.bool_] | None
-    """Each of the picture's height and width. None if no object has one."""
+    """Each of the image's height and width. None if no object has one."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -59,7 +59,7 @@ class Predictor:
     def predict(self, picture: Path | ArrayLike) -> Prediction:
         """Takes a file, or bytes as height x width, or as height x width x red, green and blue.
 
-        A picture of more than 8 bits is given as a file, and gets the model's pixel range.
+        An image of more than 8 bits is given as a file, and gets the model's pixel range.
         """
         with self._lock:
             if isinstance(picture, str | os.PathLike):
@@ -87,12 +87,12 @@ class Predictor:
 def _pixels_of(picture: ArrayLike) -> NDArray[np.uint8]:
     pixels = np.asarray(picture)
     if pixels.dtype.kind in "UO":
-        raise TypeError("`predict` takes one picture: call it for each")
+        raise TypeError("`predict` takes one image: call it for each")
     if pixels.ndim == 2:
         pixels = pixels[:, :, np.newaxis]
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4):
         raise ValueError(
-            f"a picture is uint8, of height x width x channels, not {pixels.dtype} of shape "
-            f"{pixels.shape}: give one picture from 0 to 255, or prepared arrays to `run`"
+            f"an image is uint8, of height x width x channels, not {pixels.dtype} of shape "
+            f"{pixels.shape}: give one image from 0 to 255, or prepared arrays to `run`"
         )
     return np.ascontiguousarray(pixels[:, :, :3])

@@ -21,12 +21,12 @@ std::unique_ptr<Predictor> open_predictor(const Path& model, const std::optional
                  : std::make_unique<Predictor>(model, options);
 }
 
-template <typename Picture>
-nb::list objects_in(Predictor& predictor, const Picture& picture) {
+template <typename Image>
+nb::list objects_in(Predictor& predictor, const Image& image) {
   Prediction prediction;
   {
     const nb::gil_scoped_release released;
-    prediction = predictor.predict(picture);
+    prediction = predictor.predict(image);
   }
   nb::list objects;
   for (Prediction::Object& object : prediction.objects) {

@@ -1,8 +1,8 @@
 // The module lungo._core. The package's classes wrap it, and hold a lock while they call it.
 #include "bindings.hpp"
-#include "layer/registry.hpp"
-#include "predict/picture_input.hpp"
 #include "distributed/process_group.hpp"
+#include "layer/registry.hpp"
+#include "predict/image_input.hpp"
 
 namespace lungo::python {
 namespace {
@@ -25,13 +25,13 @@ std::vector<std::string> layer_types() {
   return names;
 }
 
-nb::object picture_in(const Path& path, int channels) {
-  Picture picture;
+nb::object image_in(const Path& path, int channels) {
+  Image image;
   {
     const nb::gil_scoped_release released;
-    picture = read_picture(path, channels);
+    image = read_image(path, channels);
   }
-  return to_numpy(std::move(picture.pixels), {picture.height, picture.width, picture.channels});
+  return to_numpy(std::move(image.pixels), {image.height, image.width, image.channels});
 }
 
 }  // namespace
@@ -49,7 +49,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = LUNGO_VERSION;
   module.def("release_threads", lungo::release_threads);
   module.def("layer_types", layer_types);
-  module.def("read_picture", picture_in);
+  module.def("read_picture", image_in);
   module.def("solver_rank", [] { return lungo::process_seat().worker; });
   module.def("solver_count", [] { return lungo::process_seat().workers; });
   bind_net(module);

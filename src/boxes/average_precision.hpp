@@ -23,7 +23,7 @@ struct LabelledBox {
 
 enum class Verdict { kRight, kWrong, kIgnored };
 
-/// For one class in one picture, with the detections best first. Each takes the object of highest
+/// For one class in one image, with the detections best first. Each takes the object of highest
 /// IoU, and is wrong if that is below the threshold or the object is taken.
 std::vector<Verdict> judge_detections(std::span<const Box> detections,
                                       std::span<const LabelledBox> objects, float threshold);

@@ -5,7 +5,7 @@
 
 namespace lungo {
 
-/// In pixels or in fractions of a picture. A box's width is xmax - xmin, with no 1 added.
+/// In pixels or in fractions of an image. A box's width is xmax - xmin, with no 1 added.
 struct Box {
   float xmin = 0;
   float ymin = 0;

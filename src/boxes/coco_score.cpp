@@ -8,7 +8,7 @@
 namespace lungo {
 namespace {
 
-constexpr int kMostInPicture = 100;
+constexpr int kMostInImage = 100;
 constexpr int kEveryOverlap = -1;
 
 struct Definition {
@@ -82,8 +82,8 @@ int match_of(std::span<const double> overlaps, const std::vector<bool>& counts,
 
 }  // namespace
 
-void CocoScorer::add_picture(double id, const std::vector<CocoInstance>& objects,
-                             const std::vector<CocoInstance>& detections) {
+void CocoScorer::add_image(double id, const std::vector<CocoInstance>& objects,
+                           const std::vector<CocoInstance>& detections) {
   std::map<int, std::array<std::vector<const CocoInstance*>, 2>> by_label;
   for (const CocoInstance& object : objects) by_label[object.label][0].push_back(&object);
   for (const CocoInstance& found : detections) by_label[found.label][1].push_back(&found);
@@ -95,7 +95,7 @@ void CocoScorer::add_class(double id, const std::vector<const CocoInstance*>& ob
   std::stable_sort(
       detections.begin(), detections.end(),
       [](const CocoInstance* a, const CocoInstance* b) { return a->score > b->score; });
-  detections.resize(std::min<std::size_t>(detections.size(), kMostInPicture));
+  detections.resize(std::min<std::size_t>(detections.size(), kMostInImage));
   std::vector<Judged> judged;
   std::vector<std::vector<double>> overlaps;
   for (const CocoInstance* found : detections) {
@@ -133,7 +133,7 @@ void CocoScorer::pack(std::vector<double>& numbers) const {
     std::ranges::for_each(findings.objects, put);
     put(findings.judged.size());
     for (const Judged& one : findings.judged) {
-      numbers.insert(numbers.end(), {one.score, one.picture, static_cast<double>(one.rank)});
+      numbers.insert(numbers.end(), {one.score, one.image, static_cast<double>(one.rank)});
       std::ranges::for_each(one.matched, put);
       std::ranges::for_each(one.ignored, put);
     }
@@ -177,7 +177,7 @@ CocoResult CocoScorer::result() const {
   for (auto [label, findings] : classes_) {  // NOLINT(performance-for-range-copy): it is sorted.
     std::stable_sort(findings.judged.begin(), findings.judged.end(),
                      [](const Judged& a, const Judged& b) {
-                       return a.score != b.score ? a.score > b.score : a.picture < b.picture;
+                       return a.score != b.score ? a.score > b.score : a.image < b.image;
                      });
     result.classes[label] = {findings.objects[0], std::ssize(findings.judged)};
     for (std::size_t i = 0; i < kFigures.size(); ++i) {

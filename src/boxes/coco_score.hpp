@@ -44,9 +44,9 @@ class CocoScorer {
   static constexpr int kOverlaps = 10;
   static constexpr int kSizes = 4;  // All, small, medium and large.
 
-  /// Among equal scores, pictures count by rising `id`, and a picture's detections in their order.
-  void add_picture(double id, const std::vector<CocoInstance>& objects,
-                   const std::vector<CocoInstance>& detections);
+  /// Among equal scores, images count by rising `id`, and an image's detections in their order.
+  void add_image(double id, const std::vector<CocoInstance>& objects,
+                 const std::vector<CocoInstance>& detections);
   CocoResult result() const;
 
   /// Appends what it has seen, as numbers for another scorer to merge.
@@ -57,7 +57,7 @@ class CocoScorer {
   // Bit t of each stands for the t-th threshold of overlap.
   struct Judged {
     double score = 0;
-    double picture = 0;
+    double image = 0;
     int rank = 0;
     std::array<std::uint16_t, kSizes> matched{};
     std::array<std::uint16_t, kSizes> ignored{};

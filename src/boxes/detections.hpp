@@ -7,7 +7,7 @@ namespace lungo {
 
 /// A row of a 1x1xGx8 blob of labels. Boxes are in fractions of the net's input. A batch without
 /// objects has one row of -1.
-struct TruthRow {
+struct GroundTruthRow {
   static constexpr int kValues = 8;
   float image = -1;
   float label = -1;
@@ -18,7 +18,7 @@ struct TruthRow {
   static constexpr float kCrowd = 2;
   constexpr bool is_placeholder() const { return image < 0; }
 };
-static_assert(sizeof(TruthRow) == TruthRow::kValues * sizeof(float));
+static_assert(sizeof(GroundTruthRow) == GroundTruthRow::kValues * sizeof(float));
 
 /// A row of a 1x1xDx7 blob of detections, in the same fractions. A batch without detections has a
 /// row for each image, with -1 in all else.

@@ -23,7 +23,7 @@ bool any_overlaps_nearby(const BoxList& kept, const Box& box, float threshold, f
   return false;
 }
 
-void suppress_ranked(std::span<const ScoredBox> ranked, const Suppression& rule,
+void suppress_ranked(std::span<const ScoredBox> ranked, const Nms& rule,
                      std::vector<ScoredBox>& result) {
   if (rule.top_k >= 0) ranked = ranked.first(std::min(rule.top_k, std::ssize(ranked)));
   BoxList kept;
@@ -59,7 +59,7 @@ void sort_by_label(std::vector<ScoredBox>& boxes) {
   });
 }
 
-std::vector<ScoredBox> suppress(std::vector<ScoredBox> boxes, const Suppression& rule) {
+std::vector<ScoredBox> suppress(std::vector<ScoredBox> boxes, const Nms& rule) {
   sort_by_label(boxes);
   std::vector<ScoredBox> result;
   for (auto first = boxes.begin(); first != boxes.end();) {

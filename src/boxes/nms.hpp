@@ -1,4 +1,4 @@
-// Ranking boxes by score, and non-maximum suppression.
+// Ranking boxes by score, and non-maximum suppression (NMS).
 #pragma once
 
 #include <optional>
@@ -25,7 +25,7 @@ void keep_highest(std::vector<ScoredBox>& boxes, Index most);
 void sort_by_label(std::vector<ScoredBox>& boxes);
 
 /// The limits hold for each label.
-struct Suppression {
+struct Nms {
   float threshold = 0.5F;  ///< A box goes if its IoU with a better one that stays is above this.
   Index top_k = kNoLimit;  ///< Only so many of the best are looked at.
   float eta = 1;           ///< Each box that stays multiplies a threshold above 0.5 by this.
@@ -36,6 +36,6 @@ struct Suppression {
 };
 
 /// The boxes that stay, in the order of sort_by_label.
-std::vector<ScoredBox> suppress(std::vector<ScoredBox> boxes, const Suppression& rule);
+std::vector<ScoredBox> suppress(std::vector<ScoredBox> boxes, const Nms& rule);
 
 }  // namespace lungo

@@ -9,7 +9,7 @@ struct SoftMask {
   int side = 0;
   std::vector<float> values;
 
-  /// The pixels of a picture where it is above a half, if it spans `box`. It is placed as
+  /// The pixels of an image where it is above a half, if it spans `box`. It is placed as
   /// torchvision places it: with a border of zeros, on whole pixels, and bilinearly.
   Mask pasted(const Box& box, int width, int height) const;
 };

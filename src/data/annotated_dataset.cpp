@@ -33,14 +33,14 @@ void require_known_label(int label, const std::vector<std::string>& names) {
 
 }  // namespace
 
-// One colour picture among the first few makes them all colour.
+// One colour image among the first few makes them all colour.
 int channels_to_read(const Database& database, const Transformer& transformer) {
   constexpr Index kRecordsLookedAt = 8;
-  if (transformer.picture_channels() != 0) return transformer.picture_channels();
+  if (transformer.image_channels() != 0) return transformer.image_channels();
   for (Index record = 0; record < std::min(database.size(), kRecordsLookedAt); ++record) {
     try {
       const Datum datum = parse_annotated(database.record(record).value).datum;
-      if (datum.encoded ? !decode_picture(datum.bytes).was_grey : datum.shape[0] != 1) return 3;
+      if (datum.encoded ? !decode_image(datum.bytes).was_grey : datum.shape[0] != 1) return 3;
     } catch (const Error& fault) {
       throw Error({cannot_use(database.describe(record), fault, kConvertAgain)});
     }
@@ -59,7 +59,7 @@ AnnotatedDataset::AnnotatedDataset(AnnotatedSource source)
   try {
     transformer_.output_shape({channels_, plan_->largest().height, plan_->largest().width});
   } catch (const Error& fault) {
-    throw Error({cannot_use("the resized picture", fault, "")});
+    throw Error({cannot_use("the resized image", fault, "")});
   }
 }
 
@@ -83,8 +83,8 @@ std::vector<augment::Size> AnnotatedDataset::survey() {
     }
     objects += std::ssize(stored.objects);
     most_objects_ = std::max(most_objects_, std::ssize(stored.objects));
-    if (!augmenter_.follows_pictures()) continue;
-    // Pictures may have been shrunk since they were labelled, which matters unless they are
+    if (!augmenter_.follows_images()) continue;
+    // Images may have been shrunk since they were labelled, which matters unless they are
     // resized.
     const bool is_known = stored.width > 0 && !source_.augmentation.resizes.empty();
     sizes.push_back(is_known ? augment::Size{stored.width, stored.height}
@@ -99,7 +99,7 @@ std::vector<augment::Size> AnnotatedDataset::survey() {
          {"the first is in " + describe(found.first)},
          help});
   };
-  warn(empty_boxes, "without area inside the picture, which no net is shown",
+  warn(empty_boxes, "without area inside the image, which no net is shown",
        "correct the annotations, and convert them again");
   warn(of_label_zero, "with label 0, which detectors take for the background",
        "number the classes from 1");
@@ -118,7 +118,7 @@ std::vector<Shape> AnnotatedDataset::sample_shapes() const {
   const Shape mask{PackedMask::values_in_row(canvas.height) * PackedMask::kPixelsPerValue,
                    PackedMask::values_in_row(canvas.width)};
   return {{channels_, canvas.height, canvas.width},
-          {most_objects_, TruthRow::kValues},
+          {most_objects_, GroundTruthRow::kValues},
           {3},
           Shape{source_.with_masks ? most_objects_ : 0}.append(mask),
           {static_cast<Index>(sizeof(SampleSummary) / sizeof(float))}};
@@ -134,7 +134,7 @@ Index AnnotatedDataset::shuffled_record(Index position, Random order) const {
 }
 
 std::shared_ptr<const Dataset> AnnotatedDataset::for_batches_of(Index samples) const {
-  if (samples == source_.batch_size || !augmenter_.follows_pictures()) return nullptr;
+  if (samples == source_.batch_size || !augmenter_.follows_images()) return nullptr;
   AnnotatedSource source = source_;
   source.batch_size = samples;
   return std::make_shared<AnnotatedDataset>(std::move(source));
@@ -183,7 +183,7 @@ void AnnotatedDataset::load_in(const BatchDraw& batch, Index record, Random rand
                                std::span<float* const> tops) const {
   const augment::Scene scene = augmented(batch, record, random);
   try {
-    transformer_.apply(scene.picture, scene.content.width, scene.content.height, tops[kPicture]);
+    transformer_.apply(scene.image, scene.content.width, scene.content.height, tops[kImage]);
   } catch (const Error& fault) {
     throw about(record, fault);
   }
@@ -202,11 +202,11 @@ void AnnotatedDataset::write_objects(const augment::Scene& scene,
   const augment::Size size = scene.size();
   for (const augment::SceneObject& each : scene.objects) {
     const Object& object = each.object;
-    const TruthRow row{0, static_cast<float>(object.label), static_cast<float>(object.instance),
-                       object.box,
-                       object.crowd ? TruthRow::kCrowd : static_cast<float>(object.difficult)};
+    const GroundTruthRow row{
+        0, static_cast<float>(object.label), static_cast<float>(object.instance), object.box,
+        object.crowd ? GroundTruthRow::kCrowd : static_cast<float>(object.difficult)};
     std::memcpy(labels, &row, sizeof row);
-    labels += TruthRow::kValues;
+    labels += GroundTruthRow::kValues;
     if (!source_.with_masks) continue;
     const std::vector<std::uint8_t> pixels = each.pixels(size);
     for (Index y = 0; y < size.height; ++y, masks += PackedMask::values_in_row(size.width))

@@ -1,4 +1,4 @@
-// Pictures with boxes and masks, as the AnnotatedData layer reads them.
+// Images with boxes and masks, as the AnnotatedData layer reads them.
 #pragma once
 
 #include <array>
@@ -34,9 +34,9 @@ struct SampleSummary {
 class AnnotatedDataset final : public Dataset {
  public:
   /// A sample fills only the start of its room in each.
-  enum Top { kPicture, kLabels, kInfo, kMasks, kSummary };
+  enum Top { kImage, kLabels, kInfo, kMasks, kSummary };
 
-  /// Reads the annotations of every record, though not the pictures, and throws Error for a fault.
+  /// Reads the annotations of every record, though not the images, and throws Error for a fault.
   explicit AnnotatedDataset(AnnotatedSource source);
 
   Index size() const override { return database_.size(); }
@@ -54,7 +54,7 @@ class AnnotatedDataset final : public Dataset {
   const std::string& path() const { return source_.path; }
   bool size_varies() const { return plan_->varies(); }
   Index canvases() const { return plan_->count(); }
-  /// As stored, without the picture.
+  /// As stored, without the image.
   AnnotatedRecord annotations(Index record) const;
   /// As the net sees it, but for the mean and the scale.
   augment::Scene augmented(const BatchDraw& batch, Index record, Random random) const;

@@ -22,7 +22,7 @@ struct Parts {
   std::string_view rest;
 };
 
-// Protobuf writes fields in the order of their numbers, so the picture comes first.
+// Protobuf writes fields in the order of their numbers, so the image comes first.
 std::optional<Parts> parts_of(std::string_view record) {
   if (record.size() > static_cast<std::size_t>(std::numeric_limits<int>::max())) return {};
   google::protobuf::io::CodedInputStream stream(
@@ -35,7 +35,7 @@ std::optional<Parts> parts_of(std::string_view record) {
 }
 
 Mask mask_in(const pb::RunLengths& stored) {
-  if (Index{stored.width()} * stored.height() > kMaxPicturePixels)
+  if (Index{stored.width()} * stored.height() > kMaxImagePixels)
     throw Error(fmt::format("it says that a mask is {}x{}", stored.width(), stored.height()));
   return Mask::from_runs({stored.run().begin(), stored.run().end()}, stored.width(),
                          stored.height());
@@ -109,8 +109,8 @@ AnnotatedRecord parse_annotations(std::string_view record) {
                          .image_id = message.image_id(),
                          .file_name = message.file_name()};
   if (parsed.width < 0 || parsed.height < 0 ||
-      Index{parsed.width} * parsed.height > kMaxPicturePixels) {
-    throw Error(fmt::format("it says that its picture is {}x{}", parsed.width, parsed.height));
+      Index{parsed.width} * parsed.height > kMaxImagePixels) {
+    throw Error(fmt::format("it says that its image is {}x{}", parsed.width, parsed.height));
   }
   for (const pb::AnnotationGroup& group : message.annotation_group()) {
     for (const pb::Annotation& stored : group.annotation())

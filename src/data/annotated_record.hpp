@@ -1,4 +1,4 @@
-// The SSD fork's record of a picture and its objects, with what Lungo adds to it.
+// The SSD fork's record of an image and its objects, with what Lungo adds to it.
 #pragma once
 
 #include <array>
@@ -15,8 +15,8 @@ namespace lungo {
 
 struct Object {
   int label = 0;     ///< From 1. 0 is the background's.
-  int instance = 0;  ///< Counts the picture's objects of this label.
-  Box box;           ///< In fractions of the picture.
+  int instance = 0;  ///< Counts the image's objects of this label.
+  Box box;           ///< In fractions of the image.
   bool difficult = false;
   bool crowd = false;  ///< Many objects under one label. It is stored as difficult too.
 
@@ -29,7 +29,7 @@ struct Object {
   std::optional<double> area;
 
   bool has_outline() const { return mask || !polygons.empty(); }
-  /// Its outline in a picture of this size, which is the record's. It must have one.
+  /// Its outline in an image of this size, which is the record's. It must have one.
   Mask outline(int width, int height) const;
 };
 
@@ -38,7 +38,7 @@ struct AnnotatedRecord {
   std::vector<Object> objects;  ///< Stored by label, in the order in which labels first appear.
 
   // The fork's tools write none of these.
-  int width = 0;  ///< Of the upright picture as it was labelled.
+  int width = 0;  ///< Of the upright image as it was labelled.
   int height = 0;
   std::string image_id;  ///< The dataset's own, as JSON: `42` or `"a17"`.
   std::string file_name;

@@ -17,7 +17,7 @@ constexpr const char* kClassNamesFile = "labels.txt";
 /// The same for the dataset's own ids.
 constexpr const char* kCategoryIdsFile = "category_ids.txt";
 constexpr const char* kLabelMapFile = "labelmap.prototxt";
-/// One line, "black,white": how pictures of more than 8 bits became the 8 that are stored.
+/// One line, "black,white": how images of more than 8 bits became the 8 that are stored.
 constexpr const char* kPixelRangeFile = "pixel_range.txt";
 
 /// What is known of a database's records, and is kept in those files.

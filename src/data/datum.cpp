@@ -18,7 +18,7 @@ Error not_a_datum(std::string_view record) {
       annotated.ParseFromArray(record.data(), static_cast<int>(record.size())) &&
       annotated.datum().has_data()) {
     return Error("it is an AnnotatedDatum, made for a detector",
-                 "name an LMDB with one label for each picture");
+                 "name an LMDB with one label for each image");
   }
   return Error("it is not a Datum");
 }
@@ -64,20 +64,20 @@ std::string serialize(const Datum& datum) {
   return message.SerializeAsString();
 }
 
-Picture picture_in(const Datum& datum, int channels) {
-  if (datum.encoded) return decode_picture(datum.bytes, channels).picture;
+Image image_in(const Datum& datum, int channels) {
+  if (datum.encoded) return decode_image(datum.bytes, channels).image;
   if (datum.bytes.empty() || (datum.shape[0] != 1 && datum.shape[0] != 3)) {
-    throw Error(fmt::format("it holds {} of shape {}, which is no picture",
+    throw Error(fmt::format("it holds {} of shape {}, which is no image",
                             datum.bytes.empty() ? "floats" : "bytes", datum.shape.str()));
   }
   const auto stored = static_cast<int>(datum.shape[0]);
-  return with_channels(picture_from_planes(datum.bytes, datum.shape[2], datum.shape[1], stored),
+  return with_channels(image_from_planes(datum.bytes, datum.shape[2], datum.shape[1], stored),
                        channels == 0 ? stored : channels);
 }
 
-Datum raw_datum(const Picture& picture, int label) {
-  return {.shape = {picture.channels, picture.height, picture.width},
-          .bytes = planes_of(picture),
+Datum raw_datum(const Image& image, int label) {
+  return {.shape = {image.channels, image.height, image.width},
+          .bytes = planes_of(image),
           .label = label};
 }
 

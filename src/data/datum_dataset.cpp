@@ -10,8 +10,8 @@
 #include "data/database.hpp"
 #include "data/datum.hpp"
 #include "data/faults.hpp"
-#include "data/listed_picture.hpp"
-#include "data/picture_files.hpp"
+#include "data/image_files.hpp"
+#include "data/listed_image.hpp"
 
 namespace lungo {
 namespace {
@@ -37,7 +37,7 @@ struct Remedies {
 
 class DatumDataset final : public Dataset {
  public:
-  DatumDataset(std::unique_ptr<Source> source, PictureList origin, Remedies remedies,
+  DatumDataset(std::unique_ptr<Source> source, ImageList origin, Remedies remedies,
                const Transform& transform, const Location& named_at)
       : source_(std::move(source)),
         is_list_(dynamic_cast<const StoredDatums*>(source_.get()) == nullptr),
@@ -45,7 +45,7 @@ class DatumDataset final : public Dataset {
         remedies_(remedies),
         transformer_(transform),
         named_at_(named_at),
-        channels_(transformer_.picture_channels()) {
+        channels_(transformer_.image_channels()) {
     try {
       const Datum datum = read(0);
       shape_ = transformer_.output_shape(datum.shape);
@@ -95,17 +95,17 @@ class DatumDataset final : public Dataset {
   Datum read(Index record) const {
     Datum datum = source_->read(record);
     if (!datum.encoded) return datum;
-    const DecodedPicture decoded =
-        is_list_ ? decode_listed_picture(datum.bytes, channels_, origin_.path, named_at_)
-                 : decode_picture(datum.bytes, channels_);
+    const DecodedImage decoded =
+        is_list_ ? decode_listed_image(datum.bytes, channels_, origin_.path, named_at_)
+                 : decode_image(datum.bytes, channels_);
     if (!decoded.was_grey && warn_of_lost_colour_.exchange(false)) {
       log_warning({describe(record) + " is in colour, but is read as grey like the first record",
                    named_at_,
                    {},
                    "set `force_color: true` or `force_gray: true` in `transform_param`"});
     }
-    if (origin_.width == 0) return raw_datum(decoded.picture, datum.label);
-    return raw_datum(resized(decoded.picture, origin_.width, origin_.height), datum.label);
+    if (origin_.width == 0) return raw_datum(decoded.image, datum.label);
+    return raw_datum(resized(decoded.image, origin_.width, origin_.height), datum.label);
   }
 
   Error about(Index record, const Error& fault) const {
@@ -114,7 +114,7 @@ class DatumDataset final : public Dataset {
 
   std::unique_ptr<Source> source_;
   bool is_list_;
-  PictureList origin_;
+  ImageList origin_;
   Remedies remedies_;
   Transformer transformer_;
   Location named_at_;
@@ -131,16 +131,15 @@ std::shared_ptr<const Dataset> open_datum_dataset(const std::string& path,
   const Remedies remedies{"make the LMDB again with `lungo convert`",
                           "convert the data again with `--resize=WxH`, or set `crop_size`"};
   return std::make_shared<const DatumDataset>(std::make_unique<StoredDatums>(path, named_at),
-                                              PictureList{path}, remedies, transform, named_at);
+                                              ImageList{path}, remedies, transform, named_at);
 }
 
-std::shared_ptr<const Dataset> open_picture_list(const PictureList& list,
-                                                 const Transform& transform,
-                                                 const Location& named_at) {
-  require_path(list.path, "list of pictures", named_at);
-  auto files = std::make_unique<PictureFiles>(read_image_list(list.path, list.root), list.path);
+std::shared_ptr<const Dataset> open_image_list(const ImageList& list, const Transform& transform,
+                                               const Location& named_at) {
+  require_path(list.path, "list of images", named_at);
+  auto files = std::make_unique<ImageFiles>(read_image_list(list.path, list.root), list.path);
   require_files(*files, named_at);
-  const Remedies remedies{"replace the picture, or take it off the list",
+  const Remedies remedies{"replace the image, or take it off the list",
                           "set `new_height` and `new_width`, or `crop_size`"};
   return std::make_shared<const DatumDataset>(std::move(files), list, remedies, transform,
                                               named_at);

@@ -16,16 +16,15 @@ std::shared_ptr<const Dataset> open_datum_dataset(const std::string& path,
                                                   const Transform& transform,
                                                   const Location& named_at);
 
-struct PictureList {
+struct ImageList {
   std::string path;
   std::string root;
   int width = 0;  ///< To resize to, unless it is 0.
   int height = 0;
 };
 
-/// The same for Caffe's list of pictures. All of its paths are checked now.
-std::shared_ptr<const Dataset> open_picture_list(const PictureList& list,
-                                                 const Transform& transform,
-                                                 const Location& named_at);
+/// The same for Caffe's list of images. All of its paths are checked now.
+std::shared_ptr<const Dataset> open_image_list(const ImageList& list, const Transform& transform,
+                                               const Location& named_at);
 
 }  // namespace lungo

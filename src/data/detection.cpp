@@ -29,9 +29,9 @@ void sort_by_score(std::vector<Detection>& detections) {
 }
 
 std::vector<Detection> detections_in(const DetectorOutput& output, Index image,
-                                     const augment::Frame& frame, augment::Size picture) {
-  const auto width = static_cast<float>(picture.width);
-  const auto height = static_cast<float>(picture.height);
+                                     const augment::Frame& frame, augment::Size size) {
+  const auto width = static_cast<float>(size.width);
+  const auto height = static_cast<float>(size.height);
   std::vector<Detection> detections;
   for (std::size_t i = 0; i < output.rows.size() / DetectionRow::kValues; ++i) {
     const float* values = &output.rows[i * DetectionRow::kValues];
@@ -48,38 +48,38 @@ std::vector<Detection> detections_in(const DetectorOutput& output, Index image,
   return detections;
 }
 
-std::vector<CocoInstance> coco_objects(const AnnotatedRecord& record, augment::Size picture,
+std::vector<CocoInstance> coco_objects(const AnnotatedRecord& record, augment::Size size,
                                        bool with_masks) {
   std::vector<CocoInstance> objects;
   for (const Object& object : record.objects) {
     const Box box =
-        object.box.scaled(static_cast<float>(picture.width), static_cast<float>(picture.height));
+        object.box.scaled(static_cast<float>(size.width), static_cast<float>(size.height));
     CocoInstance instance{.label = object.label,
                           .xywh = object.xywh.value_or(xywh_of(box)),
                           .crowd = object.crowd,
                           .ignored = object.difficult};
     if (with_masks) {
-      instance.mask = Mask::from_pixels(augment::SceneObject{object, picture}.pixels(picture),
-                                        picture.width, picture.height);
+      instance.mask = Mask::from_pixels(augment::SceneObject{object, size}.pixels(size), size.width,
+                                        size.height);
     }
     instance.area = instance.xywh[2] * instance.xywh[3];
     if (object.area) {
       instance.area = *object.area;
     } else if (object.has_outline()) {
-      instance.area = static_cast<double>(object.outline(picture.width, picture.height).area());
+      instance.area = static_cast<double>(object.outline(size.width, size.height).area());
     }
     objects.push_back(std::move(instance));
   }
   return objects;
 }
 
-CocoInstance coco_detection(const Detection& detection, augment::Size picture) {
+CocoInstance coco_detection(const Detection& detection, augment::Size size) {
   CocoInstance instance{.label = detection.label,
                         .xywh = xywh_of(detection.box),
                         .area = detection.box.area(),
                         .score = detection.score};
   if (!detection.mask) return instance;
-  instance.mask = detection.mask->pasted(detection.box, picture.width, picture.height);
+  instance.mask = detection.mask->pasted(detection.box, size.width, size.height);
   instance.area = static_cast<double>(instance.mask->area());
   return instance;
 }

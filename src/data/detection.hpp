@@ -1,4 +1,4 @@
-// What a detector finds, in a picture's own pixels.
+// What a detector finds, in an image's own pixels.
 #pragma once
 
 #include <span>
@@ -12,7 +12,7 @@ namespace lungo {
 struct Detection {
   int label = 0;
   float score = 0;
-  Box box;  ///< Inside the picture.
+  Box box;  ///< Inside the image.
   std::optional<SoftMask> mask;
 };
 
@@ -23,15 +23,15 @@ struct DetectorOutput {
   int mask_side = 0;
 };
 
-/// Those of one image of the batch, best first. Its picture has this size, and lay in `frame`.
+/// Those of one image of the batch, best first. Its image has this size, and lay in `frame`.
 std::vector<Detection> detections_in(const DetectorOutput& output, Index image,
-                                     const augment::Frame& frame, augment::Size picture);
+                                     const augment::Frame& frame, augment::Size size);
 
 void sort_by_score(std::vector<Detection>& detections);
 
-/// The record's objects as COCO scores them. `picture` is the size that they were labelled at.
-std::vector<CocoInstance> coco_objects(const AnnotatedRecord& record, augment::Size picture,
+/// The record's objects as COCO scores them. `image` is the size that they were labelled at.
+std::vector<CocoInstance> coco_objects(const AnnotatedRecord& record, augment::Size size,
                                        bool with_masks);
-CocoInstance coco_detection(const Detection& detection, augment::Size picture);
+CocoInstance coco_detection(const Detection& detection, augment::Size size);
 
 }  // namespace lungo

@@ -53,9 +53,9 @@ std::optional<std::string> in_ascii(std::string_view word) {
 
 class Canvas {
  public:
-  explicit Canvas(Picture& picture)
-      : pixels_(picture.height, picture.width, CV_8UC3, picture.pixels.data()),
-        zoom_(std::sqrt(static_cast<double>(picture.width) * picture.height) / 600) {}
+  explicit Canvas(Image& image)
+      : pixels_(image.height, image.width, CV_8UC3, image.pixels.data()),
+        zoom_(std::sqrt(static_cast<double>(image.width) * image.height) / 600) {}
 
   void tint(const Mask& mask, const cv::Scalar& colour) {
     std::vector<std::uint8_t> rows = mask.pixels();
@@ -73,7 +73,7 @@ class Canvas {
                   std::max(cvRound(2 * zoom_), 1));
   }
 
-  // Above the box, or inside it if that place is taken or off the picture.
+  // Above the box, or inside it if that place is taken or off the image.
   cv::Rect place_for(const std::string& caption, const Box& box) {
     const cv::Size size = size_of(caption, scale_for(caption));
     const cv::Point top = corner(box.xmin, box.ymin);
@@ -106,7 +106,7 @@ class Canvas {
     return {size.width + 2, size.height + descent + 2};
   }
 
-  // Smaller for a caption that would be wider than the picture, while it can still be read.
+  // Smaller for a caption that would be wider than the image, while it can still be read.
   double scale_for(const std::string& caption) const {
     const double usual = std::max(0.5 * zoom_, 0.35);
     const double fitting = usual * (pixels_.cols - 2) / size_of(caption, usual).width;
@@ -140,9 +140,9 @@ std::string drawable_caption(const std::string& caption, int label) {
   return text;
 }
 
-Picture drawn(Picture picture, std::span<const Mark> marks) {
-  picture = with_channels(std::move(picture), 3);
-  Canvas canvas(picture);
+Image drawn(Image image, std::span<const Mark> marks) {
+  image = with_channels(std::move(image), 3);
+  Canvas canvas(image);
   for (const Mark& mark : marks) {
     if (mark.mask != nullptr) canvas.tint(*mark.mask, colour_of(mark.label));
   }
@@ -159,16 +159,16 @@ Picture drawn(Picture picture, std::span<const Mark> marks) {
   }
   for (auto caption = captions.rbegin(); caption != captions.rend(); ++caption)
     canvas.write(caption->text, caption->place, colour_of(caption->label));
-  return picture;
+  return image;
 }
 
-Picture with_objects(Picture picture, const AnnotatedRecord& record,
-                     const std::vector<std::string>& class_names) {
+Image with_objects(Image image, const AnnotatedRecord& record,
+                   const std::vector<std::string>& class_names) {
   constexpr int kReadableSide = 512;
-  const int labelled_width = record.width > 0 ? record.width : picture.width;
-  const int labelled_height = record.width > 0 ? record.height : picture.height;
-  if (const int zoom = kReadableSide / std::max(picture.width, picture.height); zoom > 1)
-    picture = resized(picture, picture.width * zoom, picture.height * zoom);
+  const int labelled_width = record.width > 0 ? record.width : image.width;
+  const int labelled_height = record.width > 0 ? record.height : image.height;
+  if (const int zoom = kReadableSide / std::max(image.width, image.height); zoom > 1)
+    image = resized(image, image.width * zoom, image.height * zoom);
   std::deque<Mask> masks;
   std::vector<Mark> marks;
   for (const Object& object : record.objects) {
@@ -178,12 +178,12 @@ Picture with_objects(Picture picture, const AnnotatedRecord& record,
     if (caption.empty()) caption = std::to_string(object.label);
     if (object.difficult) caption += object.crowd ? " (crowd)" : " (difficult)";
     marks.push_back(
-        {object.box.scaled(static_cast<float>(picture.width), static_cast<float>(picture.height)),
+        {object.box.scaled(static_cast<float>(image.width), static_cast<float>(image.height)),
          object.label, caption,
          object.has_outline() ? &masks.emplace_back(object.outline(labelled_width, labelled_height))
                               : nullptr});
   }
-  return drawn(std::move(picture), marks);
+  return drawn(std::move(image), marks);
 }
 
 }  // namespace lungo

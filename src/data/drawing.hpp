@@ -1,4 +1,4 @@
-// Boxes, masks and captions drawn on a picture.
+// Boxes, masks and captions drawn on an image.
 #pragma once
 
 #include <span>
@@ -7,23 +7,23 @@
 #include "boxes/box.hpp"
 #include "boxes/mask.hpp"
 #include "data/annotated_record.hpp"
-#include "data/picture.hpp"
+#include "data/image.hpp"
 
 namespace lungo {
 
 struct Mark {
-  Box box;        ///< In pixels. It may reach outside the picture.
+  Box box;        ///< In pixels. It may reach outside the image.
   int label = 0;  ///< Chooses the colour.
   std::string caption;
-  const Mask* mask = nullptr;  ///< Of any size: it is stretched over the whole picture.
+  const Mask* mask = nullptr;  ///< Of any size: it is stretched over the whole image.
 };
 
 /// In colour. Where captions cover each other, the earlier mark's is on top.
-Picture drawn(Picture picture, std::span<const Mark> marks);
+Image drawn(Image image, std::span<const Mark> marks);
 
-/// `picture` with the record's boxes, masks and class names on it, and enlarged if it is small.
-Picture with_objects(Picture picture, const AnnotatedRecord& record,
-                     const std::vector<std::string>& class_names);
+/// `image` with the record's boxes, masks and class names on it, and enlarged if it is small.
+Image with_objects(Image image, const AnnotatedRecord& record,
+                   const std::vector<std::string>& class_names);
 
 /// What is drawn for a caption, in a font that has only ASCII. Latin letters lose their accents,
 /// and words in other scripts give way to the label: "猫 0.93" is "#3 0.93".

@@ -87,7 +87,7 @@ std::string extension_of(const std::string& path) {
   return lower_case(fs::path(path).extension());
 }
 
-bool has_picture_extension(const std::string& path) {
+bool has_image_extension(const std::string& path) {
   static const std::set<std::string> extensions = {
       ".jpg", ".jpeg", ".jfif", ".png",  ".webp", ".tif", ".tiff", ".bmp",
       ".gif", ".heic", ".heif", ".avif", ".jxl",  ".jp2", ".ppm",  ".pgm"};

@@ -26,7 +26,7 @@ std::vector<std::string> names_in(const std::string& folder);
 std::string extension_of(const std::string& path);
 
 /// True also for formats that cannot be decoded, so that they are reported and not passed over.
-bool has_picture_extension(const std::string& path);
+bool has_image_extension(const std::string& path);
 
 bool is_database(const std::string& folder);
 /// The file `name` of the LMDB that is named by its folder or by its `data.mdb`; or empty.
@@ -45,7 +45,7 @@ std::string full_path(const std::string& path);
 bool lies_in(const std::string& path, const std::string& folder);
 
 /// Relative to `folder` and sorted, at most `depth` folders down. It follows links but not loops,
-/// and passes over LMDBs, which people keep among their pictures.
+/// and passes over LMDBs, which people keep among their images.
 std::vector<std::string> files_below(const std::string& folder, int depth = 100);
 
 /// Whether `test` holds for the file `path`, or for one of a sample of the files below the folder

@@ -94,7 +94,7 @@ std::vector<LabelledFile> parse_list(const std::shared_ptr<const SourceFile>& li
   }
   if (!faults.empty()) throw Error(std::move(faults));
   if (files.empty()) {
-    throw Error(fmt::format("image list `{}` names no picture", list->path),
+    throw Error(fmt::format("image list `{}` names no image", list->path),
                 "write a path and a label on each line, as in `cat.jpg 0`");
   }
   return files;

@@ -1,4 +1,4 @@
-// Caffe's list of pictures: a path and a label on each line.
+// Caffe's list of images: a path and a label on each line.
 #pragma once
 
 #include <string>

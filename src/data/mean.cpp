@@ -15,7 +15,7 @@ namespace {
 
 struct Sample {
   Datum datum;
-  bool is_grey_picture = false;  // It counts towards every channel, as it would in a colour net.
+  bool is_grey_image = false;  // It counts towards every channel, as it would in a colour net.
 };
 
 class Sums {
@@ -58,16 +58,16 @@ class Sums {
     if (channels_.empty()) {
       first_ = shape;
       channels_.resize(shape[0], {0, std::vector<double>(per_pixel_ ? shape.count(1) : 0)});
-    } else if (only_grey_pictures_ && shape[0] == 3) {
+    } else if (only_grey_images_ && shape[0] == 3) {
       channels_.resize(3, Channel(channels_.front()));
     }
-    only_grey_pictures_ = only_grey_pictures_ && sample.is_grey_picture;
+    only_grey_images_ = only_grey_images_ && sample.is_grey_image;
 
     const auto differs = [&](const char* help) {
       return Error(fmt::format("it is {}, but the first record is {}", shape.str(), first_.str()),
                    help);
     };
-    if (shape[0] != channel_count() && !sample.is_grey_picture) {
+    if (shape[0] != channel_count() && !sample.is_grey_image) {
       throw differs("convert the data again, so that all records have the same channels");
     }
     if (per_pixel_ && shape.slice(1) != first_.slice(1)) {
@@ -90,7 +90,7 @@ class Sums {
   }
 
   bool per_pixel_;
-  bool only_grey_pictures_ = true;
+  bool only_grey_images_ = true;
   Shape first_;
   Index pixel_count_ = 0;
   std::vector<Channel> channels_;
@@ -99,8 +99,8 @@ class Sums {
 Sample read_sample(std::string_view record, bool gray) {
   Datum datum = parse_datum(record);
   if (!datum.encoded) return {std::move(datum)};
-  const Picture picture = decode_picture(datum.bytes, gray ? 1 : 0).picture;
-  return {raw_datum(picture, datum.label), picture.channels == 1};
+  const Image image = decode_image(datum.bytes, gray ? 1 : 0).image;
+  return {raw_datum(image, datum.label), image.channels == 1};
 }
 
 }  // namespace

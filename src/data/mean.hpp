@@ -10,7 +10,7 @@ namespace lungo {
 
 struct MeanOptions {
   bool per_pixel = true;  ///< Then all records must be of one size.
-  bool gray = false;  ///< Decodes encoded pictures to grey. Otherwise one in colour makes all so.
+  bool gray = false;      ///< Decodes encoded images to grey. Otherwise one in colour makes all so.
   int threads = 0;
 };
 

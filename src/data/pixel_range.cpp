@@ -11,10 +11,10 @@
 
 namespace lungo {
 
-PixelRange range_for_dataset(std::span<const PixelRange> of_pictures) {
-  if (of_pictures.empty()) return kWhole16Bits;
-  PixelRange all = of_pictures.front();
-  for (const PixelRange& range : of_pictures) {
+PixelRange range_for_dataset(std::span<const PixelRange> of_images) {
+  if (of_images.empty()) return kWhole16Bits;
+  PixelRange all = of_images.front();
+  for (const PixelRange& range : of_images) {
     all = {std::min(all.black, range.black), std::max(all.white, range.white)};
   }
   const bool within_16_bits = all.black >= 0 && all.white <= kWhole16Bits.white;

@@ -1,4 +1,4 @@
-// The rule by which a dataset's pictures of more than 8 bits become 8 bits, and its record.
+// The rule by which a dataset's images of more than 8 bits become 8 bits, and its record.
 #pragma once
 
 #include <optional>
@@ -12,17 +12,17 @@ namespace lungo {
 
 constexpr PixelRange kWhole16Bits{0, 65535};
 
-/// From each picture's `deep_values`, in any order. It spans them all, so a brighter picture stays
+/// From each image's `deep_values`, in any order. It spans them all, so a brighter image stays
 /// brighter, and is kWhole16Bits if they fill more than half of that. The result is always usable.
-PixelRange range_for_dataset(std::span<const PixelRange> of_pictures);
+PixelRange range_for_dataset(std::span<const PixelRange> of_images);
 
 /// Whether `values` reach past neither end of `range` by more than a tenth of its width.
 bool nearly_spans(const PixelRange& range, const PixelRange& values);
 
-/// How many of the 256 levels `range` leaves to a picture of these values; all, if it has one
+/// How many of the 256 levels `range` leaves to an image of these values; all, if it has one
 /// value.
 double levels_left(const PixelRange& range, const PixelRange& values);
-/// With fewer, a picture is faint.
+/// With fewer, an image is faint.
 constexpr int kFewestGoodLevels = 32;
 
 /// As `lungo convert` left it beside the data, if it did. Throws Error if the file is damaged.

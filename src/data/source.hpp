@@ -1,4 +1,4 @@
-// Labelled pictures, as a data layer or `lungo convert` reads them.
+// Labelled images, as a data layer or `lungo convert` reads them.
 #pragma once
 
 #include <string>
@@ -15,7 +15,7 @@ class Source {
   virtual ~Source() = default;
 
   virtual Index size() const = 0;
-  /// A picture's file, or its planes.
+  /// An image's file, or its planes.
   /// Throws Error, in the form that faults.hpp describes.
   virtual Datum read(Index i) const = 0;
   /// "`cats/1.jpg` (list.txt:3)"
@@ -28,7 +28,7 @@ class Source {
   virtual int label(Index i) const { return read(i).label; }
   /// Whether planes are red, green and blue, and not in Caffe's order.
   virtual bool is_red_first() const { return false; }
-  /// Each absent picture, described. This is quick beside reading them.
+  /// Each absent image, described. This is quick beside reading them.
   virtual std::vector<std::string> missing_files() const { return {}; }
   /// As in Dataset.
   virtual Index resident_bytes() const { return 0; }

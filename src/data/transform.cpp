@@ -51,7 +51,7 @@ Transformer::Transformer(Transform transform) : settings_(std::move(transform)) 
   const int extra_axes = mean.shape.rank() - 3;
   if (extra_axes < 0 || mean.shape.count(0, extra_axes) != 1 || mean.values.empty()) {
     throw Error(where,
-                fmt::format("mean file `{}` has shape {}, which is not that of one picture",
+                fmt::format("mean file `{}` has shape {}, which is not that of one image",
                             settings_.mean_file, mean.shape.str()),
                 "make it with `lungo mean`");
   }
@@ -59,7 +59,7 @@ Transformer::Transformer(Transform transform) : settings_(std::move(transform)) 
   mean_ = std::move(mean.values);
 }
 
-int Transformer::picture_channels() const {
+int Transformer::image_channels() const {
   if (settings_.force_gray) return 1;
   if (settings_.force_color || settings_.mean_values.size() == 3 ||
       settings_.deviations.size() == 3)
@@ -116,12 +116,12 @@ void Transformer::apply(const Datum& datum, Random random, float* out) const {
   }
 }
 
-void Transformer::apply(const Picture& picture, int width, int height, float* out) const {
-  const Datum datum = raw_datum(picture, 0);
+void Transformer::apply(const Image& image, int width, int height, float* out) const {
+  const Datum datum = raw_datum(image, 0);
   output_shape(datum.shape);
   apply(datum, {}, out);
-  for (Index row = 0; row < datum.shape.count(0, 2); ++row, out += picture.width)
-    std::fill(out + (row % picture.height < height ? width : 0), out + picture.width, 0.F);
+  for (Index row = 0; row < datum.shape.count(0, 2); ++row, out += image.width)
+    std::fill(out + (row % image.height < height ? width : 0), out + image.width, 0.F);
 }
 
 template <class Value>
@@ -136,7 +136,7 @@ void Transformer::apply_to(const Value* in, const Shape& shape, Random random, f
   const Index left = place(kLeft, shape[2] - width);
   const bool mirrored = settings_.mirror && random.below(kMirror, 2) == 1;
 
-  // Whole rows that keep their direction are one long run, which suits small pictures.
+  // Whole rows that keep their direction are one long run, which suits small images.
   const Index rows_at_once = width == shape[2] && !mirrored ? height : 1;
   const Index run = rows_at_once * width;
   for (Index c = 0; c < shape[0]; ++c) {

@@ -12,7 +12,7 @@
 namespace lungo {
 
 struct Datum;
-struct Picture;
+struct Image;
 
 /// Each value becomes (value - mean) * scale / deviation.
 struct Transform {
@@ -23,7 +23,7 @@ struct Transform {
   std::vector<float> mean_values;  ///< One for each channel, or one for all.
   std::vector<float> deviations;   ///< Likewise.
   bool rgb = false;                ///< Red comes first, in the result and in the two lists above.
-  bool force_color = false;        ///< These two bear on encoded pictures alone.
+  bool force_color = false;        ///< These two bear on encoded images alone.
   bool force_gray = false;
   bool training = false;
   Location where;
@@ -35,8 +35,8 @@ class Transformer {
   /// Reads the mean file. Throws Error for settings that contradict each other.
   explicit Transformer(Transform transform);
 
-  /// What the settings imply that pictures are decoded to: 1, 3, or 0 if they do not say.
-  int picture_channels() const;
+  /// What the settings imply that images are decoded to: 1, 3, or 0 if they do not say.
+  int image_channels() const;
 
   /// Throws Error, in the form that faults.hpp describes, if the settings do not fit `input`.
   Shape output_shape(const Shape& input) const;
@@ -44,7 +44,7 @@ class Transformer {
   /// `datum` is not encoded, and output_shape has accepted it.
   void apply(const Datum& datum, Random random, float* out) const;
   /// For settings without a crop or a mirror. Beyond `width` and `height` it gives zeros.
-  void apply(const Picture& picture, int width, int height, float* out) const;
+  void apply(const Image& image, int width, int height, float* out) const;
 
   /// The height and width of the mean file, if there is one.
   std::optional<Shape> mean_size() const;

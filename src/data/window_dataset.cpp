@@ -6,14 +6,14 @@
 #include <cmath>
 
 #include "data/faults.hpp"
-#include "data/listed_picture.hpp"
-#include "data/picture_files.hpp"
+#include "data/image_files.hpp"
+#include "data/listed_image.hpp"
 #include "data/window_file.hpp"
 
 namespace lungo {
 namespace {
 
-// Along one axis: which pixels of the picture are taken, and where in the crop they go.
+// Along one axis: which pixels of the image are taken, and where in the crop they go.
 struct Stretch {
   Index first;
   Index length;
@@ -21,12 +21,12 @@ struct Stretch {
   Index warped;
 };
 
-// What lies outside the picture stays blank, so the rest keeps its scale.
-Stretch fit(float centre, float half, Index picture, Index crop, bool reversed) {
+// What lies outside the image stays blank, so the rest keeps its scale.
+Stretch fit(float centre, float half, Index image, Index crop, bool reversed) {
   const Index first = std::lround(centre - half);
   const Index last = std::lround(centre + half);
   const Index before = std::max<Index>(-first, 0);
-  const Index after = std::max<Index>(last - picture + 1, 0);
+  const Index after = std::max<Index>(last - image + 1, 0);
   const float zoom = static_cast<float>(crop) / static_cast<float>(last - first + 1);
   const Index length = last - first + 1 - before - after;
   const Index offset = std::lround(static_cast<float>(reversed ? after : before) * zoom);
@@ -34,11 +34,11 @@ Stretch fit(float centre, float half, Index picture, Index crop, bool reversed) 
           std::min<Index>(std::lround(static_cast<float>(length) * zoom), crop - offset)};
 }
 
-Picture cut(const Picture& picture, const Stretch& across, const Stretch& down) {
-  Picture part(across.length, down.length, picture.channels);
+Image cut(const Image& image, const Stretch& across, const Stretch& down) {
+  Image part(across.length, down.length, image.channels);
   for (Index y = 0; y < down.length; ++y) {
-    std::copy_n(picture.row(down.first + y) + across.first * picture.channels,
-                across.length * picture.channels, part.row(y));
+    std::copy_n(image.row(down.first + y) + across.first * image.channels,
+                across.length * image.channels, part.row(y));
   }
   return resized(part, static_cast<int>(across.warped), static_cast<int>(down.warped));
 }
@@ -52,7 +52,7 @@ class WindowDataset final : public Dataset {
         transformer_(transform),
         named_at_(std::move(named_at)),
         channels_(file.channels == 1 ? 1 : 3),
-        pictures_(std::move(file.pictures), sampling_.file),
+        images_(std::move(file.images), sampling_.file),
         objects_in_batch_(
             static_cast<Index>(static_cast<float>(sampling_.batch_size) * sampling_.object_share)) {
     if (transform.crop_size <= 2 * sampling_.context) {
@@ -79,7 +79,7 @@ class WindowDataset final : public Dataset {
                               lacks_objects ? "an object" : "background"),
                   "check its overlaps against `fg_threshold` and `bg_threshold`");
     }
-    require_files(pictures_, named_at_);
+    require_files(images_, named_at_);
   }
 
   Index size() const override {
@@ -98,19 +98,19 @@ class WindowDataset final : public Dataset {
     const std::vector<Window>& pool = object ? objects_ : background_;
     const Window& window = pool[random.below(0, std::ssize(pool))];
     try {
-      const Picture picture = decode_listed_picture(pictures_.read(window.picture).bytes, channels_,
-                                                    sampling_.file, named_at_)
-                                  .picture;
-      warp(picture, window, transform_.mirror && random.below(1, 2) == 1, tops[0]);
+      const Image image = decode_listed_image(images_.read(window.image).bytes, channels_,
+                                              sampling_.file, named_at_)
+                              .image;
+      warp(image, window, transform_.mirror && random.below(1, 2) == 1, tops[0]);
     } catch (const Error& fault) {
-      throw Error({cannot_use(pictures_.describe(window.picture), fault, "correct the window file",
+      throw Error({cannot_use(images_.describe(window.image), fault, "correct the window file",
                               named_at_)});
     }
     *tops[1] = static_cast<float>(window.label);
   }
 
  private:
-  void warp(const Picture& picture, const Window& window, bool mirrored, float* out) const {
+  void warp(const Image& image, const Window& window, bool mirrored, float* out) const {
     const Index crop = transform_.crop_size;
     float half_width = static_cast<float>(window.right - window.left + 1) / 2;
     float half_height = static_cast<float>(window.bottom - window.top + 1) / 2;
@@ -125,14 +125,14 @@ class WindowDataset final : public Dataset {
     } else {  // Caffe's grown window is a pixel longer than this exact one.
       for (float* value : {&x, &y, &half_width, &half_height}) *value -= 0.5F;
     }
-    const Stretch across = fit(x, half_width, picture.width, crop, mirrored);
-    const Stretch down = fit(y, half_height, picture.height, crop, false);
+    const Stretch across = fit(x, half_width, image.width, crop, mirrored);
+    const Stretch down = fit(y, half_height, image.height, crop, false);
     if (std::min({across.length, down.length, across.warped, down.warped}) < 1) {
       throw Error(fmt::format("its window from {},{} to {},{} lies outside it", window.left,
                               window.top, window.right, window.bottom));
     }
 
-    const Picture part = cut(picture, across, down);
+    const Image part = cut(image, across, down);
     std::fill_n(out, channels_ * crop * crop, 0);
     for (Index c = 0; c < channels_; ++c) {
       for (Index row = down.offset; row < down.offset + part.height; ++row) {
@@ -152,7 +152,7 @@ class WindowDataset final : public Dataset {
   Transformer transformer_;
   Location named_at_;
   int channels_;
-  PictureFiles pictures_;
+  ImageFiles images_;
   Index objects_in_batch_;
   std::vector<Window> objects_;
   std::vector<Window> background_;

@@ -1,4 +1,4 @@
-// Warped windows of pictures, as the WindowData layer draws them for R-CNN.
+// Warped windows of images, as the WindowData layer draws them for R-CNN.
 #pragma once
 
 #include <memory>

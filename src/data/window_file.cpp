@@ -15,7 +15,7 @@ namespace {
 constexpr Index kMaxBytes = Index{2} << 30;
 constexpr double kLargestNumber = 1 << 24;
 constexpr const char* kLayout =
-    "for each picture give `# index`, its path, channels, height, width and the number of windows, "
+    "for each image give `# index`, its path, channels, height, width and the number of windows, "
     "and then a line `class overlap x1 y1 x2 y2` for each window";
 
 class Reader {
@@ -58,15 +58,15 @@ WindowFile read_window_file(const std::string& path, const std::string& root,
   Reader reader(read_text_file(path, "window file", kMaxBytes));
   WindowFile file;
   while (!reader.at_end()) {
-    if (!reader.line("a picture").starts_with('#'))
-      throw Error(reader.where(), "a picture should start here, with `#`", kLayout);
-    const std::string name = reader.line("a picture's path");
-    file.pictures.push_back({name, root + name, 0, reader.where().line});
+    if (!reader.line("an image").starts_with('#'))
+      throw Error(reader.where(), "an image should start here, with `#`", kLayout);
+    const std::string name = reader.line("an image's path");
+    file.images.push_back({name, root + name, 0, reader.where().line});
     file.channels = reader.whole_number("the number of channels");
     reader.number("the height");
     reader.number("the width");
     for (int count = reader.whole_number("the number of windows"); count > 0; --count) {
-      const Window window{static_cast<int>(file.pictures.size()) - 1,
+      const Window window{static_cast<int>(file.images.size()) - 1,
                           reader.whole_number("a class"),
                           static_cast<float>(reader.number("an overlap")),
                           reader.whole_number("x1"),

@@ -1,4 +1,4 @@
-// R-CNN's window file: pictures, each with boxes, their classes and their overlaps with an object.
+// R-CNN's window file: images, each with boxes, their classes and their overlaps with an object.
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@
 namespace lungo {
 
 struct Window {
-  int picture = 0;
+  int image = 0;
   int label = 0;
   float overlap = 0;
   // The first and the last pixel on each axis.
@@ -21,12 +21,12 @@ struct Window {
 };
 
 struct WindowFile {
-  std::vector<LabelledFile> pictures;
+  std::vector<LabelledFile> images;
   int channels = 0;
   std::vector<Window> windows;
 };
 
-/// `root` is put before each picture's path.
+/// `root` is put before each image's path.
 WindowFile read_window_file(const std::string& path, const std::string& root,
                             const Location& named_at);
 

@@ -3,27 +3,27 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "data/picture_files.hpp"
+#include "data/image_files.hpp"
 #include "data/text_codes.hpp"
 
 namespace lungo::datasets {
 
-AnnotatedFiles::AnnotatedFiles(std::vector<AnnotatedPicture> pictures, Reader reader)
-    : pictures_(std::move(pictures)), reader_(std::move(reader)) {}
+AnnotatedFiles::AnnotatedFiles(std::vector<AnnotatedImage> images, Reader reader)
+    : images_(std::move(images)), reader_(std::move(reader)) {}
 
-AnnotatedFiles::AnnotatedFiles(std::vector<AnnotatedPicture> pictures, AnnotationReader reader)
-    : pictures_(std::move(pictures)),
-      reader_([this, read_file = std::move(reader)](Index i, PictureSize upright) {
-        const std::string& file = pictures_[i].annotation;
+AnnotatedFiles::AnnotatedFiles(std::vector<AnnotatedImage> images, AnnotationReader reader)
+    : images_(std::move(images)),
+      reader_([this, read_file = std::move(reader)](Index i, ImageSize upright) {
+        const std::string& file = images_[i].annotation;
         return file.empty() ? Annotation{} : read_file(file, upright);
       }),
       share_files_(false) {}
 
 Datum AnnotatedFiles::read(Index i) const {
-  const AnnotatedPicture& picture = pictures_[i];
-  if (!picture.fault.empty()) throw Error(picture.fault);
-  return {.bytes = picture.picture.empty() ? from_base64(reader_(i, {}).picture_base64)
-                                           : read_picture_file(picture.picture),
+  const AnnotatedImage& image = images_[i];
+  if (!image.fault.empty()) throw Error(image.fault);
+  return {.bytes = image.image.empty() ? from_base64(reader_(i, {}).image_base64)
+                                       : read_image_file(image.image),
           .label = -1,  // As the fork writes it.
           .encoded = true};
 }
@@ -33,17 +33,17 @@ std::string AnnotatedFiles::describe(Index i) const {
 }
 
 std::string AnnotatedFiles::file(Index i) const {
-  return pictures_[i].picture.empty() ? pictures_[i].annotation : pictures_[i].picture;
+  return images_[i].image.empty() ? images_[i].annotation : images_[i].image;
 }
 
-Annotation AnnotatedFiles::annotation(Index i, PictureSize upright) const {
+Annotation AnnotatedFiles::annotation(Index i, ImageSize upright) const {
   Annotation annotation = reader_(i, upright);
-  annotation.picture_name = pictures_[i].name;
+  annotation.image_name = images_[i].name;
   return annotation;
 }
 
 std::string AnnotatedFiles::describe_annotation(Index i) const {
-  const std::string file = fmt::format("`{}`", visible(pictures_[i].annotation));
+  const std::string file = fmt::format("`{}`", visible(images_[i].annotation));
   return share_files_ ? fmt::format("{}, for {}", file, describe(i)) : file;
 }
 

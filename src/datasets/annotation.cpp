@@ -93,12 +93,12 @@ double require_number(std::string_view text, std::string_view what) {
                           what, text.find(',') == text.npos ? "" : " (write 12.5, with no comma)"));
 }
 
-PictureSize stated_size(std::optional<double> width, std::optional<double> height) {
+ImageSize stated_size(std::optional<double> width, std::optional<double> height) {
   if (width.value_or(0) < 1 || height.value_or(0) < 1) return {};
-  if (*width * *height > kMaxPicturePixels) {
+  if (*width * *height > kMaxImagePixels) {
     throw Error(
-        fmt::format("it says that the picture is {}x{}, which is more than the limit of {} pixels",
-                    *width, *height, kMaxPicturePixels));
+        fmt::format("it says that the image is {}x{}, which is more than the limit of {} pixels",
+                    *width, *height, kMaxImagePixels));
   }
   return {static_cast<int>(std::lround(*width)), static_cast<int>(std::lround(*height))};
 }

@@ -1,4 +1,4 @@
-// What a file of any format says about one picture.
+// What a file of any format says about one image.
 #pragma once
 
 #include <functional>
@@ -43,22 +43,22 @@ struct Annotation {
   /// Error whose message follows the object's description, as "has no `xmin`" does.
   void add(std::string place, const std::function<void(MarkedObject&)>& read);
 
-  PictureSize size;  ///< At which it was labelled, if the file says.
+  ImageSize size;  ///< At which it was labelled, if the file says.
   std::vector<MarkedObject> objects;
   std::vector<std::string> faults;
   std::vector<std::string> dropped;
-  bool clips = false;             ///< Boxes are cut to the picture.
-  bool may_be_stretched = false;  ///< The picture need not have the proportions of `size`.
+  bool clips = false;             ///< Boxes are cut to the image.
+  bool may_be_stretched = false;  ///< The image need not have the proportions of `size`.
   bool has_keypoints = false;
-  std::string picture_name;    ///< A reader gives the one in the file, which is often wrong.
-  std::string picture_base64;  ///< The picture's file, if the annotation holds it.
-  std::string image_id;        ///< As JSON; by default the picture's name, less folder and ending.
+  std::string image_name;    ///< A reader gives the one in the file, which is often wrong.
+  std::string image_base64;  ///< The image's file, if the annotation holds it.
+  std::string image_id;      ///< As JSON; by default the image's name, less folder and ending.
   std::map<std::pair<std::string, std::string>, std::size_t> groups;  ///< Their `objects`.
 };
 
-/// Reads the file of one picture. Without the size, only the names of classes and of the picture
+/// Reads the file of one image. Without the size, only the names of classes and of the image
 /// mean anything. Throws Error, in the form that faults.hpp describes.
-using AnnotationReader = std::function<Annotation(const std::string& path, PictureSize upright)>;
+using AnnotationReader = std::function<Annotation(const std::string& path, ImageSize upright)>;
 
 /// A finite number, and nothing else.
 std::optional<double> number_in(std::string_view text);
@@ -67,7 +67,7 @@ std::optional<double> number_in(std::string_view text);
 double require_number(std::string_view text, std::string_view what);
 
 /// A stated size. One that is absent or 0 is not known. Throws Error past the limit on pixels.
-PictureSize stated_size(std::optional<double> width, std::optional<double> height);
+ImageSize stated_size(std::optional<double> width, std::optional<double> height);
 
 /// Composed, and without the blanks around it. Throws Error unless it is a line of UTF-8.
 std::string class_name_in(std::string_view text);

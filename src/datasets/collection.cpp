@@ -67,7 +67,7 @@ Collection::Collection(const std::vector<std::string>& paths, const ReadOptions&
     has_objects_ = with_objects(*first) != nullptr;
     if (has_objects_ != (with_objects(part) != nullptr)) {
       throw Error(
-          fmt::format("`{}` has boxes, and `{}` has one label for each picture",
+          fmt::format("`{}` has boxes, and `{}` has one label for each image",
                       (has_objects_ ? *first : part).path, (has_objects_ ? part : *first).path),
           "join only datasets of one kind");
     }
@@ -106,7 +106,7 @@ void Collection::require_joinable() const {
           fmt::format("the LMDBs of {} were brought to 8 bits by different ranges, {} and {}",
                       title_, pixel_range_text(*stored_range()),
                       pixel_range_text(*part.pixel_range)),
-          "convert their pictures together, in place of the LMDBs");
+          "convert their images together, in place of the LMDBs");
     }
   }
 }
@@ -131,8 +131,8 @@ void Collection::join_splits() {
       auto joined = std::ranges::find(own_splits_, name, &Split::name);
       if (joined == own_splits_.end()) joined = own_splits_.insert(joined, {name});
       if (!joined->fault) joined->fault = split.fault;
-      for (const Index i : split.pictures) {
-        joined->pictures.push_back(starts_[p] + i);
+      for (const Index i : split.images) {
+        joined->images.push_back(starts_[p] + i);
         if (split_kind(split.name) == SplitKind::kTrainVal) from_trainval_.insert(starts_[p] + i);
       }
     }
@@ -182,7 +182,7 @@ std::string Collection::class_of(Index i) const {
                           part.classes.size() - 1));
 }
 
-AnnotatedRecord Collection::record(Index i, PictureSize upright, int orientation,
+AnnotatedRecord Collection::record(Index i, ImageSize upright, int orientation,
                                    const ClassTable& classes, Remarks& remarks) const {
   return record_of(with_objects(part_of(i))->annotation(place_of(i).second, upright), upright,
                    orientation, classes, remarks);

@@ -1,4 +1,4 @@
-// One or more datasets as one: their pictures in a row, with classes and splits joined by name.
+// One or more datasets as one: their images in a row, with classes and splits joined by name.
 #pragma once
 
 #include <set>
@@ -8,7 +8,7 @@
 
 namespace lungo::datasets {
 
-/// Thread-safe. Whatever takes a picture's index throws Error in the form of faults.hpp.
+/// Thread-safe. Whatever takes an image's index throws Error in the form of faults.hpp.
 class Collection {
  public:
   /// Logs what the readers have to say. Throws Error if one cannot be read, or if they are of
@@ -23,12 +23,12 @@ class Collection {
   const std::vector<Category>& classes() const { return classes_; }
   /// Those that the datasets bring.
   const std::vector<Split>& own_splits() const { return own_splits_; }
-  /// The pictures of the datasets that bring none.
+  /// The images of the datasets that bring none.
   const Indices& undivided() const { return undivided_; }
 
   /// Those of a joined `train` that come from a `trainval`, and so may be in `val` too.
   const std::set<Index>& from_trainval() const { return from_trainval_; }
-  /// That of the first LMDB that has one, which new pictures must follow.
+  /// That of the first LMDB that has one, which new images must follow.
   std::optional<PixelRange> stored_range() const;
   /// Throws Error if the labels or the pixels of one dataset would mean something else in another.
   void require_joinable() const;
@@ -44,10 +44,10 @@ class Collection {
   std::string describe(Index i) const;
   std::string describe_annotation(Index i) const;
 
-  /// Of a picture with one label. If that has no name, it is the number.
+  /// Of an image with one label. If that has no name, it is the number.
   std::string class_of(Index i) const;
-  /// Of a picture with objects, and without its Datum.
-  AnnotatedRecord record(Index i, PictureSize upright, int orientation, const ClassTable& classes,
+  /// Of an image with objects, and without its Datum.
+  AnnotatedRecord record(Index i, ImageSize upright, int orientation, const ClassTable& classes,
                          Remarks& remarks) const;
 
  private:
@@ -58,7 +58,7 @@ class Collection {
   std::vector<Part> parts_;
   std::string title_;
   bool has_objects_ = false;
-  Indices starts_ = {0};  // The first picture of each part, and then the total.
+  Indices starts_ = {0};  // The first image of each part, and then the total.
   std::vector<Category> classes_;
   std::vector<Split> own_splits_;
   Indices undivided_;

@@ -46,9 +46,9 @@ void add_to_report(const Catalog& catalog, Index i, const MadeSample& made,
   note(report.keypoints, remarks.has_keypoints);
 }
 
-Error bad_pictures(std::vector<std::string> faults, Index total) {
+Error bad_images(std::vector<std::string> faults, Index total) {
   const auto count = static_cast<Index>(faults.size());
-  return Error({{fmt::format("{} of {} cannot be used", count, counted(total, "picture")),
+  return Error({{fmt::format("{} of {} cannot be used", count, counted(total, "image")),
                  {},
                  std::move(faults),
                  count < total ? "mend or remove them, or pass `--skip_bad` to leave them out"
@@ -70,19 +70,19 @@ class Conversion {
   std::vector<ConvertReport> run(const std::vector<Split>& splits) {
     require_classes_and_files(splits);
     std::vector<ConvertReport> reports;
-    std::set<Index> pictures;
-    for (const Split& split : splits) pictures.insert(split.pictures.begin(), split.pictures.end());
+    std::set<Index> images;
+    for (const Split& split : splits) images.insert(split.images.begin(), split.images.end());
     for (const Split& split : splits) {
       std::string path = writer_.start(split, splits);
-      require_no_record_lost(path, pictures);
+      require_no_record_lost(path, images);
       reports.push_back(write_split(split, std::move(path)));
     }
     require_boxes_as_they_were_read();
     const auto has_deep = [](const ConvertReport& report) { return report.deep.count > 0; };
     if (!options_.pixel_range && surveyed_range_ && std::ranges::any_of(reports, has_deep))
-      require_contrast(catalog_, pictures, *range());
-    if (!faults_.empty() && (!options_.skip_bad || faults_.size() == pictures.size()))
-      throw bad_pictures(faults_, std::ssize(pictures));
+      require_contrast(catalog_, images, *range());
+    if (!faults_.empty() && (!options_.skip_bad || faults_.size() == images.size()))
+      throw bad_images(faults_, std::ssize(images));
     std::vector<DatabaseNotes> notes;
     for (std::size_t i = 0; i < splits.size(); ++i) {
       require_something_to_learn(reports[i]);
@@ -93,23 +93,23 @@ class Conversion {
   }
 
  private:
-  // What can be told before a picture is read.
+  // What can be told before an image is read.
   void require_classes_and_files(const std::vector<Split>& splits) const {
     if (catalog_.has_objects()) return;
     for (const Part& part : catalog_.parts()) {
       if (options_.skip_bad || !part.source || !splits[0].name.empty()) continue;
       if (std::vector<std::string> missing = part.source->missing_files(); !missing.empty())
-        throw bad_pictures(std::move(missing), part.size());
+        throw bad_images(std::move(missing), part.size());
     }
     const auto is_in_doubt = [](const Part& part) { return !part.untrained.empty(); };
     if (options_.classes.order.empty() && std::ranges::none_of(catalog_.parts(), is_in_doubt))
       return;
     for (const Split& split : splits) {
-      for (const Index i : split.pictures) require_class_of(i);
+      for (const Index i : split.images) require_class_of(i);
     }
   }
 
-  // A whole class that is unknown is no bad picture to pass over.
+  // A whole class that is unknown is no bad image to pass over.
   void require_class_of(Index i) const {
     const Part& part = catalog_.part_of(i);
     const ClassTable& classes = *maker_.classes();
@@ -120,7 +120,7 @@ class Conversion {
       label = classes.label_of(name);
     } catch (const Error&) {
       if (name.empty()) return;
-      throw Error(fmt::format("`{}` has pictures of `{}`, but `{}` has no such class", part.path,
+      throw Error(fmt::format("`{}` has images of `{}`, but `{}` has no such class", part.path,
                               visible(name), options_.classes.order),
                   suggest(name, classes.names(), "add it there, or leave it out with `--drop`"));
     }
@@ -147,7 +147,7 @@ class Conversion {
 
   std::optional<PixelRange> range() const { return given_range_ ? given_range_ : surveyed_range_; }
 
-  // A picture of more than 8 bits needs the range of them all, which takes a survey. Most datasets
+  // An image of more than 8 bits needs the range of them all, which takes a survey. Most datasets
   // have none, so an unsplit one is surveyed only when the first turns up.
   MadeSample make(Index i) const {
     const Survey* survey = survey_;
@@ -169,17 +169,17 @@ class Conversion {
                          .path = std::move(path),
                          .shuffled = options_.shuffle.value_or(is_sorted),
                          .annotated = catalog_.has_objects()};
-    const Index count = std::ssize(split.pictures);
-    const auto picture_at = [&](Index position) {
+    const Index count = std::ssize(split.images);
+    const auto image_at = [&](Index position) {
       return split
-          .pictures[report.shuffled ? permuted(position, count, Random(options_.seed)) : position];
+          .images[report.shuffled ? permuted(position, count, Random(options_.seed)) : position];
     };
-    Progress progress("Converting", "pictures", count);
+    Progress progress("Converting", "images", count);
     for_each_in_order(
-        count, options_.threads, [&](Index position) { return make(picture_at(position)); },
+        count, options_.threads, [&](Index position) { return make(image_at(position)); },
         [&](Index position, MadeSample made) {
           using enum MadeSample::State;
-          const Index i = picture_at(position);
+          const Index i = image_at(position);
           if (made.state == kNeedsPixelRange) made = make_after_survey(i);
           if (made.state == kBad && bad_.insert(i).second) {
             faults_.push_back(made.fault);
@@ -201,7 +201,7 @@ class Conversion {
       if (part->is_stored || !signs.are_convincing()) continue;
       throw Error(
           fmt::format("the boxes of `{}` look like two corners (xmin, ymin, xmax, ymax): as a "
-                      "position and a size, {} of {} overhang the picture or contradict their area",
+                      "position and a size, {} of {} overhang the image or contradict their area",
                       part->path, signs.likely, signs.boxes),
           part->format == "yolo" ? "write each as its centre, its width and its height"
                                  : "write each `bbox` as xmin, ymin, width and height");
@@ -213,7 +213,7 @@ class Conversion {
                                  ? catalog_.title()
                                  : fmt::format("split `{}` of {}", report.split, catalog_.title());
     if (report.records == 0) {
-      throw Error({{fmt::format("{} has no labelled picture that can be used", what),
+      throw Error({{fmt::format("{} has no labelled image that can be used", what),
                     {},
                     report.skipped,
                     "check that this is the right data, and that its classes are not dropped"}});

@@ -15,14 +15,14 @@ namespace lungo::datasets {
 enum class Encoding { kRaw, kJpeg, kPng, kOriginal };
 
 struct ConvertOptions {
-  int width = 0;  ///< With height, the size to resize to; 0 keeps each picture's own.
+  int width = 0;  ///< With height, the size to resize to; 0 keeps each image's own.
   int height = 0;
   bool gray = false;
-  /// kOriginal goes with neither a size nor `gray`. By default, pictures with one label are raw,
+  /// kOriginal goes with neither a size nor `gray`. By default, images with one label are raw,
   /// and those with objects are their own files, or JPEG if they are changed. Those of an LMDB stay
   /// as they are, if they are not changed.
   std::optional<Encoding> encoding;
-  std::optional<bool> shuffle;  ///< By default, if the pictures are sorted by class.
+  std::optional<bool> shuffle;  ///< By default, if the images are sorted by class.
   std::uint64_t seed = 0;
   bool skip_bad = false;
   int threads = 0;
@@ -30,7 +30,7 @@ struct ConvertOptions {
   ClassEdits classes;
 };
 
-/// How many pictures have some trait, and the first that has it.
+/// How many images have some trait, and the first that has it.
 struct Oddity {
   Index count = 0;
   std::string example;
@@ -47,7 +47,7 @@ struct ConvertReport {
   Index crowds = 0;
   Shape shape;                       ///< Of the first record.
   std::map<int, Index> per_label;    ///< The number of records, or of objects if `annotated`.
-  std::vector<std::string> skipped;  ///< Each bad picture, and its fault.
+  std::vector<std::string> skipped;  ///< Each bad image, and its fault.
   std::vector<std::string> dropped;  ///< Each object that was left out, and why.
   Oddity other_size;                 ///< Than `shape`.
   Oddity grey;
@@ -63,7 +63,7 @@ struct ConvertReport {
 };
 
 /// Writes all of the splits or none, and reports on each. The result does not depend on the number
-/// of threads. Unless `skip_bad` is set, throws one Error that lists every bad picture.
+/// of threads. Unless `skip_bad` is set, throws one Error that lists every bad image.
 std::vector<ConvertReport> convert(const Catalog& catalog, const std::vector<Split>& splits,
                                    const ConvertOptions& options, DatasetWriter& writer);
 

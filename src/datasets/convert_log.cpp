@@ -13,12 +13,12 @@ namespace {
 
 void log_oddities_of(const ConvertReport& report, const ConvertOptions& options) {
   const auto phrase = [](const Oddity& tally, std::string_view trait) {
-    return fmt::format("{} {}, such as {}", counted(tally.count, "picture"), trait, tally.example);
+    return fmt::format("{} {}, such as {}", counted(tally.count, "image"), trait, tally.example);
   };
   if (!report.dropped.empty())
     log_warning({counted(std::ssize(report.dropped), "object") + " dropped", {}, report.dropped});
   if (report.annotated && report.objects == 0)
-    log_warning({fmt::format("no picture in `{}` has an object", visible(report.path))});
+    log_warning({fmt::format("no image in `{}` has an object", visible(report.path))});
   if (report.other_size.count > 0 && !report.annotated) {
     log_warning({phrase(report.other_size, "not " + report.shape.str() + " like the first"),
                  {},
@@ -62,7 +62,7 @@ void log_oddities(const std::vector<ConvertReport>& reports, const ConvertOption
       log_oddities_of(report, options);
   }
   if (!skipped.empty())
-    log_warning({counted(std::ssize(skipped), "bad picture") + " left out", {}, skipped});
+    log_warning({counted(std::ssize(skipped), "bad image") + " left out", {}, skipped});
   std::vector<std::string> names = reports[0].notes.class_names;
   if (reports[0].annotated) names.erase(names.begin());
   for (const std::vector<int>& group : similar_names(names)) {

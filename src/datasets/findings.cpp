@@ -31,16 +31,16 @@ class Doctor {
   explicit Doctor(const Catalog& catalog)
       : catalog_(catalog), survey_(catalog.survey()), by_class_(survey_.class_names.size()) {
     for (const Index i : catalog.whole()) {
-      for (const int c : survey_.pictures[i].classes()) by_class_[c].push_back(i);
+      for (const int c : survey_.images[i].classes()) by_class_[c].push_back(i);
     }
   }
 
   Diagnosis examine(int input_size) {
     find_splits();
     find_leaks();
-    find_bad_pictures();
+    find_bad_images();
     find_files_left_out();
-    find_faint_pictures();
+    find_faint_images();
     find_misread_boxes();
     find_similar_names();
     find_missing_classes();
@@ -57,22 +57,21 @@ class Doctor {
         {std::move(kind), std::move(message), std::move(help), std::move(cases)});
   }
 
-  std::string files_of(const Indices& pictures, std::size_t most) const {
+  std::string files_of(const Indices& images, std::size_t most) const {
     std::vector<std::string> files;
-    for (std::size_t i = 0; i < std::min(most, pictures.size()); ++i)
-      files.push_back(catalog_.describe(pictures[i]));
-    if (pictures.size() > most) files.push_back(fmt::format("and {} more", pictures.size() - most));
+    for (std::size_t i = 0; i < std::min(most, images.size()); ++i)
+      files.push_back(catalog_.describe(images[i]));
+    if (images.size() > most) files.push_back(fmt::format("and {} more", images.size() - most));
     return fmt::format("{}", fmt::join(files, ", "));
   }
 
   Finding::Case class_case(int c, const std::string& remark) const {
     constexpr std::size_t kMostNamed = 10;
-    Indices pictures = by_class_[c];
-    const std::string text =
-        fmt::format("`{}` {}{}{}", visible(survey_.class_names[c]), remark,
-                    pictures.empty() ? "" : ": ", files_of(pictures, kMostNamed));
-    pictures.resize(std::min(pictures.size(), kMostNamed));
-    return {text, pictures};
+    Indices images = by_class_[c];
+    const std::string text = fmt::format("`{}` {}{}{}", visible(survey_.class_names[c]), remark,
+                                         images.empty() ? "" : ": ", files_of(images, kMostNamed));
+    images.resize(std::min(images.size(), kMostNamed));
+    return {text, images};
   }
 
   void find_splits() {
@@ -96,19 +95,19 @@ class Doctor {
 
   SplitCounts counts_of(const Split& split) const {
     SplitCounts counts{split.name, {}, Indices(by_class_.size()), Indices(by_class_.size())};
-    for (const Index i : split.pictures) {
-      if (!survey_.pictures[i].fault.empty()) continue;
-      counts.pictures.push_back(i);
-      for (const SurveyedObject& object : survey_.pictures[i].objects)
+    for (const Index i : split.images) {
+      if (!survey_.images[i].fault.empty()) continue;
+      counts.images.push_back(i);
+      for (const SurveyedObject& object : survey_.images[i].objects)
         ++counts.objects_by_class[object.class_index];
-      for (const int c : survey_.pictures[i].classes()) ++counts.pictures_by_class[c];
+      for (const int c : survey_.images[i].classes()) ++counts.images_by_class[c];
     }
     return counts;
   }
 
   void report_leaks(const Leaks& leaks) {
     Cases cases;
-    for (const Leak& leak : leaks.pictures)
+    for (const Leak& leak : leaks.images)
       cases.push_back({describe(catalog_, leak), {leak.tested, leak.trained}});
     report("leaks", describe(catalog_, leaks).message, "remove them from one of the splits", cases);
   }
@@ -124,12 +123,12 @@ class Doctor {
     }
   }
 
-  void find_bad_pictures() {
+  void find_bad_images() {
     Cases cases;
     for (Index i = 0; i < catalog_.size(); ++i) {
-      if (!survey_.pictures[i].fault.empty()) cases.push_back({survey_.pictures[i].fault, {i}});
+      if (!survey_.images[i].fault.empty()) cases.push_back({survey_.images[i].fault, {i}});
     }
-    report("bad_pictures", counted(std::ssize(cases), "picture") + " cannot be used",
+    report("bad_pictures", counted(std::ssize(cases), "image") + " cannot be used",
            "mend or remove them, or convert with `--skip_bad`", cases);
   }
 
@@ -139,34 +138,34 @@ class Doctor {
       for (const Diagnostic& warning : part.warnings) cases.push_back({warning.message});
     }
     report("reader_warnings", "not every file is read as it may be meant",
-           "check that no labels or pictures are misplaced", cases);
+           "check that no labels or images are misplaced", cases);
   }
 
-  void find_faint_pictures() {
+  void find_faint_images() {
     const std::optional<PixelRange> range =
         catalog_.stored_range() ? catalog_.stored_range() : survey_.pixel_range();
     if (!range) return;
     Cases cases;
     for (const Index i : catalog_.whole()) {
-      const std::optional<PixelRange>& values = survey_.pictures[i].facts.deep_values;
+      const std::optional<PixelRange>& values = survey_.images[i].facts.deep_values;
       if (values && levels_left(*range, *values) < kFewestGoodLevels)
         cases.push_back(
             {catalog_.describe(i) + " has the values " + pixel_range_text(*values), {i}});
     }
     report("faint_pictures",
            fmt::format("the range {} leaves under {} levels to {}", pixel_range_text(*range),
-                       kFewestGoodLevels, counted(std::ssize(cases), "picture")),
-           "bring the pictures to one scale, or convert with `--pixel_range`", cases);
+                       kFewestGoodLevels, counted(std::ssize(cases), "image")),
+           "bring the images to one scale, or convert with `--pixel_range`", cases);
   }
 
   void find_misread_boxes() {
     std::map<const Part*, CornerSigns> signs;
     for (Index i = 0; i < catalog_.size(); ++i)
-      signs[&catalog_.part_of(i)] += survey_.pictures[i].remarks.corner_signs;
+      signs[&catalog_.part_of(i)] += survey_.images[i].remarks.corner_signs;
     Cases fractions;
     Cases corners;
     for (Index i = 0; i < catalog_.size(); ++i) {
-      const Remarks& remarks = survey_.pictures[i].remarks;
+      const Remarks& remarks = survey_.images[i].remarks;
       if (remarks.is_in_fractions) fractions.push_back({catalog_.describe_annotation(i), {i}});
       const CornerSigns& own = remarks.corner_signs;
       if (own.are_convincing() || (own.likely > 0 && signs[&catalog_.part_of(i)].are_convincing()))
@@ -174,11 +173,11 @@ class Doctor {
     }
     report("fractions",
            fmt::format("the boxes of {} look like fractions, where pixels are due",
-                       counted(std::ssize(fractions), "picture")),
-           "multiply them by the picture's width and height", fractions);
+                       counted(std::ssize(fractions), "image")),
+           "multiply them by the image's width and height", fractions);
     report("corners",
            fmt::format("the boxes of {} look like two corners, where a position and a size are due",
-                       counted(std::ssize(corners), "picture")),
+                       counted(std::ssize(corners), "image")),
            "COCO has xmin, ymin, width and height, and YOLO the centre, width and height", corners);
   }
 
@@ -188,7 +187,7 @@ class Doctor {
       Cases cases;
       for (const int c : group) {
         names.push_back(visible(survey_.class_names[c]));
-        cases.push_back(class_case(c, "is in " + counted(std::ssize(by_class_[c]), "picture")));
+        cases.push_back(class_case(c, "is in " + counted(std::ssize(by_class_[c]), "image")));
       }
       report(
           "similar_names", quoted_list(names, "and") + " differ only in case or spacing",
@@ -206,17 +205,16 @@ class Doctor {
           cases.push_back(class_case(c, "is only in other splits"));
       }
       report("missing_classes", fmt::format("`{}` lacks {}", split.name, counted_classes(cases)),
-             is_for_training(split_kind(split.name))
-                 ? "they cannot be learned: add pictures of them"
-                 : "they are not scored: add pictures of them",
+             is_for_training(split_kind(split.name)) ? "they cannot be learned: add images of them"
+                                                     : "they are not scored: add images of them",
              cases);
     }
     Cases unused;
     for (int c = 0; c < std::ssize(by_class_); ++c) {
       if (by_class_[c].empty()) unused.push_back(class_case(c, "is named by " + catalog_.title()));
     }
-    report("unused_classes", "no picture has " + counted_classes(unused),
-           "add pictures of them, or convert with `--drop`", unused);
+    report("unused_classes", "no image has " + counted_classes(unused),
+           "add images of them, or convert with `--drop`", unused);
   }
 
   static std::string counted_classes(const Cases& cases) {
@@ -227,25 +225,23 @@ class Doctor {
     constexpr std::size_t kAlwaysRare = 5;
     constexpr std::size_t kRareBesideOthers = 20;
     std::size_t commonest = 0;
-    for (const Indices& pictures : by_class_) commonest = std::max(commonest, pictures.size());
+    for (const Indices& images : by_class_) commonest = std::max(commonest, images.size());
     Cases cases;
     for (int c = 0; c < std::ssize(by_class_); ++c) {
       const std::size_t count = by_class_[c].size();
       if (count > 0 &&
           (count < kAlwaysRare || (count < kRareBesideOthers && 10 * count <= commonest)))
-        cases.push_back(
-            class_case(c, "is in only " + counted(static_cast<Index>(count), "picture")));
+        cases.push_back(class_case(c, "is in only " + counted(static_cast<Index>(count), "image")));
     }
-    report("rare_classes",
-           "there are too few pictures to learn and score " + counted_classes(cases),
-           "add pictures, or convert with `--drop` or `--rename`", cases);
+    report("rare_classes", "there are too few images to learn and score " + counted_classes(cases),
+           "add images, or convert with `--drop` or `--rename`", cases);
   }
 
   void find_copies() {
     for (const SplitCounts& split : diagnosis_.splits) {
       if (repeats_its_halves(split.name, splits_, &Split::name)) continue;
       std::map<Index, Indices> groups;
-      for (const Index i : split.pictures) groups[survey_.first_copy[i]].push_back(i);
+      for (const Index i : split.images) groups[survey_.first_copy[i]].push_back(i);
       Cases cases;
       Index repeats = 0;
       for (const auto& [first, group] : groups) {
@@ -254,7 +250,7 @@ class Doctor {
         cases.push_back({files_of(group, group.size()) + differing_classes(group), group});
       }
       report("copies",
-             fmt::format("{}{} {} another", counted(repeats, "picture"), of_split(split.name),
+             fmt::format("{}{} {} another", counted(repeats, "image"), of_split(split.name),
                          repeats == 1 ? "repeats" : "repeat"),
              "a photo counts once for each copy: keep one, unless they are meant as augmentation",
              cases);
@@ -263,7 +259,7 @@ class Doctor {
 
   std::string differing_classes(const Indices& copies) const {
     std::set<std::set<int>> labellings;
-    for (const Index i : copies) labellings.insert(survey_.pictures[i].classes());
+    for (const Index i : copies) labellings.insert(survey_.images[i].classes());
     return labellings.size() > 1 ? ", with different classes" : "";
   }
 
@@ -273,14 +269,14 @@ class Doctor {
     Cases dropped;
     Index count = 0;
     for (const Index i : catalog_.whole()) {
-      const SurveyedPicture& picture = survey_.pictures[i];
-      if (!picture.fault.empty()) continue;
-      for (const std::string& object : picture.remarks.dropped)
+      const SurveyedImage& image = survey_.images[i];
+      if (!image.fault.empty()) continue;
+      for (const std::string& object : image.remarks.dropped)
         dropped.push_back({catalog_.describe_annotation(i) + ": " + object, {i}});
-      if (picture.remarks.is_in_fractions) continue;
+      if (image.remarks.is_in_fractions) continue;
       std::vector<std::string> boxes;
-      for (const SurveyedObject& object : picture.objects) {
-        const auto [width, height] = size_at_input(picture, object, input_size);
+      for (const SurveyedObject& object : image.objects) {
+        const auto [width, height] = size_at_input(image, object, input_size);
         if (std::min(width, height) >= kSmallestBoxSide) continue;
         boxes.push_back(fmt::format("{} of {:g}x{:g}",
                                     visible(survey_.class_names[object.class_index]),
@@ -294,7 +290,7 @@ class Doctor {
            fmt::format("{} under {} pixels wide or high at an input of {}",
                        counted(count, "object") + (count == 1 ? " is" : " are"), kSmallestBoxSide,
                        input_size),
-           "train at a larger size, cut the pictures into tiles, or remove boxes that are slips",
+           "train at a larger size, cut the images into tiles, or remove boxes that are slips",
            small);
     report("dropped_objects", counted(std::ssize(dropped), "object") + " would be dropped",
            "mend them, if they are meant as objects", dropped);
@@ -302,7 +298,7 @@ class Doctor {
 
   const Catalog& catalog_;
   const Survey& survey_;
-  std::vector<Indices> by_class_;  // The pictures that have it.
+  std::vector<Indices> by_class_;  // The images that have it.
   std::vector<Split> splits_;
   Diagnosis diagnosis_;
 };
@@ -313,9 +309,9 @@ Diagnosis examine(const Catalog& catalog, int input_size) {
   return Doctor(catalog).examine(input_size);
 }
 
-std::pair<float, float> size_at_input(const SurveyedPicture& picture, const SurveyedObject& object,
+std::pair<float, float> size_at_input(const SurveyedImage& image, const SurveyedObject& object,
                                       int input_size) {
-  const auto [width, height] = picture.facts.size;
+  const auto [width, height] = image.facts.size;
   const float scale = static_cast<float>(input_size) / static_cast<float>(std::max(width, height));
   return {object.width * static_cast<float>(width) * scale,
           object.height * static_cast<float>(height) * scale};

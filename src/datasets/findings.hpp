@@ -8,7 +8,7 @@ namespace lungo::datasets {
 struct Finding {
   struct Case {
     std::string text;  ///< It names its files.
-    Indices pictures;
+    Indices images;
   };
 
   std::string kind;  ///< A fixed word, for programs.
@@ -19,9 +19,9 @@ struct Finding {
 
 struct SplitCounts {
   std::string name;  ///< Empty for a dataset that is not divided.
-  Indices pictures;  ///< Those that can be read.
+  Indices images;    ///< Those that can be read.
   Indices objects_by_class;
-  Indices pictures_by_class;
+  Indices images_by_class;
 };
 
 struct Diagnosis {
@@ -36,8 +36,8 @@ constexpr int kSmallestBoxSide = 4;
 /// `input_size` is the longer side of the net's input.
 Diagnosis examine(const Catalog& catalog, int input_size);
 
-/// Its width and height in pixels, once the longer side of its picture is `input_size`.
-std::pair<float, float> size_at_input(const SurveyedPicture& picture, const SurveyedObject& object,
+/// Its width and height in pixels, once the longer side of its image is `input_size`.
+std::pair<float, float> size_at_input(const SurveyedImage& image, const SurveyedObject& object,
                                       int input_size);
 
 /// The groups of names that differ only in case, spaces, hyphens and underscores, by their places.

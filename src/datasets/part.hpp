@@ -1,4 +1,4 @@
-// What a format's reader makes of a dataset: all of its pictures, its classes and its own splits.
+// What a format's reader makes of a dataset: all of its images, its classes and its own splits.
 #pragma once
 
 #include <map>
@@ -35,7 +35,7 @@ struct ReadOptions {
 
 struct Split {
   std::string name;
-  Indices pictures;
+  Indices images;
   /// Why it cannot be read. That stops only a command that needs this split.
   std::optional<Error> fault;
   std::vector<Category> categories;  ///< If its file numbers the classes for itself.
@@ -48,7 +48,7 @@ struct Part {
   void warn_of(const std::vector<std::string>& paths, std::string_view noun, std::string_view fault,
                const std::string& help = {});
 
-  std::shared_ptr<const Source> source;  ///< An AnnotatedSource, if the pictures have objects.
+  std::shared_ptr<const Source> source;  ///< An AnnotatedSource, if the images have objects.
   /// Without a background, and in the order of their labels. None, if labels are only numbers.
   std::vector<Category> classes;
   std::vector<Split> splits;
@@ -58,7 +58,7 @@ struct Part {
   std::optional<PixelRange> pixel_range;  ///< Of an LMDB.
   bool has_only_labels = false;           ///< An LMDB of objects, whose classes go by their labels.
   bool is_sorted_by_class = false;
-  bool is_stored = false;    ///< It is an LMDB, whose pictures are best left as they are.
+  bool is_stored = false;    ///< It is an LMDB, whose images are best left as they are.
   bool needs_split = false;  ///< Its splits are never converted as one.
 
   // These wait until the format is settled, since several readers may try one folder.

@@ -12,8 +12,8 @@
 namespace lungo::datasets {
 namespace {
 
-// A picture that was shrunk after labelling keeps its proportions, but for a rounded side.
-bool is_in_proportion(PictureSize a, PictureSize b) {
+// An image that was shrunk after labelling keeps its proportions, but for a rounded side.
+bool is_in_proportion(ImageSize a, ImageSize b) {
   const Index skew = Index{a.width} * b.height - Index{b.width} * a.height;
   return std::abs(skew) <= std::max({a.width, a.height, b.width, b.height});
 }
@@ -23,7 +23,7 @@ void require_ordered(const Corners& corners) {
   std::vector<std::string> faults;
   for (const int axis : {0, 1}) {
     if (!(std::abs(corners[axis]) + std::abs(corners[2 + axis]) < kFarthest))
-      throw Error("has a corner that is far outside any picture");
+      throw Error("has a corner that is far outside any image");
     if (corners[2 + axis] >= corners[axis]) continue;
     faults.push_back(fmt::format("{0}max {1:g} below {0}min {2:g}", "xy"[axis], corners[2 + axis],
                                  corners[axis]));
@@ -31,22 +31,22 @@ void require_ordered(const Corners& corners) {
   if (!faults.empty()) throw Error(fmt::format("has {}", fmt::join(faults, " and ")));
 }
 
-Box in_fractions(const Corners& corners, PictureSize size) {
+Box in_fractions(const Corners& corners, ImageSize size) {
   return {static_cast<float>(corners[0] / size.width), static_cast<float>(corners[1] / size.height),
           static_cast<float>(corners[2] / size.width),
           static_cast<float>(corners[3] / size.height)};
 }
 
-// By more than `margin`, in fractions of the picture.
-bool reaches_past(const Corners& corners, PictureSize size, float margin) {
+// By more than `margin`, in fractions of the image.
+bool reaches_past(const Corners& corners, ImageSize size, float margin) {
   const Box box = in_fractions(corners, size);
   return std::max({-box.xmin, -box.ymin, box.xmax - 1, box.ymax - 1}) > margin;
 }
 
-void check_object(const MarkedObject& marked, PictureSize size) {
+void check_object(const MarkedObject& marked, ImageSize size) {
   const std::optional<Mask>& mask = marked.object.mask;
-  if (mask && PictureSize{mask->width, mask->height} != size) {
-    throw Error(fmt::format("has a mask of {}x{} in a picture of {}x{}", mask->width, mask->height,
+  if (mask && ImageSize{mask->width, mask->height} != size) {
+    throw Error(fmt::format("has a mask of {}x{} in an image of {}x{}", mask->width, mask->height,
                             size.width, size.height));
   }
   require_ordered(marked.corners);
@@ -61,7 +61,7 @@ Error as_one_fault(std::vector<std::string> faults) {
   return Error(fmt::format("{}", fmt::join(faults, "; ")));
 }
 
-CornerSigns corner_signs_of(const MarkedObject& marked, PictureSize size) {
+CornerSigns corner_signs_of(const MarkedObject& marked, ImageSize size) {
   if (!marked.as_written) return {};
   const Corners& written = *marked.as_written;
   if (written[2] <= written[0] || written[3] <= written[1] || reaches_past(written, size, 0.01F))
@@ -82,7 +82,7 @@ CornerSigns corner_signs_of(const MarkedObject& marked, PictureSize size) {
   return {1, 1, overhangs || agrees ? 1 : 0, agrees ? 1 : 0};
 }
 
-bool are_fractions(const std::vector<MarkedObject>& objects, PictureSize size) {
+bool are_fractions(const std::vector<MarkedObject>& objects, ImageSize size) {
   constexpr int kSmallestTellingSide = 8;
   const auto is_speck = [](const MarkedObject& marked) {
     const auto [left, top, right, bottom] = marked.corners;
@@ -92,14 +92,14 @@ bool are_fractions(const std::vector<MarkedObject>& objects, PictureSize size) {
          std::ranges::all_of(objects, is_speck);
 }
 
-// The tool showed the picture as it is stored, which its size gives away.
+// The tool showed the image as it is stored, which its size gives away.
 void turn_upright(Annotation& annotation, int orientation) {
-  const PictureSize stored = annotation.size;
+  const ImageSize stored = annotation.size;
   for (MarkedObject& marked : annotation.objects) {
     if (reaches_past(marked.corners, stored, 0.05F) &&
         !reaches_past(marked.corners, {stored.height, stored.width}, 0.01F)) {
       throw Error(fmt::format(
-          "it says that the picture is {0}x{1}, as before its EXIF orientation is applied, but {2} "
+          "it says that the image is {0}x{1}, as before its EXIF orientation is applied, but {2} "
           "fits only {1}x{0}; correct the size",
           stored.width, stored.height, marked.describe()));
     }
@@ -108,7 +108,7 @@ void turn_upright(Annotation& annotation, int orientation) {
         corners_around({upright_points(rectangle_of(marked.corners), stored, orientation)});
     for (Polygon& polygon : object.polygons) polygon = upright_points(polygon, stored, orientation);
     if (object.mask) {
-      object.mask = Mask::from_pixels(upright(picture_of(*object.mask), orientation).pixels,
+      object.mask = Mask::from_pixels(upright(image_of(*object.mask), orientation).pixels,
                                       stored.height, stored.width);
     }
     if (object.xywh) object.xywh = xywh_of(marked.corners);
@@ -133,7 +133,7 @@ bool CornerSigns::are_convincing() const {
          (2 * certain > boxes || (likely >= kFewest && 4 * likely >= boxes));
 }
 
-AnnotatedRecord record_of(Annotation annotation, PictureSize upright, int orientation,
+AnnotatedRecord record_of(Annotation annotation, ImageSize upright, int orientation,
                           const ClassTable& classes, Remarks& remarks) {
   if (!annotation.size.known()) annotation.size = upright;
   remarks.is_in_fractions = are_fractions(annotation.objects, annotation.size);
@@ -154,11 +154,11 @@ AnnotatedRecord record_of(Annotation annotation, PictureSize upright, int orient
   if (!annotation.faults.empty()) throw as_one_fault(std::move(annotation.faults));
   annotation.objects = std::move(kept);
 
-  const PictureSize& size = annotation.size;
+  const ImageSize& size = annotation.size;
   if (!annotation.may_be_stretched && !is_in_proportion(size, upright)) {
     if (orientation <= 4 || !is_in_proportion(size, {upright.height, upright.width})) {
       throw Error(fmt::format(
-          "it says that the picture is {}x{}, but it is {}x{}; use the picture that was labelled, "
+          "it says that the image is {}x{}, but it is {}x{}; use the image that was labelled, "
           "or correct the size",
           size.width, size.height, upright.width, upright.height));
     }
@@ -170,7 +170,7 @@ AnnotatedRecord record_of(Annotation annotation, PictureSize upright, int orient
   AnnotatedRecord record{.width = size.width,
                          .height = size.height,
                          .image_id = annotation.image_id,
-                         .file_name = annotation.picture_name};
+                         .file_name = annotation.image_name};
   if (record.image_id.empty() && !record.file_name.empty())
     record.image_id = json_string(std::filesystem::path(record.file_name).stem());
   remarks.dropped = std::move(annotation.dropped);
@@ -178,7 +178,7 @@ AnnotatedRecord record_of(Annotation annotation, PictureSize upright, int orient
     const Box box = in_fractions(marked.corners, size);
     if (box.clipped().empty()) {
       remarks.dropped.push_back(fmt::format("{} {}: [{:g}]", marked.describe(),
-                                            box.empty() ? "has no area" : "is outside the picture",
+                                            box.empty() ? "has no area" : "is outside the image",
                                             fmt::join(marked.corners, ", ")));
       continue;
     }

@@ -1,4 +1,4 @@
-// From what a file says about a picture to its record: checked, labelled and upright.
+// From what a file says about an image to its record: checked, labelled and upright.
 #pragma once
 
 #include "datasets/annotation.hpp"
@@ -13,12 +13,12 @@ struct CornerSigns {
   bool are_convincing() const;
 
   Index boxes = 0;
-  Index possible = 0;  ///< They make a box inside the picture, when read as corners.
+  Index possible = 0;  ///< They make a box inside the image, when read as corners.
   Index likely = 0;    ///< And as a size they reach well past its edge, or contradict themselves.
   Index certain = 0;   ///< And their area or outline is that of the corners.
 };
 
-/// What a user should hear about a picture that has a record.
+/// What a user should hear about an image that has a record.
 struct Remarks {
   std::vector<std::string> dropped;  ///< Each object, with its place, and why.
   bool reaches_outside = false;
@@ -30,7 +30,7 @@ struct Remarks {
 };
 
 /// Without its Datum. Throws Error, in the form that faults.hpp describes.
-AnnotatedRecord record_of(Annotation annotation, PictureSize upright, int orientation,
+AnnotatedRecord record_of(Annotation annotation, ImageSize upright, int orientation,
                           const ClassTable& classes, Remarks& remarks);
 
 }  // namespace lungo::datasets

@@ -20,28 +20,28 @@ std::vector<std::string> class_names_in(const Catalog& catalog) {
   return names;
 }
 
-DecodedPicture decoded_from(Datum datum, bool is_red_first, bool gray,
-                            const std::optional<PixelRange>& range) {
-  if (datum.encoded) return decode_picture(datum.bytes, gray ? 1 : 3, kMaxPicturePixels, range);
+DecodedImage decoded_from(Datum datum, bool is_red_first, bool gray,
+                          const std::optional<PixelRange>& range) {
+  if (datum.encoded) return decode_image(datum.bytes, gray ? 1 : 3, kMaxImagePixels, range);
   if (gray && is_red_first) {
     const auto plane = datum.shape.count(1);
     std::swap_ranges(datum.bytes.begin(), datum.bytes.begin() + plane, datum.bytes.end() - plane);
   }
-  return {picture_in(datum, gray ? 1 : 0)};
+  return {image_in(datum, gray ? 1 : 0)};
 }
 
 // Encoding a JPEG again would only lose detail.
-bool file_will_do(const Datum& file, const PictureFacts& facts, Encoding encoding,
+bool file_will_do(const Datum& file, const ImageFacts& facts, Encoding encoding,
                   const ConvertOptions& options) {
   if (encoding == Encoding::kOriginal) return true;
   return file.encoded && encoding == Encoding::kJpeg &&
-         picture_format(file.bytes) == PictureFormat::kJpeg && options.width == 0 &&
+         image_format(file.bytes) == ImageFormat::kJpeg && options.width == 0 &&
          facts.orientation == 1 && facts.was_grey == options.gray;
 }
 
-Datum stored_form(const Picture& picture, int label, Encoding encoding) {
-  if (encoding == Encoding::kRaw) return raw_datum(picture, label);
-  return {.bytes = encoding == Encoding::kJpeg ? encode_jpeg(picture) : encode_png(picture),
+Datum stored_form(const Image& image, int label, Encoding encoding) {
+  if (encoding == Encoding::kRaw) return raw_datum(image, label);
+  return {.bytes = encoding == Encoding::kJpeg ? encode_jpeg(image) : encode_png(image),
           .label = label,
           .encoded = true};
 }
@@ -66,20 +66,20 @@ Encoding SampleMaker::encoding_of(Index i, const Datum& datum) const {
   return as_files_ && gives_planes ? Encoding::kPng : encoding;
 }
 
-void SampleMaker::store_picture(Index i, const Survey* survey,
-                                const std::optional<PixelRange>& range, MadeSample& made) const {
+void SampleMaker::store_image(Index i, const Survey* survey, const std::optional<PixelRange>& range,
+                              MadeSample& made) const {
   Datum& datum = made.sample.record.datum;
   const Encoding encoding = encoding_of(i, datum);
-  if (!is_picture(datum) && encoding == Encoding::kOriginal) {
+  if (!is_image(datum) && encoding == Encoding::kOriginal) {
     made.shape = datum.shape;
     return;
   }
-  std::optional<DecodedPicture> decoded;
+  std::optional<DecodedImage> decoded;
   const auto decode = [&] {
     decoded = decoded_from(datum, catalog_.part_of(i).source->is_red_first(), options_.gray, range);
-    return PictureFacts::of(*decoded);
+    return ImageFacts::of(*decoded);
   };
-  made.facts = survey != nullptr ? survey->pictures[i].facts : decode();
+  made.facts = survey != nullptr ? survey->images[i].facts : decode();
   made.sample.size = made.facts.size;
 
   const bool keeps_depth = as_files_ && encoding == Encoding::kOriginal && !options_.pixel_range;
@@ -91,13 +91,13 @@ void SampleMaker::store_picture(Index i, const Survey* survey,
                   made.facts.size.width};
   } else {
     if (!decoded) decode();
-    Picture& picture = decoded->picture;
-    if (options_.width > 0) picture = resized(picture, options_.width, options_.height);
-    made.sample.size = {picture.width, picture.height};
-    made.shape = {picture.channels, picture.height, picture.width};
+    Image& image = decoded->image;
+    if (options_.width > 0) image = resized(image, options_.width, options_.height);
+    made.sample.size = {image.width, image.height};
+    made.shape = {image.channels, image.height, image.width};
     if (encoding == Encoding::kOriginal && made.facts.was_grey)
-      picture = with_channels(std::move(picture), 1);
-    datum = stored_form(picture, datum.label, encoding);
+      image = with_channels(std::move(image), 1);
+    datum = stored_form(image, datum.label, encoding);
   }
 }
 
@@ -113,11 +113,11 @@ MadeSample SampleMaker::make(Index i, const Survey* survey,
       if (!label) return {State::kDropped};
     }
     // It is in no side of a division, so it must not turn out readable after all.
-    if (survey != nullptr && !survey->pictures[i].fault.empty())
-      return {State::kBad, survey->pictures[i].fault};
+    if (survey != nullptr && !survey->images[i].fault.empty())
+      return {State::kBad, survey->images[i].fault};
     record.datum = catalog_.read(i);
     record.datum.label = label.value_or(record.datum.label);
-    store_picture(i, survey, range, made);
+    store_image(i, survey, range, made);
     if (made.state != State::kMade || !catalog_.has_objects()) return made;
 
     subject = catalog_.describe_annotation(i);

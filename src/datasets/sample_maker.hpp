@@ -1,4 +1,4 @@
-// Converting one picture.
+// Converting one image.
 #pragma once
 
 #include "datasets/convert.hpp"
@@ -12,7 +12,7 @@ struct MadeSample {
   std::string fault;  ///< With the file's name.
   Sample sample;
   Shape shape;
-  PictureFacts facts;
+  ImageFacts facts;
   Remarks remarks;
 };
 
@@ -24,13 +24,13 @@ class SampleMaker {
 
   /// Nothing, if labels are numbers that pass through.
   const std::optional<ClassTable>& classes() const { return classes_; }
-  /// It decodes no picture that `survey` has seen and that is stored as it is.
+  /// It decodes no image that `survey` has seen and that is stored as it is.
   MadeSample make(Index i, const Survey* survey, const std::optional<PixelRange>& range) const;
 
  private:
   Encoding encoding_of(Index i, const Datum& datum) const;
-  void store_picture(Index i, const Survey* survey, const std::optional<PixelRange>& range,
-                     MadeSample& made) const;
+  void store_image(Index i, const Survey* survey, const std::optional<PixelRange>& range,
+                   MadeSample& made) const;
 
   const Catalog& catalog_;
   const ConvertOptions& options_;

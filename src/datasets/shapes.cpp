@@ -53,12 +53,12 @@ Polygon rotated(Polygon polygon, double degrees, double x, double y) {
   return polygon;
 }
 
-Mask mask_from_patch(const Picture& patch, double left, double top, PictureSize size) {
+Mask mask_from_patch(const Image& patch, double left, double top, ImageSize size) {
   const auto first_x = static_cast<Index>(std::clamp(left, -1e9, 1e9));
   const auto first_y = static_cast<Index>(std::clamp(top, -1e9, 1e9));
   const Index end_x = std::min<Index>(first_x + patch.width, size.width);
   const Index end_y = std::min<Index>(first_y + patch.height, size.height);
-  Picture whole(size.width, size.height, 1);
+  Image whole(size.width, size.height, 1);
   for (Index y = std::max<Index>(first_y, 0); y < end_y; ++y) {
     for (Index x = std::max<Index>(first_x, 0); x < end_x; ++x)
       whole.row(y)[x] = patch.row(y - first_y)[x - first_x];
@@ -66,13 +66,13 @@ Mask mask_from_patch(const Picture& patch, double left, double top, PictureSize 
   return Mask::from_pixels(whole.pixels, size.width, size.height);
 }
 
-Picture picture_of(const Mask& mask) {
-  Picture picture(mask.width, mask.height, 1);
-  picture.pixels = mask.pixels();
-  return picture;
+Image image_of(const Mask& mask) {
+  Image image(mask.width, mask.height, 1);
+  image.pixels = mask.pixels();
+  return image;
 }
 
-Polygon upright_points(Polygon points, PictureSize stored, int orientation) {
+Polygon upright_points(Polygon points, ImageSize stored, int orientation) {
   // Orientations 5 to 8 are 1 to 4 after a transposition.
   const bool transposes = orientation > 4;
   const int flip = transposes ? orientation - 4 : orientation;

@@ -5,19 +5,19 @@
 #include <vector>
 
 #include "boxes/mask.hpp"
-#include "data/picture.hpp"
+#include "data/image.hpp"
 
 namespace lungo::datasets {
 
 /// xmin, ymin, xmax and ymax.
 using Corners = std::array<double, 4>;
 
-struct PictureSize {
+struct ImageSize {
   int width = 0;
   int height = 0;
 
   bool known() const { return width > 0 && height > 0; }
-  bool operator==(const PictureSize&) const = default;
+  bool operator==(const ImageSize&) const = default;
 };
 
 Corners corners_around(const std::vector<Polygon>& polygons);
@@ -31,11 +31,11 @@ Polygon ellipse_of(double x, double y, double radius_x, double radius_y);
 /// Clockwise, as it is seen, about the point `x`, `y`.
 Polygon rotated(Polygon polygon, double degrees, double x, double y);
 
-/// A mask of the whole picture, from one of a part whose first pixel is at `left`, `top`.
-Mask mask_from_patch(const Picture& patch, double left, double top, PictureSize size);
-Picture picture_of(const Mask& mask);
+/// A mask of the whole image, from one of a part whose first pixel is at `left`, `top`.
+Mask mask_from_patch(const Image& patch, double left, double top, ImageSize size);
+Image image_of(const Mask& mask);
 
-/// Points of a picture as it is stored, at `stored`, after its EXIF orientation is applied.
-Polygon upright_points(Polygon points, PictureSize stored, int orientation);
+/// Points of an image as it is stored, at `stored`, after its EXIF orientation is applied.
+Polygon upright_points(Polygon points, ImageSize stored, int orientation);
 
 }  // namespace lungo::datasets

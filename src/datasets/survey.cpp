@@ -12,26 +12,26 @@
 namespace lungo::datasets {
 namespace {
 
-// Beside an LMDB, a picture of more than 8 bits must look as its copy there would.
-DecodedPicture decode_to_view(const Datum& datum, const std::optional<PixelRange>& stored) {
-  if (!datum.encoded) return {picture_in(datum, 3)};
-  DecodedPicture decoded = decode_picture(datum.bytes, 3, kMaxPicturePixels, stored);
+// Beside an LMDB, an image of more than 8 bits must look as its copy there would.
+DecodedImage decode_to_view(const Datum& datum, const std::optional<PixelRange>& stored) {
+  if (!datum.encoded) return {image_in(datum, 3)};
+  DecodedImage decoded = decode_image(datum.bytes, 3, kMaxImagePixels, stored);
   if (!decoded.deep_values || stored || decoded.by_own_range) return decoded;
-  return decode_picture(datum.bytes, 3, kMaxPicturePixels,
-                        range_for_dataset({&*decoded.deep_values, 1}));
+  return decode_image(datum.bytes, 3, kMaxImagePixels,
+                      range_for_dataset({&*decoded.deep_values, 1}));
 }
 
-// The class of a picture with one label comes back by name, since numbers are not known before.
-std::pair<SurveyedPicture, std::string> look_at(const Collection& collection, Index i,
-                                                const ClassTable& classes) {
-  SurveyedPicture seen;
+// The class of an image with one label comes back by name, since numbers are not known before.
+std::pair<SurveyedImage, std::string> look_at(const Collection& collection, Index i,
+                                              const ClassTable& classes) {
+  SurveyedImage seen;
   std::string subject = collection.describe(i);
   try {
     Datum datum = collection.read(i);
-    if (is_picture(datum) || collection.has_objects()) {
-      const DecodedPicture decoded = decode_to_view(datum, collection.stored_range());
-      seen.facts = PictureFacts::of(decoded);
-      seen.print = fingerprint_of(decoded.picture);
+    if (is_image(datum) || collection.has_objects()) {
+      const DecodedImage decoded = decode_to_view(datum, collection.stored_range());
+      seen.facts = ImageFacts::of(decoded);
+      seen.print = fingerprint_of(decoded.image);
     } else {
       datum.label = 0;
       seen.print.hash = content_hash(serialize(datum));
@@ -52,17 +52,17 @@ std::pair<SurveyedPicture, std::string> look_at(const Collection& collection, In
 
 // Roboflow's variants, and the photo that they were made from if that is here too. Folders of
 // different classes may each have a `1.jpg`.
-std::vector<PictureIdentity> identities_of(const Collection& collection,
-                                           const std::vector<SurveyedPicture>& pictures) {
+std::vector<ImageIdentity> identities_of(const Collection& collection,
+                                         const std::vector<SurveyedImage>& images) {
   const auto scoped = [&](Index i, const std::string& photo) {
     if (collection.has_objects()) return photo;
-    return std::to_string(pictures[i].objects[0].class_index) + "/" + photo;
+    return std::to_string(images[i].objects[0].class_index) + "/" + photo;
   };
-  std::vector<PictureIdentity> identities(pictures.size());
+  std::vector<ImageIdentity> identities(images.size());
   std::set<std::string> photos;
   for (Index i = 0; i < collection.size(); ++i) {
-    if (!pictures[i].fault.empty()) continue;
-    identities[i].print = &pictures[i].print;
+    if (!images[i].fault.empty()) continue;
+    identities[i].print = &images[i].print;
     if (const std::string photo = roboflow_photo_of(collection.name(i)); !photo.empty())
       identities[i].photo = *photos.insert(scoped(i, photo)).first;
   }
@@ -76,26 +76,26 @@ std::vector<PictureIdentity> identities_of(const Collection& collection,
 
 }  // namespace
 
-PictureFacts PictureFacts::of(const DecodedPicture& decoded) {
-  return {{decoded.picture.width, decoded.picture.height},
+ImageFacts ImageFacts::of(const DecodedImage& decoded) {
+  return {{decoded.image.width, decoded.image.height},
           decoded.orientation,
           decoded.was_grey,
           decoded.had_alpha,
           decoded.deep_values};
 }
 
-std::set<int> SurveyedPicture::classes() const {
+std::set<int> SurveyedImage::classes() const {
   std::set<int> found;
   for (const SurveyedObject& object : objects) found.insert(object.class_index);
   return found;
 }
 
-bool is_picture(const Datum& datum) {
+bool is_image(const Datum& datum) {
   return datum.encoded || (datum.floats.empty() && (datum.shape[0] == 1 || datum.shape[0] == 3));
 }
 
-Picture viewable_picture(const Collection& collection, Index i) {
-  return decode_to_view(collection.read(i), collection.stored_range()).picture;
+Image viewable_image(const Collection& collection, Index i) {
+  return decode_to_view(collection.read(i), collection.stored_range()).image;
 }
 
 Survey::Survey(const Collection& collection, int threads) {
@@ -108,25 +108,24 @@ Survey::Survey(const Collection& collection, int threads) {
   for (const Category& category : collection.classes()) index_of_class(category.name);
   const ClassTable classes(class_names, /*has_background*/ true);
 
-  pictures.reserve(collection.size());
-  Progress progress("Reading", "pictures", collection.size());
+  images.reserve(collection.size());
+  Progress progress("Reading", "images", collection.size());
   for_each_in_order(
       collection.size(), threads, [&](Index i) { return look_at(collection, i, classes); },
-      [&](Index i, std::pair<SurveyedPicture, std::string> seen) {
+      [&](Index i, std::pair<SurveyedImage, std::string> seen) {
         if (!seen.second.empty()) seen.first.objects = {{index_of_class(seen.second)}};
-        pictures.push_back(std::move(seen.first));
+        images.push_back(std::move(seen.first));
         progress.update(i + 1);
       });
   first_copy = group_copies(
-      identities_of(collection, pictures), [&](Index i) { return viewable_picture(collection, i); },
+      identities_of(collection, images), [&](Index i) { return viewable_image(collection, i); },
       threads);
 }
 
 std::optional<PixelRange> Survey::pixel_range() const {
   std::vector<PixelRange> ranges;
-  for (const SurveyedPicture& picture : pictures) {
-    if (picture.fault.empty() && picture.facts.deep_values)
-      ranges.push_back(*picture.facts.deep_values);
+  for (const SurveyedImage& image : images) {
+    if (image.fault.empty() && image.facts.deep_values) ranges.push_back(*image.facts.deep_values);
   }
   return ranges.empty() ? std::nullopt : std::optional(range_for_dataset(ranges));
 }

@@ -1,4 +1,4 @@
-// One look at every picture of a collection, which splitting, converting and checking all share.
+// One look at every image of a collection, which splitting, converting and checking all share.
 #pragma once
 
 #include "datasets/collection.hpp"
@@ -7,10 +7,10 @@
 namespace lungo::datasets {
 
 /// What decoding tells, other than the pixels.
-struct PictureFacts {
-  static PictureFacts of(const DecodedPicture& decoded);
+struct ImageFacts {
+  static ImageFacts of(const DecodedImage& decoded);
 
-  PictureSize size;
+  ImageSize size;
   int orientation = 1;
   bool was_grey = false;
   bool had_alpha = false;
@@ -18,44 +18,44 @@ struct PictureFacts {
 };
 
 /// Whether it is a file, or bytes in one or three channels. An LMDB may hold any array.
-bool is_picture(const Datum& datum);
+bool is_image(const Datum& datum);
 
 struct SurveyedObject {
   int class_index = 0;
-  float width = 0;  ///< In fractions of the picture; 0 for a picture's one label.
+  float width = 0;  ///< In fractions of the image; 0 for an image's one label.
   float height = 0;
   bool is_crowd = false;
 };
 
-struct SurveyedPicture {
+struct SurveyedImage {
   /// Of its objects.
   std::set<int> classes() const;
 
   std::string fault;  ///< With the file's name. If there is one, the rest means nothing.
-  PictureFacts facts;
+  ImageFacts facts;
   Fingerprint print;
   std::vector<SurveyedObject> objects;
   Remarks remarks;
 };
 
-/// It depends only on what the files hold, and on no flag that changes classes or pictures.
+/// It depends only on what the files hold, and on no flag that changes classes or images.
 struct Survey {
   Survey(const Collection& collection, int threads);
 
-  /// For the pictures of more than 8 bits, if there are any.
+  /// For the images of more than 8 bits, if there are any.
   std::optional<PixelRange> pixel_range() const;
 
   std::vector<std::string> class_names;  ///< Without a background.
-  std::vector<SurveyedPicture> pictures;
-  Indices first_copy;  ///< For each picture, the first of those that are copies of one another.
+  std::vector<SurveyedImage> images;
+  Indices first_copy;  ///< For each image, the first of those that are copies of one another.
 };
 
 /// In three channels. One of more than 8 bits is stretched over its own range, or an LMDB's.
-Picture viewable_picture(const Collection& collection, Index i);
+Image viewable_image(const Collection& collection, Index i);
 
-/// Why a picture whose Remarks say that it `is_in_fractions` is refused.
+/// Why an image whose Remarks say that it `is_in_fractions` is refused.
 constexpr const char* kFractionsFault =
-    "all of its boxes are under a pixel, so they look like fractions of the picture; multiply "
+    "all of its boxes are under a pixel, so they look like fractions of the image; multiply "
     "them by its width and height";
 
 /// A collection, and its survey, which is taken when it is first needed.

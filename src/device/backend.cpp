@@ -13,7 +13,7 @@ namespace lungo {
 
 Backend::Backend(DeviceOptions options) : options_(std::move(options)) {
   static const int kUsualThreads = omp_get_max_threads();  // Before any device has changed it.
-  const int neighbours = team().seat().neighbours;
+  const int neighbours = process_group().seat().neighbours;
   if (options_.threads == 0 && neighbours > 1) {
     // A launcher may have narrowed this worker's cores already.
     const auto cores = static_cast<int>(std::thread::hardware_concurrency());
@@ -32,8 +32,8 @@ void release_threads() {
   omp_pause_resource_all(omp_pause_hard);
 }
 
-void Backend::sum_over_team(float* values, Index count) {
-  if (team().workers() == 1) return;
+void Backend::all_reduce(float* values, Index count) {
+  if (process_group().workers() == 1) return;
   begin_sum(values, count);
   finish_sums();
 }

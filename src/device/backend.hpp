@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "device/convolution.hpp"
+#include "distributed/process_group.hpp"
 #include "lungo/device.hpp"
 #include "lungo/error.hpp"
-#include "distributed/process_group.hpp"
 
 namespace lungo {
 
@@ -49,7 +49,7 @@ struct DeviceOptions {
   /// False gives the plain path, which the tuned one is tested against.
   bool optimize = true;
   int threads = 0;  ///< 0 means one for each core, shared out among the machine's workers.
-  std::shared_ptr<Team> team = std::make_shared<Team>();
+  std::shared_ptr<ProcessGroup> process_group = std::make_shared<ProcessGroup>();
   bool bf16 = false;  ///< Allows activations, and the factors of products, to be rounded to it.
   bool emulate_bf16 = false;  ///< Slowly, on a CPU that has no instructions for it.
 
@@ -70,7 +70,7 @@ class DeviceFault : public Error {
       : Error(message, "run again with `--sync_layers`, which names the layer at fault") {}
 };
 
-/// Of the machine or of a card, in bytes.
+/// Of the machine or of a GPU, in bytes.
 struct MemoryRoom {
   Index held = 0;  ///< By this process, before it allocates anything for a net.
   Index free = 0;
@@ -93,13 +93,13 @@ class Backend : public Device {
   /// Call it first, in a thread that has not opened the device or has used another since.
   virtual void use_from_this_thread();
 
-  Team& team() const { return *options_.team; }
-  /// Starts to replace the values with their sums over the team, once the work before is done.
-  /// Later work may go on beside that, and must leave them alone until `finish_sums`.
+  ProcessGroup& process_group() const { return *options_.process_group; }
+  /// Starts to replace the values with their sums over the process group, once the work before is
+  /// done. Later work may go on beside that, and must leave them alone until `finish_sums`.
   virtual void begin_sum(float* values, Index count) = 0;
   virtual void finish_sums() = 0;
   /// Both, if there are several workers.
-  void sum_over_team(float* values, Index count);
+  void all_reduce(float* values, Index count);
 
   virtual MemoryRoom memory_room() const = 0;
   /// Changes `options().workspace_bytes`, and forgets every convolution that has been planned.
@@ -145,7 +145,7 @@ std::unique_ptr<Backend> open_cpu(const DeviceOptions& options);
 /// Ends the threads that compute, as a fork needs. They start again when there is work.
 void release_threads();
 
-/// A card of this size that can be planned for, and runs nothing. It needs no CUDA.
+/// A GPU of this size that can be planned for, and runs nothing. It needs no CUDA.
 std::unique_ptr<Backend> imagine_gpu(Index total_bytes, const DeviceOptions& options);
 
 /// Libraries by name.

@@ -31,20 +31,20 @@ int driver_version() {
 }
 
 // The runtime gives one error for a missing driver and for an old one.
-int count_cards() {
+int count_gpus() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaSuccess && count > 0) return count;
   if (driver_version() == 0) {
     throw Error("there is no NVIDIA driver on this machine",
-                "install one; in a container, pass the card in, as with `docker run --gpus all`");
+                "install one; in a container, pass the GPU in, as with `docker run --gpus all`");
   }
   if (status == cudaErrorInsufficientDriver) {
     throw Error(fmt::format("the NVIDIA driver is too old: it has CUDA {}, and this build needs {}",
                             cuda_version(driver_version()), cuda_version(CUDART_VERSION)),
                 "update the driver, or build Lungo with an older CUDA toolkit");
   }
-  throw Error(fmt::format("the NVIDIA driver offers no card: {}", cudaGetErrorString(status)),
+  throw Error(fmt::format("the NVIDIA driver offers no GPU: {}", cudaGetErrorString(status)),
               "check `nvidia-smi` and CUDA_VISIBLE_DEVICES");
 }
 
@@ -61,7 +61,7 @@ std::vector<std::string> module_libraries() {
 
 #else
 
-int count_cards() {
+int count_gpus() {
   throw Error("this Lungo was built without CUDA",
               "install the CUDA toolkit and cuDNN 9, put nvcc on PATH, and build in a new folder");
 }
@@ -98,7 +98,7 @@ const CudaModule& cuda_module() {
 
 std::optional<Diagnostic> obstacle_to_gpu() {
   try {
-    count_cards();
+    count_gpus();
     return std::nullopt;
   } catch (const Error& error) {
     return error.diagnostics().front();
@@ -107,17 +107,16 @@ std::optional<Diagnostic> obstacle_to_gpu() {
 
 int count_gpus_without_starting_cuda() {
   const pid_t child = fork();
-  if (child == 0) _exit(obstacle_to_gpu() ? 0 : count_cards());
+  if (child == 0) _exit(obstacle_to_gpu() ? 0 : count_gpus());
   int status = 0;
   return child > 0 && waitpid(child, &status, 0) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
 }
 
 std::unique_ptr<Backend> open_gpu(int index, const DeviceOptions& options) {
-  const int cards = count_cards();
-  if (index < 0 || index >= cards) {
-    throw Error(
-        fmt::format("there is no GPU {}: this machine has {}", index, counted(cards, "card")),
-        "they count from 0, and `lungo device_query` lists them");
+  const int gpus = count_gpus();
+  if (index < 0 || index >= gpus) {
+    throw Error(fmt::format("there is no GPU {}: this machine has {}", index, counted(gpus, "GPU")),
+                "they count from 0, and `lungo device_query` lists them");
   }
   return cuda_module().open(index, options);
 }
@@ -129,7 +128,7 @@ GpuSurvey survey_gpus() {
     cuda_module().add_versions(survey);
     for (const std::string& name : module_libraries())
       survey.files.push_back(file_of_loaded_library(name));
-    if (!survey.obstacle) cuda_module().add_cards(survey);
+    if (!survey.obstacle) cuda_module().add_gpus(survey);
   } catch (const Error& error) {
     if (!survey.obstacle) survey.obstacle = error.diagnostics().front();
   }

@@ -8,7 +8,7 @@
 
 namespace lungo {
 
-struct Card {
+struct Gpu {
   std::string name;
   int architecture = 0;  ///< 90 for sm_90.
   int multiprocessors = 0;
@@ -16,7 +16,7 @@ struct Card {
   Index free_bytes = 0;
 };
 
-/// CUDA does not say what a process holds on a card. These are allowances for its context with
+/// CUDA does not say what a process holds on a GPU. These are allowances for its context with
 /// cuBLAS's and cuDNN's handles, and for the kernels that it loads as they are first used. The
 /// context has a stack of 1 KiB for each of a multiprocessor's threads, which are 2,048 at most.
 constexpr Index cuda_context_bytes(Index multiprocessors) {
@@ -27,8 +27,8 @@ constexpr Index kCudaKernelsBytes = Index{128} << 20;
 struct GpuSurvey {
   Versions versions;
   std::vector<std::string> files;  ///< That NVIDIA's libraries were loaded from.
-  std::vector<Card> cards;
-  std::optional<Diagnostic> obstacle;  ///< Why no card can be used.
+  std::vector<Gpu> gpus;
+  std::optional<Diagnostic> obstacle;  ///< Why no GPU can be used.
 };
 
 /// Why there is no GPU to use, or nothing if there is one. It does not load the module.
@@ -37,7 +37,7 @@ std::optional<Diagnostic> obstacle_to_gpu();
 /// Asks in a child process, so that this one can still fork workers. 0 if there is an obstacle.
 int count_gpus_without_starting_cuda();
 
-/// Throws Error with the reason if the card cannot be used.
+/// Throws Error with the reason if the GPU cannot be used.
 std::unique_ptr<Backend> open_gpu(int index, const DeviceOptions& options);
 
 GpuSurvey survey_gpus();
@@ -47,7 +47,7 @@ struct CudaModule {
   const char* version;  ///< Lungo's.
   std::unique_ptr<Backend> (*open)(int index, const DeviceOptions& options);
   void (*add_versions)(GpuSurvey& survey);
-  void (*add_cards)(GpuSurvey& survey);
+  void (*add_gpus)(GpuSurvey& survey);
 };
 
 }  // namespace lungo

@@ -1,4 +1,4 @@
-// A card that is only planned for. Its convolutions ask for im2col's workspace, up to the limit,
+// A GPU that is only planned for. Its convolutions ask for im2col's workspace, up to the limit,
 // which few of cuDNN's engines exceed.
 #include <fmt/core.h>
 
@@ -12,7 +12,7 @@ namespace lungo {
 namespace {
 
 [[noreturn]] void cannot_run() {
-  throw Error("a card that is only planned for cannot run anything");
+  throw Error("a GPU that is only planned for cannot run anything");
 }
 
 class ImaginedGpu : public Backend {
@@ -24,10 +24,10 @@ class ImaginedGpu : public Backend {
 
   bool is_gpu() const override { return true; }
   std::string description() const override {
-    return fmt::format("a card of {}", format_bytes(total_bytes_));
+    return fmt::format("a GPU of {}", format_bytes(total_bytes_));
   }
   MemoryRoom memory_room() const override {
-    // Cards have up to 7 multiprocessors for each GiB, and 192 in all.
+    // GPUs have up to 7 multiprocessors for each GiB, and 192 in all.
     const Index context = cuda_context_bytes(std::min<Index>(7 * total_bytes_ >> 30, 192));
     return {context, total_bytes_ - context, kCudaKernelsBytes};
   }

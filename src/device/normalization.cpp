@@ -197,7 +197,7 @@ struct FinishGradients {
 
   NormalizationGradients gradients;
   SetCorrections correct;
-  Report report;  // Null unless the sums go to the team first.
+  Report report;  // Null unless the sums go to the process group first.
   double count;
 };
 
@@ -254,14 +254,14 @@ void measure(Device& device, const Normalization& norm, const float* x, const Sc
 }
 
 // A worker without a sample takes part too, or the others would wait for it.
-void measure_with_team(Device& device, const float* x, const Scratch& scratch,
-                       const FinishStatistics& finish) {
+void measure_across_workers(Device& device, const float* x, const Scratch& scratch,
+                            const FinishStatistics& finish) {
   const Normalization& norm = finish.norm;
   const Index each = Report::floats_for(norm.view.channels);
   device.zero(scratch.reports, norm.workers * each);
   measure(device, norm, x, scratch,
-          Report{scratch.reports + backend(device).team().seat().worker * each});
-  backend(device).sum_over_team(scratch.reports, norm.workers * each);
+          Report{scratch.reports + backend(device).process_group().seat().worker * each});
+  backend(device).all_reduce(scratch.reports, norm.workers * each);
   parallel_for<pool_moments>(device, norm.view.channels, scratch.reports, finish);
 }
 
@@ -277,7 +277,7 @@ void find_gradients(Device& device, const Normalization& norm, const T* x, const
   if (view.positions() == 0) {
     if (!shares) return;
     device.zero(parts.reports, reported);
-    return backend(device).sum_over_team(parts.reports, reported);
+    return backend(device).all_reduce(parts.reports, reported);
   }
   const Corrections corrections{parts.per_channel, parts.per_channel + view.channels};
   const FinishGradients finish{gradients,
@@ -303,7 +303,7 @@ void find_gradients(Device& device, const Normalization& norm, const T* x, const
     sum_channels(device, view, GradientTerms<T, true, false>{by_output}, finish, sums);
   }
   if (shares) {
-    backend(device).sum_over_team(parts.reports, reported);
+    backend(device).all_reduce(parts.reports, reported);
     parallel_for<correct_from_report>(device, view.channels, finish.report, finish.correct);
   }
   if (gradients.x != nullptr) {
@@ -326,7 +326,7 @@ void normalize(Device& device, const Normalization& norm, const float* x, const 
   if (norm.frozen) {
     freeze(device, norm, factors);
   } else if (norm.workers > 1) {
-    measure_with_team(device, x, {scratch, norm}, {norm, factors});
+    measure_across_workers(device, x, {scratch, norm}, {norm, factors});
   } else {
     measure(device, norm, x, {scratch, norm}, FinishStatistics{norm, factors});
   }

@@ -15,7 +15,8 @@ struct Normalization {
   float slope = 1;     ///< Not negative.
   bool frozen = true;  ///< Use the running statistics, rather than the batch's.
   float decay = 0;     ///< Of the running statistics, in each pass that is not frozen.
-  int workers = 1;     ///< Above 1, the batch's statistics are those of the device's whole team.
+  int workers =
+      1;  ///< Above 1, the batch's statistics are those of the device's whole process group.
 
   // Caffe's three blobs: two decayed sums, and the weight that they are to be divided by. Without
   // a weight, the two are moving averages, and without those, frozen means mean 0 and variance 1.

@@ -237,25 +237,25 @@ struct Gather {
   T* dx;
 };
 
-// The same sums in the same order, for a whole picture with channels last. Rows are zeroed just
+// The same sums in the same order, for a whole image with channels last. Rows are zeroed just
 // before their first use, so that they are then in the cache.
 template <typename T>
 LUNGO_KERNEL void scatter_to_chosen(Index image, const Geometry& geometry, const T* dy,
                                     const Choice* choices, T* dx) {
   const Planes& in = geometry.in;
   const Planes& out = geometry.out;
-  T* picture = dx + in.index(image, 0, 0, 0);
+  T* plane = dx + in.index(image, 0, 0, 0);
   Index zeroed = 0;
   for (Index row = 0; row < out.height; ++row) {
     const Index rows = row + 1 < out.height ? inputs_of(geometry.rows, row).end : in.height;
     for (const Index end = rows * in.width * in.channels; zeroed < end; ++zeroed)
-      picture[zeroed] = 0.0F;
+      plane[zeroed] = 0.0F;
     for (Index column = 0; column < out.width; ++column) {
       const Index from = out.index(image, row, column, 0);
       for (Index c = 0; c < in.channels; ++c) {
         const Index chosen = choices[from + c];
         if (chosen < 0) continue;
-        T& sum = picture[chosen * in.channels + c];
+        T& sum = plane[chosen * in.channels + c];
         sum = sum + dy[from + c];
       }
     }

@@ -40,7 +40,7 @@ class Link {
 };
 
 /// Makes this process the supervisor of `workers` copies of itself, and returns only in those. It
-/// hands signals on, and ends them all when one fails. No thread and no card may be in use yet.
+/// hands signals on, and ends them all when one fails. No thread and no GPU may be in use yet.
 std::unique_ptr<Link> fork_workers(int workers);
 
 /// Null unless an MPI launcher or srun has started this process as one of several. Throws Error if

@@ -26,9 +26,9 @@ const Seat& process_seat() {
   return joined_seat;
 }
 
-Team::Team() = default;
+ProcessGroup::ProcessGroup() = default;
 
-Team::Team(std::unique_ptr<Link> link, double timeout_seconds)
+ProcessGroup::ProcessGroup(std::unique_ptr<Link> link, double timeout_seconds)
     : link_(std::move(link)), seat_(link_->seat()) {
   joined_seat = seat_;
   if (workers() == 1) return;
@@ -36,19 +36,19 @@ Team::Team(std::unique_ptr<Link> link, double timeout_seconds)
   watchdog_->set_whereabouts(gather(whereabouts()));
 }
 
-Team::~Team() = default;
+ProcessGroup::~ProcessGroup() = default;
 
-void Team::note_progress() {
+void ProcessGroup::note_progress() {
   if (watchdog_) watchdog_->note_progress();
 }
 
-std::vector<std::string> Team::gather(const std::string& own) {
+std::vector<std::string> ProcessGroup::gather(const std::string& own) {
   if (workers() == 1) return {own};
   note_progress();
   return link_->gather(own);
 }
 
-std::vector<std::vector<double>> Team::gather(const std::vector<double>& own) {
+std::vector<std::vector<double>> ProcessGroup::gather(const std::vector<double>& own) {
   if (workers() == 1) return {own};
   const auto* first = reinterpret_cast<const char*>(own.data());
   std::vector<std::vector<double>> all;
@@ -59,17 +59,17 @@ std::vector<std::vector<double>> Team::gather(const std::vector<double>& own) {
   return all;
 }
 
-bool Team::any(bool own) {
+bool ProcessGroup::any(bool own) {
   return std::ranges::count(gather(std::string(own ? "y" : "n")), "y") > 0;
 }
 
-void Team::sum(std::span<float> values) {
+void ProcessGroup::sum(std::span<float> values) {
   if (workers() == 1) return;
   note_progress();
   link_->sum(values);
 }
 
-void Team::finish() {
+void ProcessGroup::finish() {
   any(false);
   watchdog_.reset();
   if (link_) link_->finish();

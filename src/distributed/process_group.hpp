@@ -9,13 +9,13 @@ class Watchdog;
 
 /// Every worker makes the same calls in the same order, one at a time. If none of them gets on for
 /// the timeout, the process ends with status 1, and names those that the others are waiting for.
-class Team {
+class ProcessGroup {
  public:
-  Team();
-  Team(std::unique_ptr<Link> link, double timeout_seconds);
-  Team(const Team&) = delete;
-  Team& operator=(const Team&) = delete;
-  ~Team();
+  ProcessGroup();
+  ProcessGroup(std::unique_ptr<Link> link, double timeout_seconds);
+  ProcessGroup(const ProcessGroup&) = delete;
+  ProcessGroup& operator=(const ProcessGroup&) = delete;
+  ~ProcessGroup();
 
   const Seat& seat() const { return seat_; }
   int workers() const { return seat_.workers; }
@@ -40,7 +40,8 @@ class Team {
   std::unique_ptr<Watchdog> watchdog_;
 };
 
-/// This process's place in its job, for code that is handed no Team, such as a Python layer.
+/// This process's place in its job, for code that is handed no ProcessGroup, such as a Python
+/// layer.
 const Seat& process_seat();
 
 }  // namespace lungo

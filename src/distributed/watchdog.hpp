@@ -10,7 +10,7 @@
 
 namespace lungo {
 
-/// It has a thread of its own, because the others may be stuck in MPI or on a card.
+/// It has a thread of its own, because the others may be stuck in MPI or on a GPU.
 class Watchdog {
  public:
   Watchdog(Link& link, double timeout_seconds);

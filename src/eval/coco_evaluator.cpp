@@ -2,8 +2,8 @@
 #include "base/number.hpp"
 #include "data/detection.hpp"
 #include "data/feeds/annotated_feed.hpp"
-#include "layer/coco_state.hpp"
 #include "eval/evaluator.hpp"
+#include "layer/coco_state.hpp"
 
 namespace lungo {
 namespace {
@@ -42,8 +42,8 @@ class CocoEvaluator : public Evaluator {
       std::vector<CocoInstance> found;
       for (const Detection& detection : detections_in(output, image, sample.frame, size))
         found.push_back(coco_detection(detection, size));
-      pass.add_picture(parse_number<double>(record.image_id).value_or(static_cast<double>(index)),
-                       coco_objects(record, size, scores_masks()), found);
+      pass.add_image(parse_number<double>(record.image_id).value_or(static_cast<double>(index)),
+                     coco_objects(record, size, scores_masks()), found);
     }
     pass.pack(findings);
   }

@@ -31,7 +31,7 @@ TestPasses::TestPasses(Net& net, Index batches, const ScoringOptions& options)
     }
   }
   const auto feeds = net.feeds();
-  start_ = place_of(net);
+  start_ = data_position_of(net);
   if (feeds.empty()) return;
   source_ = &feeds.front().second->source();
   const Index records = source_->dataset->size();
@@ -40,31 +40,31 @@ TestPasses::TestPasses(Net& net, Index batches, const ScoringOptions& options)
   batches_ = std::min(batches, whole_set);
   if (source_->one_epoch ? start_.positions[0] != 0 : start_.positions[0] % records != 0) {
     for (const auto& [layer, feed] : feeds) feed->seek(0);
-    start_ = place_of(net);
+    start_ = data_position_of(net);
   }
   end_ = start_.positions[0] + records;
 }
 
 std::vector<BatchScores> TestPasses::next_round() {
-  Team& team = net_.device().team();
-  const Index count = std::min<Index>(net_.division().workers, batches_ - done_);
+  ProcessGroup& process_group = net_.device().process_group();
+  const Index count = std::min<Index>(net_.micro_batches().workers, batches_ - done_);
   std::vector<double> own;
-  if (team.seat().worker < count) {
-    for (const Reading& reading : run_batch(done_ + team.seat().worker)) {
+  if (process_group.seat().worker < count) {
+    for (const Reading& reading : run_batch(done_ + process_group.seat().worker)) {
       pack(reading.values, own);
       pack(reading.counts, own);
     }
   }
-  const std::vector<std::vector<double>> all = team.gather(own);
+  const std::vector<std::vector<double>> all = process_group.gather(own);
   std::vector<BatchScores> round;
   for (Index worker = 0; worker < count; ++worker) round.push_back(take(done_++, all[worker]));
-  if (is_done()) return_to(place_after_test(), net_);
+  if (is_done()) return_to(position_after_test(), net_);
   return round;
 }
 
 // Where one worker alone would be.
-Place TestPasses::place_after_test() const {
-  Place place = start_;
+DataPosition TestPasses::position_after_test() const {
+  DataPosition place = start_;
   place.passes += batches_;
   auto position = place.positions.begin();
   for (const auto& [layer, feed] : net_.feeds())
@@ -82,7 +82,8 @@ std::vector<TestPasses::Reading> TestPasses::run_batch(Index batch) {
       tell_followers(position, rows.count);
     }
     net_.forward();
-    for (std::size_t i = 0; i < readings.size(); ++i) add_piece(i, rows.first == 0, readings[i]);
+    for (std::size_t i = 0; i < readings.size(); ++i)
+      add_micro_batch(i, rows.first == 0, readings[i]);
     net_.check_labels();
   }
   return readings;
@@ -97,7 +98,7 @@ void TestPasses::tell_followers(Index position, Index rows) {
   }
 }
 
-void TestPasses::add_piece(std::size_t output, bool is_first, Reading& reading) {
+void TestPasses::add_micro_batch(std::size_t output, bool is_first, Reading& reading) {
   if (evaluators_[output]) return evaluators_[output]->note_pass(reading.values);
   const ValueId id = net_.graph().outputs[output];
   const std::vector<float> values = net_.read(id).values;

@@ -1,14 +1,14 @@
 // The forward passes of one test. Workers take its batches in turn, and each gets all the results.
-// A detector's test sees each picture once.
+// A detector's test sees each image once.
 #pragma once
 
-#include "layer/detection_states.hpp"
 #include "eval/evaluator.hpp"
+#include "layer/detection_states.hpp"
 #include "runtime/data_position.hpp"
 
 namespace lungo {
 
-/// For each output of the net, as if the batch had run in one piece.
+/// For each output of the net, as if the batch had run in one micro-batch.
 struct BatchScores {
   Index index = 0;
   std::vector<Score> scores;  ///< Without values, for an output that has an evaluator.
@@ -18,7 +18,7 @@ struct BatchScores {
 class TestPasses {
  public:
   /// If `batches` are enough for a detector's whole set, the data starts again at its beginning,
-  /// and those that would only repeat pictures are left out.
+  /// and those that would only repeat images are left out.
   TestPasses(Net& net, Index batches, const ScoringOptions& options);
 
   Index batches_done() const { return done_; }
@@ -37,14 +37,14 @@ class TestPasses {
 
   std::vector<Reading> run_batch(Index batch);
   void tell_followers(Index position, Index rows);
-  void add_piece(std::size_t output, bool is_first, Reading& reading);
+  void add_micro_batch(std::size_t output, bool is_first, Reading& reading);
   BatchScores take(Index batch, std::span<const double> packed);
-  Place place_after_test() const;
+  DataPosition position_after_test() const;
 
   Net& net_;
   Index batches_;
   Index done_ = 0;
-  Place start_;
+  DataPosition start_;
   const FeedSpec* source_ = nullptr;
   std::optional<Index> end_;  // Of the set, as a position of the first feed.
   std::vector<BatchInSet*> followers_;

@@ -10,23 +10,23 @@ namespace {
 
 using Shapes = std::map<std::string, Shape>;
 
-Shapes shapes_for(const PictureInput& input, int channels) {
+Shapes shapes_for(const ImageInput& input, int channels) {
   Shapes shapes;
   try {
-    for (const auto& [name, array] : input.prepare(plain_picture(input, channels, 0)).inputs)
+    for (const auto& [name, array] : input.prepare(plain_image(input, channels, 0)).inputs)
       shapes[name] = array.shape;
   } catch (const Error& error) {
     Diagnostic fault = error.diagnostics()[0];
-    fault.message = "a picture could not be prepared for the net: " + fault.message;
+    fault.message = "an image could not be prepared for the net: " + fault.message;
     throw Error({fault});
   }
   return shapes;
 }
 
-// The first is the likeliest. Without its LMDB, a Data layer may not say whether pictures are grey.
-std::vector<Shapes> possible_shapes(const PictureInput& input) {
+// The first is the likeliest. Without its LMDB, a Data layer may not say whether images are grey.
+std::vector<Shapes> possible_shapes(const ImageInput& input) {
   if (!input.size())
-    throw Error("the net does not say how large its pictures are", "give `--resize=WxH`");
+    throw Error("the net does not say how large its images are", "give `--resize=WxH`");
   std::vector<Shapes> choices;
   for (const int channels : {3, 1}) {
     if (input.channels() == 0 || input.channels() == channels)
@@ -95,29 +95,29 @@ void load_with(DeployedNet& net, const Shapes& shapes, Backend& cpu) {
 
 }  // namespace
 
-Picture plain_picture(const PictureInput& input, int channels, std::uint8_t shade) {
-  Picture picture(input.size()->width, input.size()->height, channels);
-  std::ranges::fill(picture.pixels, shade);
-  return picture;
+Image plain_image(const ImageInput& input, int channels, std::uint8_t shade) {
+  Image image(input.size()->width, input.size()->height, channels);
+  std::ranges::fill(image.pixels, shade);
+  return image;
 }
 
 DeployedNet load(const Request& request, Backend& cpu) {
   DeployedNet net{request};
   const std::vector<NetInput> inputs = require_inputs_of(request.net, request.options.state);
   const auto has_shape = [](const NetInput& input) { return input.shape.has_value(); };
-  if (!request.preprocess && !request.pictures.size && std::ranges::all_of(inputs, has_shape)) {
+  if (!request.preprocess && !request.images.size && std::ranges::all_of(inputs, has_shape)) {
     load_with(net, {}, cpu);
     return net;
   }
   std::optional<Error> first_fault;
   for (const Shapes& shapes :
-       possible_shapes(net.pictures.emplace(inputs, request.data, request.pictures))) {
+       possible_shapes(net.images.emplace(inputs, request.data, request.images))) {
     try {
       load_with(net, shapes, cpu);
       return net;
     } catch (const Error& fault) {
       if (first_fault) {
-        throw first_fault->with_note("that is for colour pictures; for grey ones, " +
+        throw first_fault->with_note("that is for colour images; for grey ones, " +
                                      fault.diagnostics()[0].message);
       }
       first_fault = fault;

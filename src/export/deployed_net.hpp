@@ -1,7 +1,7 @@
 // What every export starts from: the layers that the wanted blobs need, with their weights.
 #pragma once
 
-#include "predict/picture_input.hpp"
+#include "predict/image_input.hpp"
 
 namespace lungo::deploy {
 
@@ -10,7 +10,7 @@ struct Request {
   NetOptions options;  ///< `keep` names the blobs to give, and by default they are the outputs.
   std::vector<std::string> weights;
   DataDescription data;
-  PictureOptions pictures;
+  ImageOptions images;
   bool preprocess = false;
 };
 
@@ -25,8 +25,8 @@ struct DeployedLayer {
 
 struct DeployedNet {
   Request request;  ///< With the shapes of the inputs settled.
-  /// Only for a net that reads pictures, or if the request says how to prepare them.
-  std::optional<PictureInput> pictures;
+  /// Only for a net that reads images, or if the request says how to prepare them.
+  std::optional<ImageInput> images;
   Graph graph;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
@@ -39,7 +39,7 @@ struct DeployedNet {
 /// Throws Error if the weights lack a layer.
 DeployedNet load(const Request& request, Backend& cpu);
 
-/// A picture of one shade, at the size to which `input` resizes.
-Picture plain_picture(const PictureInput& input, int channels, std::uint8_t shade);
+/// An image of one shade, at the size to which `input` resizes.
+Image plain_image(const ImageInput& input, int channels, std::uint8_t shade);
 
 }  // namespace lungo::deploy

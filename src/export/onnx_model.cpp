@@ -25,20 +25,20 @@ Port port_of(const std::string& name, const Dims& dims) {
 }
 
 void add_inputs(const DeployedNet& net, Conversion& conversion, OnnxModel& model) {
-  const auto is_picture = [&](ValueId id) {
+  const auto is_image = [&](ValueId id) {
     return net.request.preprocess && net.shape(id).rank() == 4;
   };
   std::optional<Wire> info;
   for (const ValueId id : net.inputs) {
     Port port = port_of(net.name(id), conversion.dims[id]);
-    model.inputs.push_back(is_picture(id) ? port_for_pictures(port, *net.pictures) : port);
+    model.inputs.push_back(is_image(id) ? port_for_images(port, *net.images) : port);
     conversion.wires[id] = conversion.builder.input(model.inputs.back());
-    if (!is_picture(id)) info = conversion.wires[id];
+    if (!is_image(id)) info = conversion.wires[id];
   }
   conversion.builder.enter("preprocess");
   for (const ValueId id : net.inputs) {
-    if (!is_picture(id)) continue;
-    conversion.wires[id] = preprocess(conversion.wires[id], info, *net.pictures, net.shape(id));
+    if (!is_image(id)) continue;
+    conversion.wires[id] = preprocess(conversion.wires[id], info, *net.images, net.shape(id));
   }
 }
 
@@ -61,7 +61,7 @@ void add_layers(const DeployedNet& net, Conversion& conversion) {
 
 std::map<std::string, std::string> notes_on(const DeployedNet& net) {
   std::map<std::string, std::string> notes;
-  if (net.pictures) notes["preparation"] = visible(net.pictures->description());
+  if (net.images) notes["preparation"] = visible(net.images->description());
   std::vector<std::string> classes;
   for (const std::string& name : net.request.data.class_names) classes.push_back(visible(name));
   if (!classes.empty()) notes["classes"] = fmt::format("{}", fmt::join(classes, "\n"));

@@ -1,4 +1,4 @@
-// How pictures of more than 8 bits become 8 bits, as a dataset and a model file record it.
+// How images of more than 8 bits become 8 bits, as a dataset and a model file record it.
 #pragma once
 
 #include <cmath>
@@ -12,7 +12,7 @@ struct PixelRange {
   double white = 0;
 
   bool operator==(const PixelRange&) const = default;
-  /// Whether pictures can be decoded by it. The range of a flat picture's own values is not.
+  /// Whether images can be decoded by it. The range of a flat image's own values is not.
   bool is_usable() const { return black < white && std::isfinite(white - black); }
 };
 

@@ -51,7 +51,7 @@ Shape stored_shape_in(const pb::ModelDescription& message, const std::string& pa
   const auto is_side = [](Index side) { return side >= 1 && side <= Index{1} << 27; };
   if (dims.size() != 2 && dims.size() <= 3 && std::all_of(dims.begin(), dims.end(), is_side))
     return Shape(std::vector<Index>(dims.begin(), dims.end()));
-  throw Error(fmt::format("`{}` is damaged: its pictures have no shape", path), "copy it again");
+  throw Error(fmt::format("`{}` is damaged: its images have no shape", path), "copy it again");
 }
 
 }  // namespace

@@ -33,10 +33,10 @@ SnapshotFiles::SnapshotFiles(const std::string& prefix, int at)
       state(fmt::format("{}_iter_{}.solverstate", prefix, at)) {}
 
 std::vector<std::string> SnapshotFiles::all() const {
-  return {weights, average_beside(weights), state};
+  return {weights, ema_beside(weights), state};
 }
 
-std::string average_beside(const std::string& weights_path) {
+std::string ema_beside(const std::string& weights_path) {
   return fs::path(weights_path).replace_extension(".average.caffemodel");
 }
 

@@ -29,7 +29,7 @@ struct SnapshotFiles {
 };
 
 /// The file that `average_decay` adds.
-std::string average_beside(const std::string& weights_path);
+std::string ema_beside(const std::string& weights_path);
 
 /// Those of which any file is there, newest first.
 std::vector<SnapshotFiles> list_snapshots(const std::string& prefix);

@@ -16,7 +16,7 @@
 
 namespace lungo {
 
-/// Fills `to` with values that lie elsewhere, such as on a card, from the `first` on.
+/// Fills `to` with values that lie elsewhere, such as on a GPU, from the `first` on.
 using FetchValues = std::function<void(Index first, std::span<float> to)>;
 void fetch_in_chunks(Index count, const FetchValues& fetch,
                      const std::function<void(std::span<const float>)>& take);
@@ -54,7 +54,7 @@ struct DataDescription {
   std::vector<std::string> stored_class_names;
   std::vector<std::string> category_ids;
   Shape stored_shape;  ///< Channels, and perhaps height and width. A scalar's if it is not known.
-  std::optional<PixelRange> pixel_range;  ///< If it was trained on pictures of more than 8 bits.
+  std::optional<PixelRange> pixel_range;  ///< If it was trained on images of more than 8 bits.
 };
 
 /// See stored.proto.
@@ -128,7 +128,7 @@ struct StoredState {
   std::optional<StoredRun> run;  ///< Caffe writes none.
 };
 
-/// Of a model file, it gives the mean picture.
+/// Of a model file, it gives the mean image.
 StoredBlob read_blob(const std::string& path);
 void write_blob(const std::string& path, const StoredBlob& blob, const Replaces& replaces = {});
 

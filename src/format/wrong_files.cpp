@@ -93,7 +93,7 @@ void refuse_as_weights(const std::string& path) {
                             weights.empty() ? "a .caffemodel" : "`" + weights + "`"));
   }
   if (pb::BlobProto blob; parse_blob(bytes, blob)) {
-    throw Error(fmt::format("`{}` is a single blob, such as a mean picture, not weights", path),
+    throw Error(fmt::format("`{}` is a single blob, such as a mean image, not weights", path),
                 "name it as `mean_file` in the net, and give `--weights` a .caffemodel");
   }
   refuse(path, bytes, "a .caffemodel",

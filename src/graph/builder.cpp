@@ -8,17 +8,17 @@
 #include "base/log.hpp"
 #include "base/spelling.hpp"
 #include "base/text.hpp"
+#include "data/feeds/annotated_feed.hpp"
+#include "data/feeds/source_layer.hpp"
 #include "format/absent_layers.hpp"
 #include "format/plugins.hpp"
 #include "format/prototxt.hpp"
-#include "data/feeds/annotated_feed.hpp"
 #include "graph/channel_fault.hpp"
 #include "graph/head_widths.hpp"
 #include "graph/normalizer.hpp"
+#include "graph/weight_binder.hpp"
 #include "layer/opaque.hpp"
 #include "layer/registry.hpp"
-#include "data/feeds/source_layer.hpp"
-#include "graph/weight_binder.hpp"
 
 namespace lungo {
 namespace {
@@ -68,10 +68,10 @@ void warn_of_unread_options(const Params& layer, const LayerType& type) {
   }
 }
 
-// Takes the place of a layer that reads pictures, when the caller brings those.
-class GivenPictures : public Layer {
+// Takes the place of a layer that reads images, when the caller brings those.
+class GivenImages : public Layer {
  public:
-  explicit GivenPictures(std::size_t tops) : tops_(tops) {}
+  explicit GivenImages(std::size_t tops) : tops_(tops) {}
   void declare(Declaration& d) const override {
     d.outputs.resize(tops_, {.set_by_caller = true});
     d.samples_apart = true;
@@ -136,7 +136,7 @@ class Builder {
   }
 
   bool is_replaced_by_input(const Params& layer) const {
-    return reads_pictures(layer.get<std::string>("type")) && layer.has("top") &&
+    return reads_images(layer.get<std::string>("type")) && layer.has("top") &&
            options_.input_shapes.contains(layer.list<std::string>("top")[0]);
   }
 
@@ -152,15 +152,13 @@ class Builder {
   void add(const Params& layer) {
     if (options_.state.phase == Phase::kTest && !is_replaced_by_input(layer))
       options_.input_shapes.merge(inputs_for_want_of_data(layer));
-    // Beside given pictures, a second such layer holds their labels.
-    if (replaced_pictures_ && reads_pictures(layer.get<std::string>("type")))
-      return spoil_tops(layer);
-    replaced_pictures_ |= is_replaced_by_input(layer);
+    // Beside given images, a second such layer holds their labels.
+    if (replaced_images_ && reads_images(layer.get<std::string>("type"))) return spoil_tops(layer);
+    replaced_images_ |= is_replaced_by_input(layer);
     Node node{layer.get<std::string>("name"), layer.get<std::string>("type"), layer.where()};
     node.identity = identify(node.name, times_named_[node.name]++);
-    node.layer = is_replaced_by_input(layer)
-                     ? std::make_unique<GivenPictures>(tops_of(layer).size())
-                     : create(layer);
+    node.layer = is_replaced_by_input(layer) ? std::make_unique<GivenImages>(tops_of(layer).size())
+                                             : create(layer);
     node.propagate_down = layer.list<bool>("propagate_down");
     if (!connect_inputs(node, layer)) return omit(layer);
     declare(node);
@@ -339,7 +337,7 @@ class Builder {
   std::set<std::string> unread_;
   std::set<std::string> scored_;
   std::set<std::string> spoilt_;
-  bool replaced_pictures_ = false;
+  bool replaced_images_ = false;
   std::vector<std::pair<std::string, Diagnostic>> faults_;  // With their layers' names.
 };
 

@@ -86,9 +86,10 @@ struct NetOptions {
   /// Once the weights are allocated, only this net's forward pass will read them, and so they need
   /// not stay in Caffe's order.
   bool seals_weights = false;
-  bool one_epoch = false;       ///< Data layers stop at the last record, with a smaller batch.
-  int normalizing_workers = 1;  ///< The size of the team, for BatchNorm over all its batches.
-  /// In place of those that the file gives. Naming the first top of a layer that reads pictures
+  bool one_epoch = false;  ///< Data layers stop at the last record, with a smaller batch.
+  int normalizing_workers =
+      1;  ///< The size of the process group, for BatchNorm over all its batches.
+  /// In place of those that the file gives. Naming the first top of a layer that reads images
   /// makes that an input, and leaves out the layers that depend on its other tops.
   std::map<std::string, Shape> input_shapes;
 };

@@ -7,8 +7,8 @@ namespace lungo {
 
 /// Where the next batch lies in the set. The layer counts on by itself if nobody tells it.
 struct BatchInSet : State {
-  Index first = 0;  ///< How many pictures come before it.
-  /// The batch's pictures from this one on have been seen already.
+  Index first = 0;  ///< How many images come before it.
+  /// The batch's images from this one on have been seen already.
   Index fresh = std::numeric_limits<Index>::max();
 };
 

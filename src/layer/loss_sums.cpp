@@ -19,21 +19,21 @@ struct ValueAndCount {
 
 struct Divide {
   LUNGO_KERNEL void operator()(Index /*c*/, double sum, double count) const {
-    tally->sum = static_cast<float>(sum);
-    tally->count = static_cast<float>(count);
-    *result = tally->sum / divisor(tally->count);
+    loss_sums->sum = static_cast<float>(sum);
+    loss_sums->count = static_cast<float>(count);
+    *result = loss_sums->sum / divisor(loss_sums->count);
   }
-  Tally* tally;
+  LossSums* loss_sums;
   float* result;
 };
 
-LUNGO_KERNEL void divide_gradient(Index /*i*/, const float* result_gradient, Tally* tally) {
-  tally->term_gradient = *result_gradient / divisor(tally->count);
+LUNGO_KERNEL void divide_gradient(Index /*i*/, const float* result_gradient, LossSums* loss_sums) {
+  loss_sums->term_gradient = *result_gradient / divisor(loss_sums->count);
 }
 
-LUNGO_KERNEL void add_tally(Index /*i*/, const Tally* tally, float* total) {
-  total[0] += tally->sum;
-  total[1] += tally->count;
+LUNGO_KERNEL void add_tally(Index /*i*/, const LossSums* loss_sums, float* total) {
+  total[0] += loss_sums->sum;
+  total[1] += loss_sums->count;
 }
 
 LUNGO_KERNEL void divide_total(Index /*i*/, const float* total, Divide divide) {
@@ -50,21 +50,21 @@ Terms terms_in(float* memory, Index count) {
   return {memory, memory + aligned(count)};
 }
 
-void total_terms(Device& device, float* memory, Index count, Tally* tally, float* result) {
+void total_terms(Device& device, float* memory, Index count, LossSums* loss_sums, float* result) {
   sum_channels(device, ChannelView::whole(count), ValueAndCount{terms_in(memory, count)},
-               Divide{tally, result}, {memory + 2 * aligned(count)});
+               Divide{loss_sums, result}, {memory + 2 * aligned(count)});
 }
 
-void add_to_total(Device& device, const Tally* tally, float* total) {
-  parallel_for<add_tally>(device, 1, tally, total);
+void add_to_total(Device& device, const LossSums* loss_sums, float* total) {
+  parallel_for<add_tally>(device, 1, loss_sums, total);
 }
 
-void adopt_total(Device& device, const float* total, Tally* tally, float* result) {
-  parallel_for<divide_total>(device, 1, total, Divide{tally, result});
+void adopt_total(Device& device, const float* total, LossSums* loss_sums, float* result) {
+  parallel_for<divide_total>(device, 1, total, Divide{loss_sums, result});
 }
 
-void share_gradient(Device& device, const float* result_gradient, Tally* tally) {
-  parallel_for<divide_gradient>(device, 1, result_gradient, tally);
+void share_gradient(Device& device, const float* result_gradient, LossSums* loss_sums) {
+  parallel_for<divide_gradient>(device, 1, result_gradient, loss_sums);
 }
 
 }  // namespace lungo

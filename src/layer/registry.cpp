@@ -51,7 +51,7 @@ void detail::register_layer(const char* version, const LayerType& type,
   }
 }
 
-bool reads_pictures(const std::string& type) {
+bool reads_images(const std::string& type) {
   const auto found = table().find(type);
   return found != table().end() && found->second.type.inputs.most == 0 &&
          std::ranges::count(found->second.type.options, "transform_param") > 0;

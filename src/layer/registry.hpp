@@ -15,7 +15,7 @@ struct RegisteredLayer {
 
 const std::map<std::string, RegisteredLayer>& layer_registry();
 
-/// Whether the type's first top is a batch of pictures, prepared as `transform_param` says.
-bool reads_pictures(const std::string& type);
+/// Whether the type's first top is a batch of images, prepared as `transform_param` says.
+bool reads_images(const std::string& type);
 
 }  // namespace lungo

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "graph/normalizer.hpp"
 #include "data/feeds/source_layer.hpp"
+#include "graph/normalizer.hpp"
 
 namespace lungo {
 namespace {
@@ -14,17 +14,18 @@ bool has_rows(const Shape& shape, Index rows) {
   return shape.rank() > 0 && shape[0] == rows;
 }
 
-// Lets a layer without bottoms, such as Input or DummyData, give a piece of its batch.
-class InPieces : public Layer {
+// Lets a layer without bottoms, such as Input or DummyData, give a micro-batch of its batch.
+class InMicroBatches : public Layer {
  public:
-  InPieces(const Graph& graph, const Node& node, Index batch, const Division& division)
+  InMicroBatches(const Graph& graph, const Node& node, Index batch,
+                 const MicroBatches& micro_batches)
       : whole_(node.layer), declaration_(node.declaration), batch_(batch) {
     for (std::size_t top = 0; top < node.outputs.size(); ++top) {
       Declaration::Output& output = declaration_.outputs[top];
       output.shape = graph.values[node.outputs[top]].shape;
       if (!has_rows(output.shape, batch)) continue;
-      output.shape = output.shape.with(0, division.rows(batch));
-      output.depends_on_data = batch % division.rows(batch) != 0;
+      output.shape = output.shape.with(0, micro_batches.rows(batch));
+      output.depends_on_data = batch % micro_batches.rows(batch) != 0;
     }
   }
 
@@ -81,7 +82,7 @@ const Node* reader_of(const Graph& graph, ValueId id) {
   return found == graph.nodes.end() ? nullptr : &*found;
 }
 
-// A mean over a piece must go nowhere but to the net, which makes it one over the batch.
+// A mean over a micro-batch must go nowhere but to the net, which makes it one over the batch.
 const Node* reader_of_a_mean(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     for (std::size_t top = 0; top < node.outputs.size(); ++top) {
@@ -112,7 +113,7 @@ const Node* coupling_layer(const Graph& graph, bool except_normalizers) {
   return found == graph.nodes.end() ? nullptr : &*found;
 }
 
-std::optional<Diagnostic> obstacle_to_pieces(const Graph& graph, bool except_normalizers) {
+std::optional<Diagnostic> obstacle_to_micro_batches(const Graph& graph, bool except_normalizers) {
   const auto because = [](const Node& node, const char* reason) {
     return blame_layer(Error(reason), node.name, node.where).front();
   };
@@ -152,16 +153,16 @@ void average_losses_of_whole_batches(Graph& graph, int workers) {
   }
 }
 
-Graph divided(Graph graph, const Division& division) {
+Graph divided(Graph graph, const MicroBatches& micro_batches) {
   const Index batch = batch_of(graph);
-  const bool in_pieces = division.pieces(batch) > 1;
-  if (!in_pieces && division.workers == 1) return graph;
+  const bool in_pieces = micro_batches.per_batch(batch) > 1;
+  if (!in_pieces && micro_batches.workers == 1) return graph;
   for (Node& node : graph.nodes) {
     if (const SourceLayer* source = as_source(node)) {
-      node.layer = source->divided(division);
+      node.layer = source->divided(micro_batches);
     } else if (node.inputs.empty()) {
       if (!in_pieces) continue;
-      node.layer = std::make_shared<InPieces>(graph, node, batch, division);
+      node.layer = std::make_shared<InMicroBatches>(graph, node, batch, micro_batches);
     }
     try {
       declare_again(node, graph);

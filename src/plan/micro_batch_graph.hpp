@@ -11,8 +11,8 @@ Index batch_of(const Graph& graph);
 
 /// The first layer that needs its whole batch at once, if there is one.
 const Node* coupling_layer(const Graph& graph, bool except_normalizers = false);
-/// Why pieces would not give the result of the whole batch, if they would not.
-std::optional<Diagnostic> obstacle_to_pieces(const Graph& graph, bool except_normalizers);
+/// Why micro-batches would not give the result of the whole batch, if they would not.
+std::optional<Diagnostic> obstacle_to_micro_batches(const Graph& graph, bool except_normalizers);
 
 /// Whether its first top is a mean that the net can make one over the whole batch. It cannot if a
 /// later layer has read that top by then.
@@ -21,8 +21,8 @@ bool is_totalled(const Graph& graph, const Node& node);
 /// makes the sum of any other loss a mean over the workers, as in Caffe.
 void average_losses_of_whole_batches(Graph& graph, int workers);
 
-/// The graph for one worker's piece. It shares the layers, but for those that make the batch.
-/// Throws Error if a layer cannot take the piece.
-Graph divided(Graph graph, const Division& division);
+/// The graph for one worker's micro-batch. It shares the layers, but for those that make the batch.
+/// Throws Error if a layer cannot take the micro-batch.
+Graph divided(Graph graph, const MicroBatches& micro_batches);
 
 }  // namespace lungo

@@ -42,7 +42,7 @@ struct Step {
   std::vector<BufferId> scratch;
   std::vector<BufferId> counts;
   BufferId terms = kNoBuffer;
-  BufferId tally = kNoBuffer;
+  BufferId loss_sums = kNoBuffer;
 
   bool recomputes() const { return kind == Kind::kForwardAgain || kind == Kind::kRepeat; }
 };

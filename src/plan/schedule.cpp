@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "layer/convolving.hpp"
 #include "graph/normalizer.hpp"
-#include "plan/plan.hpp"
+#include "layer/convolving.hpp"
 #include "layer/loss_sums.hpp"
+#include "plan/plan.hpp"
 
 namespace lungo {
 namespace {
@@ -14,7 +14,7 @@ void for_each_operand(const Step& step, const Visit& visit) {
     if (id != kNoBuffer) visit(id);
   };
   visit_if_there(step.terms);
-  visit_if_there(step.tally);
+  visit_if_there(step.loss_sums);
   for (const auto* part : {&step.inputs, &step.outputs, &step.input_gradients,
                            &step.output_gradients, &step.saved, &step.scratch, &step.counts}) {
     std::ranges::for_each(*part, visit_if_there);
@@ -120,7 +120,7 @@ class Scheduler {
     step.scratch = new_buffers(reservation.forward_scratch);
     if (node.declaration.terms) {
       step.terms = new_buffer(terms_floats(reservation.device, *node.declaration.terms));
-      step.tally = new_buffer(kTallyFloats, true);
+      step.loss_sums = new_buffer(kLossSumsFloats, true);
     }
     offer_in_place(step);
     add(std::move(step));
@@ -188,7 +188,7 @@ class Scheduler {
     step.outputs = buffers_for_backward(node.outputs, reservation.backward_outputs);
     step.saved = saved_[index];
     if (node.lends_saved) step.saved.pop_back();
-    step.tally = plan_.steps[index].tally;
+    step.loss_sums = plan_.steps[index].loss_sums;
     step.scratch = new_buffers(reservation.backward_scratch);
     for (const ValueId output : node.outputs) {
       step.output_gradients.push_back(gradient_of_output(index, output));

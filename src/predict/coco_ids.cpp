@@ -38,7 +38,7 @@ CocoIds::CocoIds(std::vector<std::string> classes, const std::string& database,
   }
 }
 
-std::string CocoIds::of_picture(const std::string& file) const {
+std::string CocoIds::of_image(const std::string& file) const {
   const fs::path path = whole_path(file);
   const std::string stem = path.stem();
   const auto [first_file, last_file] = files_.equal_range(stem);

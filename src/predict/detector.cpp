@@ -17,14 +17,14 @@ std::vector<int> tile_starts(int length, int side) {
   return starts;
 }
 
-bool is_cut(const Box& box, augment::Rectangle tile, augment::Size picture) {
+bool is_cut(const Box& box, augment::Rectangle tile, augment::Size image) {
   const auto near_an_end = [](float low, float high, int start, int length, int whole) {
     const float margin = 0.01F * static_cast<float>(length);
     return (start > 0 && low < margin) ||
            (start + length < whole && high > static_cast<float>(length) - margin);
   };
-  return near_an_end(box.xmin, box.xmax, tile.left, tile.width, picture.width) ||
-         near_an_end(box.ymin, box.ymax, tile.top, tile.height, picture.height);
+  return near_an_end(box.xmin, box.xmax, tile.left, tile.width, image.width) ||
+         near_an_end(box.ymin, box.ymax, tile.top, tile.height, image.height);
 }
 
 // A mask spans its own box, so pieces that have masks are not joined: the best one stays.
@@ -59,7 +59,7 @@ const Blobs::value_type* find_detections(const Blobs& blobs) {
 }
 
 std::vector<Detection> detections_in(const Blobs& blobs, const augment::Frame& frame,
-                                     augment::Size picture) {
+                                     augment::Size image) {
   const Array& rows = find_detections(blobs)->second;
   DetectorOutput output{rows.values};
   for (const auto& [name, blob] : blobs) {
@@ -70,7 +70,7 @@ std::vector<Detection> detections_in(const Blobs& blobs, const augment::Frame& f
     output.masks = blob.values;
     output.mask_side = static_cast<int>(shape[3]);
   }
-  return detections_in(output, 0, frame, picture);
+  return detections_in(output, 0, frame, image);
 }
 
 std::optional<Index> detector_classes(const Params& net) {
@@ -96,18 +96,18 @@ std::vector<std::string> with_background(std::vector<std::string> names) {
   return names;
 }
 
-std::vector<augment::Rectangle> tiles_of(augment::Size picture, int side) {
+std::vector<augment::Rectangle> tiles_of(augment::Size image, int side) {
   std::vector<augment::Rectangle> tiles;
-  for (const int top : tile_starts(picture.height, side)) {
-    for (const int left : tile_starts(picture.width, side))
-      tiles.push_back({left, top, std::min(side, picture.width), std::min(side, picture.height)});
+  for (const int top : tile_starts(image.height, side)) {
+    for (const int left : tile_starts(image.width, side))
+      tiles.push_back({left, top, std::min(side, image.width), std::min(side, image.height)});
   }
   return tiles;
 }
 
 void TiledDetections::add(augment::Rectangle tile, std::vector<Detection> found) {
   for (Detection& detection : found) {
-    std::vector<Detection>& list = is_cut(detection.box, tile, picture_) ? cut_ : found_;
+    std::vector<Detection>& list = is_cut(detection.box, tile, image_) ? cut_ : found_;
     detection.box =
         detection.box.shifted(static_cast<float>(tile.left), static_cast<float>(tile.top));
     list.push_back(std::move(detection));

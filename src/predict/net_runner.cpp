@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "data/annotated_dataset.hpp"
-#include "runtime/memory_fit.hpp"
 #include "layer/registry.hpp"
+#include "runtime/memory_fit.hpp"
 
 namespace lungo {
 namespace {
@@ -19,20 +19,21 @@ std::vector<Shape> shapes_of(const Model& model) {
   return shapes;
 }
 
-// Rows of detections number their pictures within a piece, so they cannot be joined.
-void join(const Net& net, ValueId id, Array piece, Array& whole) {
+// Rows of detections number their images within a micro-batch, so they cannot be joined.
+void join(const Net& net, ValueId id, Array micro_batch, Array& whole) {
   const Shape& bound = net.whole_graph().values[id].shape;
   if (net.rows().first == 0) {
-    whole = std::move(piece);
+    whole = std::move(micro_batch);
   } else if (bound != net.graph().values[id].shape) {
     if (net.whole_graph().values[id].depends_on_data ||
         bound[0] == net.graph().values[id].shape[0]) {
-      throw Error(fmt::format("the inputs fit the memory only in pieces, and `{}` cannot be joined",
-                              net.graph().values[id].name),
-                  "give fewer samples at a time");
+      throw Error(
+          fmt::format("the inputs fit the memory only in micro-batches, and `{}` cannot be joined",
+                      net.graph().values[id].name),
+          "give fewer samples at a time");
     }
-    whole.shape = whole.shape.with(0, whole.shape[0] + piece.shape[0]);
-    whole.values.insert(whole.values.end(), piece.values.begin(), piece.values.end());
+    whole.shape = whole.shape.with(0, whole.shape[0] + micro_batch.shape[0]);
+    whole.values.insert(whole.values.end(), micro_batch.values.begin(), micro_batch.values.end());
   }
 }
 
@@ -40,12 +41,12 @@ void join(const Net& net, ValueId id, Array piece, Array& whole) {
 
 std::vector<NetInput> inputs_of(const Params& net, const NetState& state) {
   std::vector<NetInput> inputs;
-  bool has_pictures = false;
+  bool has_images = false;
   for (const Params& layer : net.children("layer")) {
     const std::vector<std::string> tops = layer.list<std::string>("top");
     if (tops.empty() || !state.includes(layer)) continue;
     const auto type = layer.get<std::string>("type");
-    if (reads_pictures(type) && !std::exchange(has_pictures, true)) {
+    if (reads_images(type) && !std::exchange(has_images, true)) {
       inputs.push_back({tops[0], std::nullopt, layer});
       if (type == "AnnotatedData" && tops.size() > AnnotatedDataset::kInfo)
         inputs.push_back({.name = tops[AnnotatedDataset::kInfo], .holds_info = true});
@@ -65,7 +66,7 @@ std::vector<NetInput> require_inputs_of(const Params& net, const NetState& state
   std::vector<NetInput> inputs = inputs_of(net, state);
   if (!inputs.empty()) return inputs;
   throw Error(net.where(),
-              "the net has no Input layer, and no layer that reads pictures in the TEST phase",
+              "the net has no Input layer, and no layer that reads images in the TEST phase",
               "use its deploy or test file, or add an Input layer");
 }
 

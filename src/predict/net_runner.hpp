@@ -8,14 +8,14 @@ namespace lungo {
 
 struct NetInput {
   std::string name;
-  std::optional<Shape> shape;  ///< A layer that reads pictures gives none.
-  std::optional<Params> picture_layer;
-  bool holds_info = false;  ///< Each picture's height, width and scale.
+  std::optional<Shape> shape;  ///< A layer that reads images gives none.
+  std::optional<Params> image_layer;
+  bool holds_info = false;  ///< Each image's height, width and scale.
 };
 
 using Blobs = std::vector<std::pair<std::string, Array>>;
 
-/// What the caller sets, in order: the tops of Input layers, and the pictures and their sizes
+/// What the caller sets, in order: the tops of Input layers, and the images and their sizes
 /// from a layer that would read them. Its labels, and all that depends on them, are left out of the
 /// net.
 std::vector<NetInput> inputs_of(const Params& net, const NetState& state);

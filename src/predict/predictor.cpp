@@ -6,10 +6,10 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "runtime/opening.hpp"
 #include "predict/classes.hpp"
 #include "predict/detector.hpp"
 #include "predict/trained_model.hpp"
+#include "runtime/opening.hpp"
 
 namespace lungo {
 namespace {
@@ -34,21 +34,21 @@ const PredictorOptions& checked(const PredictorOptions& options) {
   return options;
 }
 
-Picture picture_of(const Predictor::Pixels& pixels) {
+Image image_of(const Predictor::Pixels& pixels) {
   if (pixels.channels != 1 && pixels.channels != 3) {
-    throw Error(fmt::format("the picture has {} channels", pixels.channels),
+    throw Error(fmt::format("the image has {} channels", pixels.channels),
                 "give it 1 for grey, or 3 for red, green and blue");
   }
-  Picture picture(pixels.width, pixels.height, pixels.channels);
-  if (pixels.bytes.size() != picture.pixels.size()) {
-    throw Error(fmt::format("the picture has {} bytes, and its size needs {}", pixels.bytes.size(),
-                            picture.pixels.size()),
+  Image image(pixels.width, pixels.height, pixels.channels);
+  if (pixels.bytes.size() != image.pixels.size()) {
+    throw Error(fmt::format("the image has {} bytes, and its size needs {}", pixels.bytes.size(),
+                            image.pixels.size()),
                 "give its rows without padding");
   }
-  std::ranges::copy(pixels.bytes, picture.pixels.begin());
-  for (std::size_t i = 0; pixels.channels == 3 && i < picture.pixels.size(); i += 3)
-    std::swap(picture.pixels[i], picture.pixels[i + 2]);
-  return picture;
+  std::ranges::copy(pixels.bytes, image.pixels.begin());
+  for (std::size_t i = 0; pixels.channels == 3 && i < image.pixels.size(); i += 3)
+    std::swap(image.pixels[i], image.pixels[i + 2]);
+  return image;
 }
 
 }  // namespace
@@ -67,20 +67,20 @@ class Predictor::Engine {
   }
 
   // A net that takes only arrays never needs it.
-  const PictureInput& reader() {
+  const ImageInput& reader() {
     if (!reader_) {
       reader_.emplace(inputs_, model_.data(state_),
-                      PictureOptions{.scale = options_.scale,
-                                     .mean_values = options_.mean,
-                                     .rgb = options_.rgb,
-                                     .pixel_range = range_asked_in(options_)});
+                      ImageOptions{.scale = options_.scale,
+                                   .mean_values = options_.mean,
+                                   .rgb = options_.rgb,
+                                   .pixel_range = range_asked_in(options_)});
     }
     return *reader_;
   }
 
-  Prediction predict(Picture picture) {
-    Prediction prediction{picture.width, picture.height};
-    const PreparedPicture prepared = reader().prepare(std::move(picture));
+  Prediction predict(Image image) {
+    Prediction prediction{image.width, image.height};
+    const PreparedImage prepared = reader().prepare(std::move(image));
     const Blobs blobs = runner_.run(prepared.inputs);
     if (find_detections(blobs) != nullptr) {
       add_detections(blobs, prepared.frame, prediction);
@@ -138,7 +138,7 @@ class Predictor::Engine {
   NetState state_;
   std::vector<NetInput> inputs_;
   NetRunner runner_;
-  std::optional<PictureInput> reader_;
+  std::optional<ImageInput> reader_;
 };
 
 Predictor::Predictor(const std::string& model, const std::string& weights,
@@ -153,14 +153,14 @@ Predictor::Predictor(Predictor&& other) noexcept = default;
 Predictor& Predictor::operator=(Predictor&& other) noexcept = default;
 Predictor::~Predictor() = default;
 
-Prediction Predictor::predict(const std::string& picture_file) {
-  require_path(picture_file, "picture");
-  return engine_->predict(engine_->reader().read(picture_file));
+Prediction Predictor::predict(const std::string& image_file) {
+  require_path(image_file, "image");
+  return engine_->predict(engine_->reader().read(image_file));
 }
 
 Prediction Predictor::predict(const Pixels& pixels) {
   const int wanted = engine_->reader().channels();
-  return engine_->predict(with_channels(picture_of(pixels), wanted > 0 ? wanted : pixels.channels));
+  return engine_->predict(with_channels(image_of(pixels), wanted > 0 ? wanted : pixels.channels));
 }
 
 std::map<std::string, Predictor::Blob> Predictor::run(std::map<std::string, Blob> inputs) {

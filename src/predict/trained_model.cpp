@@ -105,7 +105,7 @@ std::string weights_of_run(const std::string& folder) {
   if (!solver) {
     throw Error(fmt::format("`{}` is no run: it has neither {} nor {}", folder, kBestWeightsFile,
                             kSolverFile),
-                "give the folder that `lungo train` wrote, or a model file, before any pictures");
+                "give the folder that `lungo train` wrote, or a model file, before any images");
   }
   const std::string prefix = snapshot_prefix_of(*solver);
   const fs::path best = fs::path(prefix).replace_filename(kBestWeightsFile);
@@ -115,7 +115,7 @@ std::string weights_of_run(const std::string& folder) {
   std::stable_partition(snapshots.begin(), snapshots.end(),
                         [](const SnapshotFiles& files) { return is_file_at(files.state); });
   for (const SnapshotFiles& files : snapshots) {
-    if (is_file_at(average_beside(files.weights))) return average_beside(files.weights);
+    if (is_file_at(ema_beside(files.weights))) return ema_beside(files.weights);
     if (is_file_at(files.weights)) return files.weights;
   }
   throw Error(fmt::format("`{}` has no trained weights yet", folder),

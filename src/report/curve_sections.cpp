@@ -1,4 +1,4 @@
-// The loss, the rate and the nets' outputs over the iterations.
+// The loss, the learning rate and the nets' outputs over the iterations.
 #include "report/sections.hpp"
 
 namespace lungo::report {
@@ -36,7 +36,7 @@ Html in_columns(const Html& charts) {
 
 Html training_section(const RunRecord& run) {
   Html charts = charts_of(run, Scalar::Kind::kLoss, Chart::Range::kFittedOrLogarithmic, "Loss");
-  charts += charts_of(run, Scalar::Kind::kRate, Chart::Range::kFromZero, "Learning rate");
+  charts += charts_of(run, Scalar::Kind::kLearningRate, Chart::Range::kFromZero, "Learning rate");
   // A lone output is the loss again, of one batch.
   if (const auto outputs = run.curves.find(Scalar::Kind::kTrainOutput);
       outputs != run.curves.end() && outputs->second.size() > 1)

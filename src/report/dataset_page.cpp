@@ -40,7 +40,7 @@ Html counts_table(const Catalog& catalog, const Diagnosis& diagnosis) {
   std::vector<std::vector<Html>> rows(names.size());
   for (std::size_t c = 0; c < names.size(); ++c) rows[c] = {Html("{}", names[c])};
   for (const SplitCounts& split : diagnosis.splits) {
-    heads.push_back((catalog.has_objects() ? "Objects in " : "Pictures in ") + title_of(split));
+    heads.push_back((catalog.has_objects() ? "Objects in " : "Images in ") + title_of(split));
     const Index most =
         names.empty() ? 1 : std::max<Index>(std::ranges::max(split.objects_by_class), 1);
     for (std::size_t c = 0; c < names.size(); ++c) {
@@ -64,9 +64,9 @@ Html box_size_map(const Catalog& catalog, int input_size) {
   std::map<std::pair<int, int>, Index> counts;
   Index most = 0;
   for (const Index i : catalog.whole()) {
-    const datasets::SurveyedPicture& picture = catalog.survey().pictures[i];
-    for (const datasets::SurveyedObject& object : picture.objects) {
-      const auto [width, height] = datasets::size_at_input(picture, object, input_size);
+    const datasets::SurveyedImage& image = catalog.survey().images[i];
+    for (const datasets::SurveyedObject& object : image.objects) {
+      const auto [width, height] = datasets::size_at_input(image, object, input_size);
       most = std::max(
           most,
           ++counts[{std::min(cell_of(width), cells - 1), std::min(cell_of(height), cells - 1)}]);
@@ -102,9 +102,9 @@ Html box_size_map(const Catalog& catalog, int input_size) {
 Html thumbnail(const Catalog& catalog, Index i) {
   constexpr int kLongerSide = 320;
   const datasets::Survey& survey = catalog.survey();
-  const datasets::SurveyedPicture& seen = survey.pictures[i];
+  const datasets::SurveyedImage& seen = survey.images[i];
   if (!seen.facts.size.known()) return {};
-  Picture picture = with_longer_side(datasets::viewable_picture(catalog, i), kLongerSide);
+  Image image = with_longer_side(datasets::viewable_image(catalog, i), kLongerSide);
   if (catalog.has_objects() && seen.fault.empty()) {
     const datasets::ClassTable classes(survey.class_names, /*has_background*/ true);
     datasets::Remarks remarks;
@@ -112,13 +112,13 @@ Html thumbnail(const Catalog& catalog, Index i) {
     for (const Object& object :
          catalog.record(i, seen.facts.size, seen.facts.orientation, classes, remarks).objects) {
       marks.push_back(
-          {object.box.scaled(static_cast<float>(picture.width), static_cast<float>(picture.height)),
+          {object.box.scaled(static_cast<float>(image.width), static_cast<float>(image.height)),
            object.label, classes.names()[object.label]});
     }
-    picture = drawn(std::move(picture), marks);
+    image = drawn(std::move(image), marks);
   }
   return Html("<img src='data:image/jpeg;base64,{0}' alt='{1}' title='{1}'>",
-              to_base64(encode_jpeg(picture, 75)), catalog.file(i));
+              to_base64(encode_jpeg(image, 75)), catalog.file(i));
 }
 
 // Every case is named, and the first ones are shown.
@@ -133,10 +133,10 @@ Html finding_section(const Catalog& catalog, const Finding& finding) {
       listed += Html("<li>{}</li>\n", with_code(one.text));
       continue;
     }
-    Html pictures;
-    for (std::size_t p = 0; p < std::min(one.pictures.size(), kMostInEach); ++p)
-      pictures += thumbnail(catalog, one.pictures[p]);
-    shown += Html("<figure class='card'><div class='pair'>{}</div><p>{}</p></figure>\n", pictures,
+    Html images;
+    for (std::size_t p = 0; p < std::min(one.images.size(), kMostInEach); ++p)
+      images += thumbnail(catalog, one.images[p]);
+    shown += Html("<figure class='card'><div class='pair'>{}</div><p>{}</p></figure>\n", images,
                   with_code(one.text));
   }
   if (!listed.empty()) {
@@ -152,7 +152,7 @@ Html finding_section(const Catalog& catalog, const Finding& finding) {
 std::string page_of(const Catalog& catalog, const Diagnosis& diagnosis, int input_size) {
   Html tiles;
   for (const SplitCounts& split : diagnosis.splits)
-    tiles += tile("Pictures in " + title_of(split), std::to_string(split.pictures.size()));
+    tiles += tile("Images in " + title_of(split), std::to_string(split.images.size()));
   tiles += tile("Classes", std::to_string(catalog.survey().class_names.size()));
   tiles += tile("Findings", std::to_string(diagnosis.findings.size()));
   Html body("<h1>{}</h1>\n<div class='tiles'>{}</div>\n", with_code(catalog.title()), tiles);

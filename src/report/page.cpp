@@ -45,7 +45,7 @@ std::string page_of(const RunRecord& run) {
             run.latest ? "last written " + date_of(run.latest->time) : "nothing is logged yet",
             tiles_of(run));
   for (const auto part :
-       {training_section, tests_section, classes_section, pictures_section, memory_section})
+       {training_section, tests_section, classes_section, images_section, memory_section})
     body += part(run);
   return whole_page(title, body);
 }

@@ -8,7 +8,7 @@ namespace lungo::report {
 Html training_section(const RunRecord& run);
 Html tests_section(const RunRecord& run);
 Html classes_section(const RunRecord& run);
-Html pictures_section(const RunRecord& run);
+Html images_section(const RunRecord& run);
 Html memory_section(const RunRecord& run);
 
 }  // namespace lungo::report

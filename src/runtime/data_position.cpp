@@ -2,29 +2,30 @@
 
 namespace lungo {
 
-Place place_of(const Net& net) {
-  Place place{net.passes()};
-  for (const auto& [layer, feed] : net.feeds()) place.positions.push_back(feed->position());
-  return place;
+DataPosition data_position_of(const Net& net) {
+  DataPosition position{net.passes()};
+  for (const auto& [layer, feed] : net.feeds()) position.positions.push_back(feed->position());
+  return position;
 }
 
-void return_to(const Place& place, Net& net) {
-  net.set_passes(place.passes);
-  auto position = place.positions.begin();
+void return_to(const DataPosition& position, Net& net) {
+  net.set_passes(position.passes);
+  auto position = position.positions.begin();
   for (const auto& [layer, feed] : net.feeds()) {
     if (feed->position() != *position) feed->seek(*position);
     ++position;
   }
 }
 
-Places places_of(const Model& model) {
-  Places places;
-  for (int net = 0; net < model.size(); ++net) places.push_back(place_of(model.net(net)));
-  return places;
+DataPositions data_positions_of(const Model& model) {
+  DataPositions positions;
+  for (int net = 0; net < model.size(); ++net)
+    positions.push_back(data_position_of(model.net(net)));
+  return positions;
 }
 
-void return_to(const Places& places, Model& model) {
-  for (int net = 0; net < model.size(); ++net) return_to(places[net], model.net(net));
+void return_to(const DataPositions& positions, Model& model) {
+  for (int net = 0; net < model.size(); ++net) return_to(positions[net], model.net(net));
 }
 
 }  // namespace lungo

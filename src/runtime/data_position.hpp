@@ -5,17 +5,17 @@
 
 namespace lungo {
 
-struct Place {
+struct DataPosition {
   Index passes;
   std::vector<Index> positions;
 };
 
-Place place_of(const Net& net);
-void return_to(const Place& place, Net& net);
+DataPosition data_position_of(const Net& net);
+void return_to(const DataPosition& position, Net& net);
 
 /// For each of the model's nets.
-using Places = std::vector<Place>;
-Places places_of(const Model& model);
-void return_to(const Places& places, Model& model);
+using DataPositions = std::vector<DataPosition>;
+DataPositions data_positions_of(const Model& model);
+void return_to(const DataPositions& positions, Model& model);
 
 }  // namespace lungo

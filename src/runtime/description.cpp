@@ -11,11 +11,11 @@
 #include "data/annotated_record.hpp"
 #include "data/class_names.hpp"
 #include "data/datum.hpp"
+#include "data/feeds/annotated_feed.hpp"
+#include "data/feeds/transform_options.hpp"
 #include "data/label_map.hpp"
 #include "format/portable_net.hpp"
-#include "data/feeds/annotated_feed.hpp"
 #include "layer/registry.hpp"
-#include "data/feeds/transform_options.hpp"
 
 namespace lungo {
 namespace {
@@ -40,11 +40,10 @@ Shape stored_shape_of(const Layers& layers) {
   if (type_name_of(layer) == "AnnotatedData") return {channels_to_read(database, transformer)};
   const Datum first = parse_datum(database.record(0).value);
   if (!first.encoded) return first.shape;
-  const int channels = layer.child("data_param").get<bool>("force_encoded_color")
-                           ? 3
-                           : transformer.picture_channels();
-  const Picture picture = decode_picture(first.bytes, channels).picture;
-  return {picture.channels, picture.height, picture.width};
+  const int channels =
+      layer.child("data_param").get<bool>("force_encoded_color") ? 3 : transformer.image_channels();
+  const Image image = decode_image(first.bytes, channels).image;
+  return {image.channels, image.height, image.width};
 }
 
 bool is_self_contained(const Params& layer) {
@@ -99,7 +98,7 @@ std::optional<PixelRange> stored_pixel_range(const Layers& layers) {
     const std::string_view record = database.record(0).value;
     const Datum first = is_annotated(record) ? parse_annotated(record).datum : parse_datum(record);
     if (!first.encoded) return std::nullopt;
-    const DecodedPicture decoded = decode_picture(first.bytes);
+    const DecodedImage decoded = decode_image(first.bytes);
     if (decoded.deep_values && !decoded.by_own_range) return kWhole16Bits;
   } catch (const Error&) {
     return std::nullopt;  // The layer that reads it names the record and the fault.
@@ -130,7 +129,7 @@ std::string net_for_prediction(const Params& net, const NetState& state) {
   Layers softmax_losses;  // They tell that a classifier's scores are to become probabilities.
   std::set<std::string> from_labels;
   std::set<std::string> left_out;
-  bool has_pictures = false;
+  bool has_images = false;
   for (const Params& layer : net.children("layer")) {
     if (!state.includes(layer)) {
       if (type_name_of(layer) == "SoftmaxWithLoss") softmax_losses.push_back(layer);
@@ -142,8 +141,7 @@ std::string net_for_prediction(const Params& net, const NetState& state) {
     };
     const std::vector<std::string> tops = layer.list<std::string>("top");
     if (reads(from_labels)) from_labels.insert(tops.begin(), tops.end());
-    if (reads_pictures(type_name_of(layer)) && tops.size() > 1 &&
-        !std::exchange(has_pictures, true))
+    if (reads_images(type_name_of(layer)) && tops.size() > 1 && !std::exchange(has_images, true))
       from_labels.insert(tops[1]);
     if (reads(left_out) || type_name_of(layer) == "HDF5Output" ||
         (reads(from_labels) && !is_self_contained(layer))) {
@@ -155,7 +153,7 @@ std::string net_for_prediction(const Params& net, const NetState& state) {
   return portable_net(net.get<std::string>("name"), kept, softmax_losses);
 }
 
-std::optional<StoredBlob> mean_picture_of(const Layers& layers) {
+std::optional<StoredBlob> mean_image_of(const Layers& layers) {
   for (const Params& layer : layers) {
     const std::string path = layer.child("transform_param").path("mean_file");
     if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored))
@@ -180,7 +178,7 @@ void require_same_classes(const DataDescription& trained, const std::string& ori
         fmt::format(
             "label {} is `{}` in `{}`, but {} in `{}`", label, visible(tested[label]), database,
             label < known.size() ? "`" + visible(known[label]) + "`" : "has no class", origin),
-        "convert the test data again, with the training LMDB as `--classes`; or give its pictures "
+        "convert the test data again, with the training LMDB as `--classes`; or give its images "
         "to `lungo test MODEL --data`, which matches classes by name");
   }
 }
@@ -198,7 +196,7 @@ void require_same_pixel_range(const std::optional<PixelRange>& trained, const st
       first_database_layer(testing)->child("data_param").where("source"),
       fmt::format("the pixel range is {} in `{}`, but {} in `{}`", pixel_range_text(*tested),
                   database_of(testing), pixel_range_text(*trained), origin),
-      fmt::format("convert the test pictures again, with `--pixel_range={}`",
+      fmt::format("convert the test images again, with `--pixel_range={}`",
                   pixel_range_text(*trained)));
 }
 

@@ -17,7 +17,7 @@ std::string database_of(const Layers& layers);
 /// From the label map that one of the layers names, if that is there.
 std::vector<std::string> mapped_class_names(const Layers& layers);
 
-/// How that LMDB's pictures of more than 8 bits become 8, if it has any.
+/// How that LMDB's images of more than 8 bits become 8, if it has any.
 std::optional<PixelRange> stored_pixel_range(const Layers& layers);
 
 /// From the files that are there now. The classes are those of training.
@@ -26,7 +26,7 @@ DataDescription describe_data(const Layers& training, const Layers& testing);
 /// The net in this state, as a model file holds it. It leaves out what only scores or saves, if
 /// that needs a plugin, Python or a file.
 std::string net_for_prediction(const Params& net, const NetState& state);
-std::optional<StoredBlob> mean_picture_of(const Layers& layers);
+std::optional<StoredBlob> mean_image_of(const Layers& layers);
 
 /// Throws Error if the LMDB of `testing` numbers the classes otherwise. It may lack the last ones.
 /// `origin` names where `trained` is from.
@@ -35,7 +35,7 @@ void require_same_classes(const DataDescription& trained, const std::string& ori
 /// The same, against the LMDB of `training`.
 void require_same_classes(const Layers& training, const Layers& testing);
 
-/// Throws Error if the LMDB of `testing` has another. Pictures of 8 bits have none, and go with
+/// Throws Error if the LMDB of `testing` has another. Images of 8 bits have none, and go with
 /// any.
 void require_same_pixel_range(const std::optional<PixelRange>& trained, const std::string& origin,
                               const Layers& testing);

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "device/elementwise.hpp"
-#include "layer/convolving.hpp"
 #include "graph/normalizer.hpp"
+#include "layer/convolving.hpp"
 #include "layer/opaque.hpp"
 #include "layer/sample_fault.hpp"
 
@@ -16,7 +16,7 @@ namespace {
 void require_within_plan(bool holds, const char* what) {
   if (holds) return;
   throw Error(fmt::format("in this pass, {} would not fit what was planned", what),
-              "check which axis of its bottoms depends on data; a batch of tall pictures has only "
+              "check which axis of its bottoms depends on data; a batch of tall images has only "
               "the room of wide ones");
 }
 
@@ -154,7 +154,7 @@ void Executor::forward(const Step& step, const Pass& pass) {
 
   if (step.terms != kNoBuffer) {
     total_terms(device_, address(step.terms), needs.terms,
-                reinterpret_cast<Tally*>(address(step.tally)), context.outputs[0].data);
+                reinterpret_cast<LossSums*>(address(step.loss_sums)), context.outputs[0].data);
   }
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     require_within_plan(
@@ -178,10 +178,10 @@ void Executor::backward(const Step& step, const Pass& pass) {
   context.input_gradients = lent_.input_gradients;
   context.output_gradients = lent_.output_gradients;
   context.weight_gradients = lent_.weight_gradients;
-  if (step.tally != kNoBuffer) {
-    auto* tally = reinterpret_cast<Tally*>(address(step.tally));
-    share_gradient(device_, context.output_gradients[0].data, tally);
-    context.term_gradient = &tally->term_gradient;
+  if (step.loss_sums != kNoBuffer) {
+    auto* loss_sums = reinterpret_cast<LossSums*>(address(step.loss_sums));
+    share_gradient(device_, context.output_gradients[0].data, loss_sums);
+    context.term_gradient = &loss_sums->term_gradient;
   }
   if (step.adds) return dynamic_cast<const GradientAdder&>(*node.layer).backward_adding(context);
   node.layer->backward(context);

@@ -34,11 +34,10 @@ Index recomputed_layers(const Plan& plan) {
 
 double work_for_batch(const Net& net) {
   const Work work = work_of(net.graph(), net.plan());
-  const Index pieces = net.division().pieces(net.batch());
-  const Index rows = net.division().rows(net.batch());
-  const double fill =
-      pieces == 1 ? 1 : static_cast<double>(net.batch()) / static_cast<double>(rows);
-  return fill * work.total() + static_cast<double>(std::ssize(net.turns()) - pieces) * work.forward;
+  const Index parts = net.micro_batches().per_batch(net.batch());
+  const Index rows = net.micro_batches().rows(net.batch());
+  const double fill = parts == 1 ? 1 : static_cast<double>(net.batch()) / static_cast<double>(rows);
+  return fill * work.total() + static_cast<double>(std::ssize(net.turns()) - parts) * work.forward;
 }
 
 class Fitter {
@@ -80,14 +79,17 @@ class Fitter {
     return now.workspace_bytes == earlier.workspace_bytes && now.most_rows == earlier.most_rows;
   }
 
-  // A layer may show only in a piece that it mixes samples, as a Reshape with a fixed batch does.
+  // A layer may show only in a micro-batch that it mixes samples, as a Reshape with a fixed batch
+  // does.
   std::optional<Diagnostic> obstacle_to_splitting(const Net& net, bool split_batch_norm) const {
-    if (auto obstacle = obstacle_to_pieces(net.whole_graph(), split_batch_norm)) return obstacle;
-    Division division = net.division();
-    division.most_rows = 1;
+    if (auto obstacle = obstacle_to_micro_batches(net.whole_graph(), split_batch_norm))
+      return obstacle;
+    MicroBatches micro_batches = net.micro_batches();
+    micro_batches.most_rows = 1;
     try {
-      const Graph piece = divided(net.whole_graph(), division);
-      if (coupling_layer(piece, true) != nullptr) return obstacle_to_pieces(piece, true);
+      const Graph micro_batch = divided(net.whole_graph(), micro_batches);
+      if (coupling_layer(micro_batch, true) != nullptr)
+        return obstacle_to_micro_batches(micro_batch, true);
     } catch (const Error& error) {
       return error.diagnostics().front();
     }
@@ -100,16 +102,16 @@ class Fitter {
 
   bool try_plan(Net& net, Index most_rows, bool recompute) {
     net.replan(most_rows);
-    if (!fits() && recompute && net.division().trains)
+    if (!fits() && recompute && net.micro_batches().trains)
       net.replan(most_rows, (limit_ - use().beside_arena()) / kFloatBytes);
     return fits();
   }
 
-  // Pieces are made as equal as they can be. If none fits, it leaves the smallest.
+  // Micro-batches are made as equal as they can be. If none fits, it leaves the smallest.
   bool split(Net& net, bool recompute) {
     const Index rows = largest(net.batch(), [&](Index n) { return try_plan(net, n, recompute); });
-    const Index pieces = divide_up(net.batch(), std::max<Index>(rows, 1));
-    return try_plan(net, divide_up(net.batch(), pieces), recompute) ||
+    const Index parts = divide_up(net.batch(), std::max<Index>(rows, 1));
+    return try_plan(net, divide_up(net.batch(), parts), recompute) ||
            (rows > 0 && try_plan(net, rows, recompute));
   }
 
@@ -128,7 +130,7 @@ class Fitter {
       if (!can_split(model_.net(index))) return false;
       model_.net(index).replan(choices.most_rows[index]);
     }
-    return try_plan(first(), first().division().most_rows, true);
+    return try_plan(first(), first().micro_batches().most_rows, true);
   }
 
   // Splitting a test costs next to nothing, so the tests make way, and then take what is left.
@@ -139,14 +141,14 @@ class Fitter {
     std::vector<Net*> tests;
     for (int index = 0; index < model_.size(); ++index) {
       Net& net = model_.net(index);
-      if (!net.division().trains && can_split(net)) tests.emplace_back(&net)->replan(1);
+      if (!net.micro_batches().trains && can_split(net)) tests.emplace_back(&net)->replan(1);
     }
-    if (!fits() && !(first().division().trains && fit_training())) return false;
+    if (!fits() && !(first().micro_batches().trains && fit_training())) return false;
     for (Net* test : tests) split(*test, false);
     return true;
   }
 
-  // More pieces cost no more than a few, unless each is normalised by itself.
+  // More micro-batches cost no more than a few, unless each is normalised by itself.
   bool fit_training() {
     if (try_plan(first(), 0, true)) return true;
     if (!can_split(first())) return false;
@@ -156,8 +158,8 @@ class Fitter {
 
   Index largest_batch_that_fits() {
     Net& net = model_.largest_net();
-    const Index rows = net.division().most_rows;
-    const Index batch = largest(net.division().rows(net.batch()) - 1, [&](Index n) {
+    const Index rows = net.micro_batches().most_rows;
+    const Index batch = largest(net.micro_batches().rows(net.batch()) - 1, [&](Index n) {
       try {
         return try_plan(net, n, true);
       } catch (const Error&) {
@@ -182,14 +184,15 @@ class Fitter {
         batch == 0
             ? "no smaller batch would fit either"
             : fmt::format("the largest {}batch that would fit is {}",
-                          net.division().trains || model_.size() == 1 ? "" : "test ", batch)};
+                          net.micro_batches().trains || model_.size() == 1 ? "" : "test ", batch)};
     fault.help = batch == 0 ? "allow more memory, or use a smaller net or input"
                             : "lower `batch_size` or the size of the input, or allow more memory";
     if (const auto obstacle = obstacle_to_splitting(net, rules_.split_batch_norm);
         obstacle && batch > 0) {
       fault.notes.push_back("the batch cannot be split, because of " + obstacle->message);
       if (!obstacle_to_splitting(net, true))
-        fault.help += "; `split_batch_norm: true` in the solver normalises each piece by itself";
+        fault.help +=
+            "; `split_batch_norm: true` in the solver normalises each micro-batch by itself";
     }
     for (const std::string& line : memory_table(model_, use())) fault.notes.push_back(line);
     throw DoesNotFit({fault});
@@ -203,9 +206,10 @@ class Fitter {
       deeds.push_back("recomputing " + counted(more, "layer"));
     for (int index = 0; index < model_.size(); ++index) {
       const Net& net = model_.net(index);
-      if (net.division().most_rows == 0) continue;
-      deeds.push_back(fmt::format("running {}batches of {} in pieces of {}",
-                                  index > 0 ? "test " : "", net.batch(), net.division().most_rows));
+      if (net.micro_batches().most_rows == 0) continue;
+      deeds.push_back(fmt::format("running {}batches of {} in micro-batches of {}",
+                                  index > 0 ? "test " : "", net.batch(),
+                                  net.micro_batches().most_rows));
     }
     if (deeds.empty()) return;
     const double percent = 100 * (work_for_batch(first()) / usual_.work - 1);
@@ -234,7 +238,7 @@ class Fitter {
 MemoryChoices MemoryChoices::of(const Model& model) {
   MemoryChoices choices{model.device().options().workspace_bytes};
   for (int index = 0; index < model.size(); ++index)
-    choices.most_rows.push_back(model.net(index).division().most_rows);
+    choices.most_rows.push_back(model.net(index).micro_batches().most_rows);
   return choices;
 }
 

@@ -15,7 +15,7 @@ struct MemoryChoices {
 
 struct MemoryRules {
   std::optional<Index> limit;     ///< By default, all that the device has free.
-  bool split_batch_norm = false;  ///< Each piece of a batch may be normalised by itself.
+  bool split_batch_norm = false;  ///< Each micro-batch of a batch may be normalised by itself.
 };
 
 class DoesNotFit : public Error {
@@ -24,8 +24,8 @@ class DoesNotFit : public Error {
 };
 
 /// Plans the nets again if they are above the limit, and logs what that took. It tries smaller
-/// workspaces, then recomputation, and then pieces of batches. `earlier` choices are kept if they
-/// fit. Throws DoesNotFit, and leaves the smallest plans, if nothing does.
+/// workspaces, then recomputation, and then micro-batches of batches. `earlier` choices are kept if
+/// they fit. Throws DoesNotFit, and leaves the smallest plans, if nothing does.
 MemoryUse fit_memory(Model& model, const Overhead& overhead, const MemoryRules& rules,
                      const std::optional<MemoryChoices>& earlier = {});
 

@@ -27,7 +27,7 @@ Index canvases_of(const Graph& graph) {
   return most;
 }
 
-// A library compiles kernels for each size of picture, or of a padded list of RoIs, and for a last
+// A library compiles kernels for each size of image, or of a padded list of RoIs, and for a last
 // batch that is short. Lungo's own convolvers compile nothing.
 Index kernels_of(const Net& net) {
   constexpr Index kSizesOfRoiLists = 8;
@@ -43,8 +43,8 @@ Index kernels_of(const Net& net) {
     if (dynamic_cast<FusingConvolver*>(&convolver) != nullptr) continue;
     if (!seen.emplace(input.shape.dims(), node.declaration.weights[0].shape.dims()).second)
       continue;
-    const bool has_pictures = input.shape[0] == net.division().rows(net.batch());
-    const Index sizes = has_pictures ? canvases : kSizesOfRoiLists;
+    const bool has_images = input.shape[0] == net.micro_batches().rows(net.batch());
+    const Index sizes = has_images ? canvases : kSizesOfRoiLists;
     kernels += (node.runs_backward ? 3 : 1) * (input.depends_on_data ? sizes : 1);
   }
   return kernels;
@@ -55,7 +55,7 @@ Index loading_bytes(const Graph& graph, const Backend& device) {
   for (const Node& node : graph.nodes) {
     const SourceLayer* layer = as_source(node);
     if (layer == nullptr) continue;
-    bytes += device.is_gpu() ? Feed::card_bytes(layer->source())
+    bytes += device.is_gpu() ? Feed::gpu_bytes(layer->source())
                              : Feed::host_bytes(layer->source(), device.threads());
   }
   return bytes;

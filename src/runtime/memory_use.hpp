@@ -14,7 +14,7 @@ struct Overhead {
   static Overhead of(const Model& model, Index solver_bytes = 0);
 };
 
-/// In bytes, of the machine or of the card that the model is on.
+/// In bytes, of the machine or of the GPU that the model is on.
 struct MemoryUse {
   MemoryUse(const Model& model, const Overhead& overhead);
 

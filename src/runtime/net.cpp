@@ -9,8 +9,8 @@
 #include "device/elementwise.hpp"
 #include "graph/builder.hpp"
 #include "graph/passes/passes.hpp"
-#include "plan/recomputation.hpp"
 #include "layer/sample_fault.hpp"
+#include "plan/recomputation.hpp"
 
 namespace lungo {
 namespace {
@@ -55,25 +55,25 @@ Net::Net(const Params& params, const NetOptions& options, Backend& device, Weigh
       optimize_(options.optimize),
       whole_graph_(compile(params, options, device, weights)),
       batch_(batch_of(whole_graph_)),
-      division_{.trains = options.backward} {
+      micro_batches_{.trains = options.backward} {
   // A test that carries something from one batch to the next is left to the first worker.
-  if (division_.trains || coupling_layer(whole_graph_) == nullptr) {
-    division_.worker = device.team().seat().worker;
-    division_.workers = device.team().workers();
+  if (micro_batches_.trains || coupling_layer(whole_graph_) == nullptr) {
+    micro_batches_.worker = device.process_group().seat().worker;
+    micro_batches_.workers = device.process_group().workers();
   }
-  if (division_.trains) average_losses_of_whole_batches(whole_graph_, division_.workers);
-  whole_graph_ = divided(std::move(whole_graph_), division_);
+  if (micro_batches_.trains) average_losses_of_whole_batches(whole_graph_, micro_batches_.workers);
+  whole_graph_ = divided(std::move(whole_graph_), micro_batches_);
   for (int node = 0; node < std::ssize(whole_graph_.nodes); ++node) {
-    if (is_totalled(whole_graph_, whole_graph_.nodes[node])) tallies_.push_back(node);
+    if (is_totalled(whole_graph_, whole_graph_.nodes[node])) totalled_.push_back(node);
   }
   replan(0);
 }
 
 void Net::replan(Index most_rows, Index arena_floats) {
   LUNGO_CHECK(!executor_);
-  Division division = division_;
-  division.most_rows = most_rows < batch_ ? most_rows : 0;
-  Graph graph = divided(whole_graph_, division);
+  MicroBatches micro_batches = micro_batches_;
+  micro_batches.most_rows = most_rows < batch_ ? most_rows : 0;
+  Graph graph = divided(whole_graph_, micro_batches);
   if (optimize_) {
     plan_ = plan_within(graph, device_, arena_floats);
   } else {
@@ -82,8 +82,8 @@ void Net::replan(Index most_rows, Index arena_floats) {
     place_buffers(plan_, false);
   }
   graph_ = std::move(graph);
-  division_ = division;
-  turns_ = division.turns(batch_);
+  micro_batches_ = micro_batches;
+  turns_ = micro_batches.turns(batch_);
 }
 
 void Net::allocate(float* arena, Random random) {
@@ -158,21 +158,21 @@ void Net::reshape() {
   for (int node = 0; node < std::ssize(graph_.nodes); ++node) executor_->reshape(node);
 }
 
-Tally* Net::tally_of(int node) const {
-  return reinterpret_cast<Tally*>(executor_->address(plan_.steps[node].tally));
+LossSums* Net::loss_sums_of(int node) const {
+  return reinterpret_cast<LossSums*>(executor_->address(plan_.steps[node].loss_sums));
 }
 
 void Net::add_to_totals(float* totals) {
-  for (const int node : tallies_) {
-    add_to_total(device_, tally_of(node), totals);
+  for (const int node : totalled_) {
+    add_to_total(device_, loss_sums_of(node), totals);
     totals += 2;
   }
   add_losses(false, 1, totals);
 }
 
 void Net::adopt_totals(const float* totals) {
-  for (const int node : tallies_) {
-    adopt_total(device_, totals, tally_of(node),
+  for (const int node : totalled_) {
+    adopt_total(device_, totals, loss_sums_of(node),
                 executor_->value(graph_.nodes[node].outputs[0]).data);
     totals += 2;
   }
@@ -190,7 +190,7 @@ void Net::add_losses(bool means, float factor, float* total) {
     for (const ValueId id : node.outputs) {
       const float weight = graph_.values[id].loss_weight;
       if (weight == 0 ||
-          means != (id == node.outputs[0] && std::ranges::count(tallies_, index) > 0))
+          means != (id == node.outputs[0] && std::ranges::count(totalled_, index) > 0))
         continue;
       const Tensor loss = executor_->value(id);
       make_room_to_sum(loss.count());
@@ -285,8 +285,8 @@ std::vector<float> Net::read_counts(ValueId id) {
   const Step& step = plan_.steps[node];
   const std::vector<ValueId>& outputs = graph_.nodes[node].outputs;
   const auto top = static_cast<std::size_t>(std::ranges::find(outputs, id) - outputs.begin());
-  if (top == 0 && step.tally != kNoBuffer) {
-    return {read_record<Tally>(device_, executor_->address(step.tally)).count};
+  if (top == 0 && step.loss_sums != kNoBuffer) {
+    return {read_record<LossSums>(device_, executor_->address(step.loss_sums)).count};
   }
   if (top >= step.counts.size() || step.counts[top] == kNoBuffer) return {};
   return device_.to_host(executor_->address(step.counts[top]), executor_->value(id).count());

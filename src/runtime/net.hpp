@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "runtime/executor.hpp"
 #include "plan/micro_batch_graph.hpp"
+#include "runtime/executor.hpp"
 
 namespace lungo {
 
@@ -25,17 +25,17 @@ class Net {
   Net(const Net&) = delete;
   Net& operator=(const Net&) = delete;
 
-  /// Plans again, for pieces of `most_rows` samples, or whole batches if that is 0. It recomputes
-  /// what it must to bring the arena down to `arena_floats`. Throws Error, and changes nothing, if
-  /// a layer cannot take such a piece.
+  /// Plans again, for micro-batches of `most_rows` samples, or whole batches if that is 0. It
+  /// recomputes what it must to bring the arena down to `arena_floats`. Throws Error, and changes
+  /// nothing, if a layer cannot take such a micro-batch.
   void replan(Index most_rows, Index arena_floats = kAnySize);
 
-  /// For this worker's whole batch, and for one piece of it, which is what runs.
+  /// For this worker's whole batch, and for one micro-batch of it, which is what runs.
   const Graph& whole_graph() const { return whole_graph_; }
   const Graph& graph() const { return graph_; }
   const Plan& plan() const { return plan_; }
   Backend& device() const { return device_; }
-  const Division& division() const { return division_; }
+  const MicroBatches& micro_batches() const { return micro_batches_; }
   Index batch() const { return batch_; }
   /// The rows of a batch that each of its forward passes takes.
   const std::vector<Rows>& turns() const { return turns_; }
@@ -64,7 +64,7 @@ class Net {
 
   /// The totals of a divided batch lie on the device: the sum and the count of each mean, and then
   /// the weighted sum of the losses that are no means.
-  Index total_floats() const { return 2 * std::ssize(tallies_) + 1; }
+  Index total_floats() const { return 2 * std::ssize(totalled_) + 1; }
   void add_to_totals(float* totals);
   /// Gives the means, and the backward pass that follows, the counts of the whole batch.
   void adopt_totals(const float* totals);
@@ -78,7 +78,7 @@ class Net {
   ValueId find(const std::string& blob) const;
   Array read(ValueId id);
   Array read_gradient(ValueId id);
-  /// The values of a last piece may be fewer than the plan's.
+  /// The values of a last micro-batch may be fewer than the plan's.
   void write(ValueId id, std::span<const float> values);
   void write_gradient(ValueId id, std::span<const float> values);
   /// For each value of a loss or a score, what it was divided by. Empty for any other blob.
@@ -101,18 +101,18 @@ class Net {
   std::optional<std::string> record_behind(ValueId id, Index turn, Index sample) const;
   void add_losses(bool means, float factor, float* total);
   void make_room_to_sum(Index count);
-  Tally* tally_of(int node) const;
+  LossSums* loss_sums_of(int node) const;
 
   Backend& device_;
   Weights& weights_;
   bool optimize_;
   Graph whole_graph_;
   Index batch_;
-  Division division_;
+  MicroBatches micro_batches_;
   Graph graph_;
   Plan plan_;
   std::vector<Rows> turns_;
-  std::vector<int> tallies_;  // The nodes whose means are totalled.
+  std::vector<int> totalled_;  // The nodes whose means are totalled.
   std::unique_ptr<Executor> executor_;
   Memory loss_scratch_;
   Index loss_scratch_floats_ = 0;

@@ -18,9 +18,8 @@ std::vector<Box> letterboxed(const std::vector<ObjectSize>& objects, float side)
   std::vector<Box> boxes;
   for (Index i = 0; i < std::ssize(objects); i += divide_up(std::ssize(objects), kMostBoxes)) {
     const ObjectSize& object = objects[i];
-    boxes.push_back({0, 0,
-                     std::max(side * object.width * std::min(object.picture_aspect, 1.F), 1.F),
-                     std::max(side * object.height / std::max(object.picture_aspect, 1.F), 1.F)});
+    boxes.push_back({0, 0, std::max(side * object.width * std::min(object.image_aspect, 1.F), 1.F),
+                     std::max(side * object.height / std::max(object.image_aspect, 1.F), 1.F)});
   }
   sort_by_area(boxes);
   return boxes;

@@ -6,7 +6,7 @@
 
 namespace lungo::fit {
 
-/// Boxes at the origin, smallest first, in pixels of a square input that pictures are fitted into.
+/// Boxes at the origin, smallest first, in pixels of a square input that images are fitted into.
 std::vector<Box> fitted_anchors(const std::vector<ObjectSize>& objects, int count,
                                 float input_side);
 

@@ -12,21 +12,21 @@
 #include "base/number.hpp"
 #include "base/spelling.hpp"
 #include "base/text.hpp"
-#include "scaffold/anchors.hpp"
-#include "scaffold/priors.hpp"
 #include "format/prototxt/schema.hpp"
 #include "format/run_names.hpp"
+#include "scaffold/anchors.hpp"
+#include "scaffold/priors.hpp"
 
 namespace lungo::fit {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A small dataset learns sooner in more, smaller steps, but BatchNorm needs a few pictures.
+// A small dataset learns sooner in more, smaller steps, but BatchNorm needs a few images.
 constexpr Index kLeastStepsInEpoch = 32;
 constexpr double kSmallestBatch = 8;
 constexpr double kSmallestExtraPrior = 4;
-constexpr double kPicturesInShortRun = 100'000;
+constexpr double kImagesInShortRun = 100'000;
 constexpr double kTestsInRun = 20;
 constexpr double kSnapshotsInRun = 5;
 
@@ -144,7 +144,7 @@ void Draft::fit_classes_and_input(const Survey& train) {
   if (!train.annotated) fit_crop(train);
 }
 
-// A Data layer crops and does not resize, so the input follows the stored pictures.
+// A Data layer crops and does not resize, so the input follows the stored images.
 void Draft::fit_crop(const Survey& train) {
   constexpr int kShownEighths = 7;  // As 224 of 256.
   if (number("size") > train.shortest_side) inherited_.erase("size");
@@ -155,7 +155,7 @@ void Draft::fit_crop(const Survey& train) {
   set("mean", std::round(10.0 * train.mean) / 10);
   set("deviation", std::round(10.0 * train.deviation) / 10);
   if (!train.sizes_differ && side <= 2 * usual) return;
-  log_warning({fmt::format("the pictures of `{}` {}, and a classifier crops them without resizing",
+  log_warning({fmt::format("the images of `{}` {}, and a classifier crops them without resizing",
                            train.path, train.sizes_differ ? "differ in size" : "are large"),
                {},
                {},
@@ -182,7 +182,7 @@ void Draft::fit_schedule(const Survey& train, const Survey& test) {
 // The paper's augmentation needs many steps to repay. And a fresh net that sees only the hardest
 // negatives gives every prior the same score for its first thousand steps or so.
 void Draft::fit_to_short_run(bool from_scratch) {
-  if (number("epochs").value_or(0) * number("train_records").value_or(0) > kPicturesInShortRun)
+  if (number("epochs").value_or(0) * number("train_records").value_or(0) > kImagesInShortRun)
     return;
   set("iou_thresh", 0.5);  // Fitted anchors can be so alike that the best of them is a toss-up.
   set("zoom_out", 1.25);

@@ -13,10 +13,10 @@
 #include "base/text.hpp"
 #include "data/database_writer.hpp"
 #include "data/label_map.hpp"
-#include "scaffold/staged_data.hpp"
-#include "scaffold/starting_model.hpp"
 #include "format/prototxt.hpp"
 #include "format/run_names.hpp"
+#include "scaffold/staged_data.hpp"
+#include "scaffold/starting_model.hpp"
 #include "train/solver.hpp"
 
 namespace lungo::fit {
@@ -29,12 +29,11 @@ constexpr const char* kMadeBy = "# Made for: ";
 
 void require_kind(const Draft& draft, const std::string& model, const Survey& data) {
   if (draft.detects() == data.annotated) return;
-  throw Error(
-      fmt::format(
-          fmt::runtime(data.annotated ? "`{}` is a classifier, and `{}` has pictures with boxes"
-                                      : "`{}` is a detector, and `{}` has no boxes"),
-          model, data.path),
-      "choose another model from the list that `lungo new` prints");
+  throw Error(fmt::format(fmt::runtime(data.annotated
+                                           ? "`{}` is a classifier, and `{}` has images with boxes"
+                                           : "`{}` is a detector, and `{}` has no boxes"),
+                          model, data.path),
+              "choose another model from the list that `lungo new` prints");
 }
 
 void require_usable_labels(const Survey& train, const Survey& test) {
@@ -170,7 +169,7 @@ std::shared_ptr<FileLock> lock_earlier_run(const fs::path& folder) {
               "wait for it or stop it, or choose another `--out`");
 }
 
-PictureNeeds needs_of(const Draft& draft, const EarlierModel& earlier) {
+ImageNeeds needs_of(const Draft& draft, const EarlierModel& earlier) {
   const bool is_same_model = earlier.net_name == draft.net_name();
   return {is_same_model ? earlier.data.stored_shape : Shape{},
           draft.detects() ? 0 : static_cast<int>(draft.number("size").value_or(0)),

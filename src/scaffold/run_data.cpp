@@ -32,10 +32,10 @@ std::string readable_path(const std::string& path, const fs::path& folder) {
 }
 
 bool needs_resizing(const Catalog& catalog, int usual_side) {
-  std::optional<datasets::PictureSize> first;
-  for (const datasets::SurveyedPicture& picture : catalog.survey().pictures) {
-    const datasets::PictureSize size = picture.facts.size;
-    if (!picture.fault.empty()) continue;
+  std::optional<datasets::ImageSize> first;
+  for (const datasets::SurveyedImage& image : catalog.survey().images) {
+    const datasets::ImageSize size = image.facts.size;
+    if (!image.fault.empty()) continue;
     if (first.value_or(size) != size || std::min(size.width, size.height) > 2 * usual_side)
       return true;
     first = size;
@@ -43,9 +43,8 @@ bool needs_resizing(const Catalog& catalog, int usual_side) {
   return false;
 }
 
-// The pictures of an LMDB are taken as they are.
-ConvertOptions fitted_to(const PictureNeeds& needs, const Catalog& catalog,
-                         ConvertOptions options) {
+// The images of an LMDB are taken as they are.
+ConvertOptions fitted_to(const ImageNeeds& needs, const Catalog& catalog, ConvertOptions options) {
   if (catalog.parts()[0].is_stored) return options;
   if (!options.pixel_range && needs.pixel_range)
     options.pixel_range = kept_range(needs.pixel_range, catalog.survey().pixel_range());
@@ -57,7 +56,7 @@ ConvertOptions fitted_to(const PictureNeeds& needs, const Catalog& catalog,
     options.width = static_cast<int>(needs.stored_shape[2]);
   } else if (needs.usual_side > 0 && needs_resizing(catalog, needs.usual_side)) {
     options.width = options.height = needs.usual_side * 8 / 7;  // As 256 for a crop of 224.
-    log_info(fmt::format("Resizing the pictures to {0}x{0}", options.width));
+    log_info(fmt::format("Resizing the images to {0}x{0}", options.width));
   }
   return options;
 }
@@ -67,7 +66,7 @@ void convert_and_log(const Catalog& catalog, const std::vector<Split>& splits,
   const auto reports = convert(catalog, splits, options, *datasets::lmdb_writer(databases));
   log_oddities(reports, options);
   for (const datasets::ConvertReport& report : reports) {
-    log_info(fmt::format("Converted {}{} of {}{}", counted(report.records, "picture"),
+    log_info(fmt::format("Converted {}{} of {}{}", counted(report.records, "image"),
                          report.annotated ? " with " + counted(report.objects, "object") : "",
                          report.split.empty() ? "" : "split `" + report.split + "` of ",
                          catalog.title()));
@@ -106,13 +105,12 @@ void require_unseen(const std::string& database, const std::string& trained_on, 
   const Index trained = both.parts()[0].size();
   datasets::Indices tested = datasets::all_indices(both.size());
   std::erase_if(tested,
-                [&](Index i) { return i < trained || both.survey().pictures[i].print.is_blank; });
-  const auto leaks =
-      leaks_between(both, {"", datasets::all_indices(trained)}, {"", tested}).pictures;
+                [&](Index i) { return i < trained || both.survey().images[i].print.is_blank; });
+  const auto leaks = leaks_between(both, {"", datasets::all_indices(trained)}, {"", tested}).images;
   if (leaks.empty()) return;
   const std::string message = fmt::format(
       "the model was trained on {} of the {} to be scored from `{}`, such as {}", leaks.size(),
-      counted(both.size() - trained, "picture"), options.path,
+      counted(both.size() - trained, "image"), options.path,
       both.name(leaks[0].tested).empty() ? both.describe(leaks[0].tested)
                                          : "`" + visible(both.name(leaks[0].tested)) + "`");
   if (is_own_split) return log_warning({message + ", which flatters the score"});
@@ -130,12 +128,12 @@ std::optional<PixelRange> kept_range(const std::optional<PixelRange>& of_model,
       own->white - own->black >= (of_model->white - of_model->black) / 4) {
     return of_model;
   }
-  log_info(fmt::format("The pictures do not suit the model's pixel range of {}, and get their own",
+  log_info(fmt::format("The images do not suit the model's pixel range of {}, and get their own",
                        pixel_range_text(*of_model)));
   return std::nullopt;
 }
 
-void convert_for_training(const DataOptions& options, const PictureNeeds& needs,
+void convert_for_training(const DataOptions& options, const ImageNeeds& needs,
                           const std::string& folder) {
   datasets::ReadOptions read = options.read;
   if (read.split.empty()) read.split = datasets::kAllSplits;
@@ -147,11 +145,11 @@ void convert_for_training(const DataOptions& options, const PictureNeeds& needs,
         "choose an `--out` beside the dataset");
   }
   auto [training, test] = Splits(catalog, Splits::Use::kTogether).for_training(read.split);
-  training.pictures = fraction_of(catalog, training.pictures, options.fraction);
+  training.images = fraction_of(catalog, training.images, options.fraction);
   const datasets::Leaks leaks = leaks_between(catalog, training, test);
   convert_and_log(catalog, {training, test}, fitted_to(needs, catalog, options.convert),
                   {fs::path(folder) / kTrainDatabase, fs::path(folder) / kTestDatabase});
-  if (!leaks.pictures.empty()) log_warning(describe(catalog, leaks));
+  if (!leaks.images.empty()) log_warning(describe(catalog, leaks));
 }
 
 std::string convert_for_testing(DataOptions options, const DataDescription& model,

@@ -14,7 +14,7 @@
 namespace lungo::fit {
 namespace {
 
-constexpr Index kSampledPictures = 2000;
+constexpr Index kSampledImages = 2000;
 
 class Surveyor {
  public:
@@ -28,7 +28,7 @@ class Surveyor {
   }
 
   Survey run() {
-    const Index stride = divide_up(result_.records, kSampledPictures);
+    const Index stride = divide_up(result_.records, kSampledImages);
     for (Index record = 0; record < result_.records; ++record) {
       try {
         if (result_.annotated) {
@@ -64,12 +64,12 @@ class Surveyor {
     }
   }
 
-  // Only the picture itself knows the proportions in which it was stored.
+  // Only the image itself knows the proportions in which it was stored.
   void add_annotated(std::string_view bytes, bool is_sampled) {
     const AnnotatedRecord record = parse_annotations(bytes);
     const bool measures = !record.objects.empty() && (is_sampled || result_.objects.empty());
-    const Picture picture = measures ? picture_in(parse_annotated(bytes).datum) : Picture(1, 1, 1);
-    const float aspect = static_cast<float>(picture.width) / static_cast<float>(picture.height);
+    const Image image = measures ? image_in(parse_annotated(bytes).datum) : Image(1, 1, 1);
+    const float aspect = static_cast<float>(image.width) / static_cast<float>(image.height);
     for (const Object& object : record.objects) {
       note_label(object.label);
       result_.has_masks |= object.has_outline();
@@ -82,7 +82,7 @@ class Surveyor {
   void add(Datum datum, bool is_sampled) {
     note_label(datum.label);
     if (!is_sampled) return;
-    if (datum.encoded) datum = raw_datum(decode_picture(datum.bytes).picture, 0);
+    if (datum.encoded) datum = raw_datum(decode_image(datum.bytes).image, 0);
     const auto side = static_cast<int>(std::min(datum.shape[1], datum.shape[2]));
     if (result_.shortest_side == 0) result_.shortest_side = side;
     result_.sizes_differ |= side != result_.shortest_side;

@@ -8,11 +8,11 @@
 
 namespace lungo::fit {
 
-/// An object's size, in fractions of its picture.
+/// An object's size, in fractions of its image.
 struct ObjectSize {
   float width = 0;
   float height = 0;
-  float picture_aspect = 1;  ///< Width over height.
+  float image_aspect = 1;  ///< Width over height.
   int label = 0;
 };
 

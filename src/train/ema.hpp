@@ -1,4 +1,5 @@
-// A solver's `average_decay`: a moving average of the weights, which tests use in their place.
+// A solver's `average_decay`: an exponential moving average (EMA) of the weights, which tests use
+// in their place.
 #pragma once
 
 #include <functional>
@@ -8,9 +9,9 @@
 namespace lungo {
 
 /// Without `average_decay`, it holds nothing and changes nothing.
-class WeightAverage {
+class Ema {
  public:
-  WeightAverage(const Params& solver, Backend& device, const Weights& weights);
+  Ema(const Params& solver, Backend& device, const Weights& weights);
 
   bool is_kept() const { return decay_ > 0; }
   Index floats() const { return is_kept() ? 2 * weights_.floats() : 0; }
@@ -20,14 +21,14 @@ class WeightAverage {
   void restart();
   /// After the update of this iteration.
   void follow(int iteration);
-  /// The model has the average for its weights while `work` runs.
+  /// The model has the EMA for its weights while `work` runs.
   void stand_in(const std::function<void()>& work);
 
  private:
   Backend& device_;
   const Weights& weights_;
   float decay_;
-  Memory average_;
+  Memory ema_;
   Memory own_;
   bool started_ = false;
 };

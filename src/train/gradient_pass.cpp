@@ -35,7 +35,7 @@ GradientPass::GradientPass(Model& model, int batches)
 }
 
 void GradientPass::run(float* loss) {
-  run_batches(loss, device_.team().workers() > 1);
+  run_batches(loss, device_.process_group().workers() > 1);
 }
 
 void GradientPass::run_apart() {
@@ -45,7 +45,7 @@ void GradientPass::run_apart() {
 
 void GradientPass::run_batches(float* loss, bool sums_gradients) {
   for (int batch = 1; batch <= batches_; ++batch) {
-    if (net_.turns().size() > 1 || net_.division().workers > 1) {
+    if (net_.turns().size() > 1 || net_.micro_batches().workers > 1) {
       run_divided_batch(loss, sums_gradients && batch == batches_);
       continue;
     }
@@ -57,21 +57,21 @@ void GradientPass::run_batches(float* loss, bool sums_gradients) {
 
 // A loss is a mean over the whole batch, so no part can go backward before all have been counted.
 void GradientPass::run_divided_batch(float* loss, bool sums_gradients) {
-  const Index pieces = net_.division().pieces(net_.batch());
+  const Index parts = net_.micro_batches().per_batch(net_.batch());
   device_.zero(totals_.get(), net_.total_floats());
-  if (pieces > 1) statistics_.take();
-  for (Index piece = 1; piece <= pieces; ++piece) {
-    if (piece > 1 && piece == pieces) statistics_.put_back();  // The others run again.
+  if (parts > 1) statistics_.take();
+  for (Index micro_batch = 1; micro_batch <= parts; ++micro_batch) {
+    if (micro_batch > 1 && micro_batch == parts) statistics_.put_back();  // The others run again.
     net_.forward();
     net_.add_to_totals(totals_.get());
   }
-  device_.sum_over_team(totals_.get(), net_.total_floats());
+  device_.all_reduce(totals_.get(), net_.total_floats());
 
-  for (Index piece = 1; piece <= pieces; ++piece) {
-    if (piece > 1) net_.forward();
+  for (Index micro_batch = 1; micro_batch <= parts; ++micro_batch) {
+    if (micro_batch > 1) net_.forward();
     net_.adopt_totals(totals_.get());
-    if (piece == 1) net_.add_loss_to(loss, 1 / static_cast<float>(batches_), totals_.get());
-    const bool sums_now = sums_gradients && piece == pieces;
+    if (micro_batch == 1) net_.add_loss_to(loss, 1 / static_cast<float>(batches_), totals_.get());
+    const bool sums_now = sums_gradients && micro_batch == parts;
     sums_now ? backward_and_sum() : net_.backward();
   }
 }

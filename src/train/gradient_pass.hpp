@@ -15,7 +15,7 @@ class GradientPass {
   GradientPass(Model& model, int batches);
 
   /// Adds to the weights' gradients, and the batches' mean loss to `loss`, which lies on the
-  /// device. Both are then those of the whole team.
+  /// device. Both are then those of the whole process group.
   void run(float* loss);
   /// The same without a loss, and with each worker's gradients left as its own.
   void run_apart();

@@ -23,8 +23,8 @@ Solver::Solver(const Params& params, PrototxtReader& reader, Backend& device,
       model_(device),
       updater_(params, device, model_.weights()),
       guard_(device, model_.weights(), count_in(params, "skip_limit", 1)),
-      average_(params, device, model_.weights()),
-      rate_(params),
+      ema_(params, device, model_.weights()),
+      learning_rate_(params),
       batches_(params.get<int>("iter_size")),
       losses_averaged_(count_in(params, "average_loss", 1)) {
   for (const char* field : {"max_iter", "display", "snapshot", "test_interval", "warmup_iter",
@@ -34,7 +34,7 @@ Solver::Solver(const Params& params, PrototxtReader& reader, Backend& device,
   const bool synchronizes = params.get<bool>("sync_batch_norm");
   if (synchronizes && params.get<bool>("split_batch_norm")) {
     throw Error(params.where("split_batch_norm"),
-                "BatchNorm cannot be both synchronised over workers and split into pieces",
+                "BatchNorm cannot be both synchronised over workers and split into micro-batches",
                 "remove `sync_batch_norm` or `split_batch_norm`");
   }
   nets_ = read_solver_nets(params, reader);
@@ -49,7 +49,7 @@ Solver::Solver(const Params& params, PrototxtReader& reader, Backend& device,
                    .interactive = options.interactive};
     how.one_epoch = !how.backward && params.get<bool>("test_each_record_once");
     if (how.backward) {
-      how.normalizing_workers = synchronizes ? team().workers() : 1;
+      how.normalizing_workers = synchronizes ? process_group().workers() : 1;
       how.keep_all = debug_info_ =
           params.get<bool>("debug_info") || net.params.get<bool>("debug_info");
     }
@@ -60,7 +60,7 @@ Solver::Solver(const Params& params, PrototxtReader& reader, Backend& device,
 
 Overhead Solver::overhead() const {
   const bool keeps_last_weights = params_.get<bool>("snapshot_diff") && !model_.device().is_gpu();
-  const Index floats = updater_.floats() + guard_.floats() + average_.floats() +
+  const Index floats = updater_.floats() + guard_.floats() + ema_.floats() +
                        (keeps_last_weights ? model_.weights().floats() : 0);
   return Overhead::of(model_, floats * kFloatBytes);
 }
@@ -74,11 +74,11 @@ MemoryUse Solver::fit_memory(std::optional<Index> limit,
 void Solver::allocate(std::optional<std::uint64_t> seed) {
   const auto given = params_.get<Index>("random_seed");
   const std::uint64_t own = seed.value_or(given >= 0 ? given : std::random_device()());
-  seed_ = std::stoull(team().leaders(std::to_string(own)));
+  seed_ = std::stoull(process_group().leaders(std::to_string(own)));
   model_.allocate(seed_);
   updater_.allocate();
   guard_.allocate();
-  average_.allocate();
+  ema_.allocate();
   pass_.emplace(model_, batches_);
   losses_.emplace(model_.device(), losses_averaged_);
 }
@@ -102,8 +102,8 @@ void Solver::compute_gradients() {
 
 void Solver::update() {
   guard_.judge(iteration_, losses_->latest());
-  updater_.apply(iteration_, rate_.at(iteration_), guard_);
-  average_.follow(iteration_);
+  updater_.apply(iteration_, learning_rate_.at(iteration_), guard_);
+  ema_.follow(iteration_);
   ++iteration_;
 }
 

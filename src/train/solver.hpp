@@ -3,11 +3,11 @@
 
 #include "runtime/memory_fit.hpp"
 #include "solvers/learning_rate.hpp"
+#include "train/ema.hpp"
 #include "train/gradient_pass.hpp"
 #include "train/logs/loss_window.hpp"
 #include "train/solver_nets.hpp"
 #include "train/updater.hpp"
-#include "train/ema.hpp"
 
 namespace lungo {
 
@@ -30,7 +30,7 @@ class Solver {
   Model& model() { return model_; }
   const Model& model() const { return model_; }
   const SolverNet& net(int index) const { return nets_[index]; }
-  Team& team() const { return model_.device().team(); }
+  ProcessGroup& process_group() const { return model_.device().process_group(); }
   bool shows_debug_info() const { return debug_info_; }
 
   /// What it takes beside its nets' plans. Ask before any weights are loaded.
@@ -53,10 +53,10 @@ class Solver {
   int iteration() const { return iteration_; }
   void set_iteration(int iteration) { iteration_ = iteration; }
   int batches_per_iteration() const { return batches_; }
-  const LearningRate& rate() const { return rate_; }
+  const LearningRate& learning_rate() const { return learning_rate_; }
   const Updater& updater() const { return updater_; }
   const StepGuard& guard() const { return guard_; }
-  WeightAverage& average() { return average_; }
+  Ema& ema() { return ema_; }
   LossWindow& losses() { return *losses_; }
 
  private:
@@ -64,8 +64,8 @@ class Solver {
   Model model_;
   Updater updater_;
   StepGuard guard_;
-  WeightAverage average_;
-  LearningRate rate_;
+  Ema ema_;
+  LearningRate learning_rate_;
   int batches_;
   int losses_averaged_;
   std::vector<SolverNet> nets_;

@@ -43,7 +43,7 @@ std::vector<std::pair<std::string, std::string>> terms_of(const Solver& solver) 
 
 void require_same_terms(const Solver& solver) {
   for (const auto& [what, own] : terms_of(solver)) {
-    const std::vector<std::string> all = solver.team().gather(own);
+    const std::vector<std::string> all = solver.process_group().gather(own);
     const auto other = std::ranges::find_if(all, [&](const auto& one) { return one != all[0]; });
     if (other == all.end()) continue;
     throw Error(fmt::format("worker {} differs from worker 0 in {}", other - all.begin(), what),
@@ -52,30 +52,29 @@ void require_same_terms(const Solver& solver) {
 }
 
 void require_right_sums(Backend& device) {
-  const int workers = device.team().workers();
+  const int workers = device.process_group().workers();
   const Memory probe = device.allocate(1, "a test of the workers' sums");
-  fill(device, 1, static_cast<float>(device.team().seat().worker + 1), probe.get());
-  device.sum_over_team(probe.get(), 1);
+  fill(device, 1, static_cast<float>(device.process_group().seat().worker + 1), probe.get());
+  device.all_reduce(probe.get(), 1);
   const float sum = device.to_host(probe.get(), 1)[0];
   if (2 * sum == static_cast<float>(workers * (workers + 1))) return;
   throw Error(fmt::format("the workers' numbers from 1 to {} add up to {}", workers, sum),
-              "the link between them is faulty; between cards, try NCCL_P2P_DISABLE=1");
+              "the link between them is faulty; between GPUs, try NCCL_P2P_DISABLE=1");
 }
 
 // Another kind of CPU may round a filler's draws otherwise.
 void spread_weights(Model& model) {
   Backend& device = model.device();
   const Weights& weights = model.weights();
-  if (!device.team().leads()) device.zero(weights.values(), weights.floats());
+  if (!device.process_group().leads()) device.zero(weights.values(), weights.floats());
   for (Index first = 0; first < weights.floats(); first += kBucketFloats)
-    device.sum_over_team(weights.values() + first,
-                         std::min(kBucketFloats, weights.floats() - first));
+    device.all_reduce(weights.values() + first, std::min(kBucketFloats, weights.floats() - first));
 }
 
 }  // namespace
 
-void start_team(Solver& solver) {
-  if (solver.team().workers() == 1) return;
+void start_workers(Solver& solver) {
+  if (solver.process_group().workers() == 1) return;
   require_same_terms(solver);
   require_right_sums(solver.model().device());
   spread_weights(solver.model());

@@ -10,21 +10,21 @@
 #include "base/progress.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "train/logs/run_log.hpp"
-#include "train/logs/test_sampler.hpp"
 #include "train/guard/preflight.hpp"
-#include "train/snapshot/recipe.hpp"
 #include "train/guard/skipped_steps.hpp"
+#include "train/logs/run_log.hpp"
+#include "train/logs/step_log.hpp"
+#include "train/logs/test_sampler.hpp"
+#include "train/snapshot/recipe.hpp"
 #include "train/snapshot/snapshot.hpp"
 #include "train/snapshot/snapshot_keeper.hpp"
 #include "train/snapshot/starting_point.hpp"
-#include "train/logs/step_log.hpp"
 #include "train/start_workers.hpp"
 
 namespace lungo {
 namespace {
 
-// The guard vouches for the gradients, but a huge rate can overflow the update itself.
+// The guard vouches for the gradients, but a huge learning rate can overflow the update itself.
 class Overflow : public Error {
  public:
   using Error::Error;
@@ -80,13 +80,13 @@ class Training {
       solver_.allocate(params_.get<Index>("random_seed") < 0 ? options.seed : std::nullopt);
       files_.identify({}, std::nullopt, recipe_);
     }
-    start_team(solver_);
+    start_workers(solver_);
     if (!model_.device().is_gpu()) {  // A run that starts has all the memory that it will need.
       trim_heap();
       model_.device().zero(model_.arena().data, model_.arena_floats());
     }
 
-    const int workers = solver_.team().workers();
+    const int workers = solver_.process_group().workers();
     log_info(fmt::format("Solving {} on {}, in {} of memory, with seed {}", net_name(),
                          model_.device().description(), format_bytes(use_->total()),
                          solver_.seed()));
@@ -162,7 +162,7 @@ class Training {
     const bool stops = SignalWatch::stop_requested() || (is_interrupted_ && is_interrupted_());
     const std::vector<double> own = {static_cast<double>(stops),
                                      static_cast<double>(SignalWatch::take_snapshot_request())};
-    for (const std::vector<double>& asked : solver_.team().gather(own)) {
+    for (const std::vector<double>& asked : solver_.process_group().gather(own)) {
       wants_stop_ |= asked[0] != 0;
       wants_snapshot_ |= asked[1] != 0;
     }
@@ -171,7 +171,7 @@ class Training {
   void iterate(StepLog& log, int end) {
     Progress progress("Training", "steps", end, first_iteration_);
     wants_stop_ = has_peaked_ = false;
-    places_ = places_of(model_);
+    places_ = data_positions_of(model_);
     hear_signals();
     bool is_owed = false;  // A snapshot.
     while (solver_.iteration() < end && !wants_stop_) {
@@ -212,7 +212,7 @@ class Training {
     }
     solver_.update();
     snapshots_.after_step();
-    skipped_.add({iteration, std::exchange(places_, places_of(model_))});
+    skipped_.add({iteration, std::exchange(places_, data_positions_of(model_))});
     if (is_shown) skipped_.review();
     if (is_due(StepGuard::kRemembered)) check_health();
   }
@@ -233,9 +233,9 @@ class Training {
       solver_.set_iteration(error.last_good().iteration);
       places_ = error.last_good().places;
       require_finite_weights(solver_);
-      const Error outcome = solver_.team().leads() ? after_rescue(error) : Error(error);
+      const Error outcome = solver_.process_group().leads() ? after_rescue(error) : Error(error);
       // The first to exit ends the others, so they wait for the snapshot.
-      solver_.team().any(false);
+      solver_.process_group().any(false);
       throw Error(outcome);
     } catch (const Error& error) {
       throw after_rescue(error);  // By whichever worker has failed, since the others cannot know.
@@ -264,7 +264,7 @@ class Training {
 
   bool test_all() {
     bool finished = false;
-    solver_.average().stand_in([&] { finished = run_tests(); });
+    solver_.ema().stand_in([&] { finished = run_tests(); });
     return finished;
   }
 
@@ -329,7 +329,8 @@ class Training {
   std::optional<MemoryUse> use_;
   std::optional<StepLog> step_log_;
   int first_iteration_ = 0;
-  Places places_;  // From before this iteration's tests and batches, as a snapshot holds them.
+  DataPositions
+      places_;  // From before this iteration's tests and batches, as a snapshot holds them.
   bool wants_stop_ = false;
   bool wants_snapshot_ = false;
   bool has_peaked_ = false;

@@ -72,14 +72,14 @@ void Updater::allocate() {
   update_.gradient_factor = gradient_factor_.get();
 }
 
-void Updater::apply(int iteration, float rate, const StepGuard& guard) {
+void Updater::apply(int iteration, float learning_rate, const StepGuard& guard) {
   if (longest_gradient_ >= 0) {
     parallel_for<clip>(device_, 1, guard.gradient_length(), longest_gradient_, batch_share_,
                        gradient_factor_.get());
   }
   update_.skipped = guard.skipped();
   update_.iteration = iteration;
-  update_.rate = rate;
+  update_.learning_rate = learning_rate;
   rule_->apply(device_, update_);
 }
 

@@ -16,7 +16,7 @@ class Updater {
 
   /// Clips the gradients, divides them by `iter_size`, adds the decay, updates, and zeroes them.
   /// If the guard has ruled the step out, it only zeroes them.
-  void apply(int iteration, float rate, const StepGuard& guard);
+  void apply(int iteration, float learning_rate, const StepGuard& guard);
 
   int histories() const { return rule_->histories(); }
   /// False for a weight that is not trained, and before `allocate`.

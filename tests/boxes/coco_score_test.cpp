@@ -43,9 +43,9 @@ TEST(CocoScore, GivesTheFiguresOfCocosOwnTools) {
         if (found["image_id"].dump() == record.image_id)
           detections.push_back(instance_of(found, category_ids));
       }
-      scorer.add_picture(std::stod(record.image_id),
-                         coco_objects(record, {record.width, record.height}, kind == "segm"),
-                         detections);
+      scorer.add_image(std::stod(record.image_id),
+                       coco_objects(record, {record.width, record.height}, kind == "segm"),
+                       detections);
     }
     const CocoResult result = scorer.result();
     const Json expected = Json::parse(contents(folder + "expected.json"))[kind]["stats"];
@@ -60,12 +60,12 @@ TEST(CocoScore, GivesTheFiguresOfCocosOwnTools) {
 
 TEST(CocoScore, PassesOverCrowdsAndSizesWithoutObjects) {
   CocoScorer scorer;
-  scorer.add_picture(1,
-                     {{.label = 1, .xywh = {0, 0, 10, 10}, .area = 100},
-                      {.label = 1, .xywh = {50, 0, 100, 100}, .area = 1e4, .crowd = true}},
-                     {{.label = 1, .xywh = {60, 0, 5, 5}, .area = 25, .score = 0.9},
-                      {.label = 1, .xywh = {20, 0, 5, 5}, .area = 25, .score = 0.8},
-                      {.label = 1, .xywh = {0, 0, 10, 7.2}, .area = 72, .score = 0.7}});
+  scorer.add_image(1,
+                   {{.label = 1, .xywh = {0, 0, 10, 10}, .area = 100},
+                    {.label = 1, .xywh = {50, 0, 100, 100}, .area = 1e4, .crowd = true}},
+                   {{.label = 1, .xywh = {60, 0, 5, 5}, .area = 25, .score = 0.9},
+                    {.label = 1, .xywh = {20, 0, 5, 5}, .area = 25, .score = 0.8},
+                    {.label = 1, .xywh = {0, 0, 10, 7.2}, .area = 72, .score = 0.7}});
   const CocoResult result = scorer.result();
   std::vector<double> values;
   for (const CocoResult::Figure& figure : result.figures)

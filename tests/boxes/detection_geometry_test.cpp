@@ -1,4 +1,4 @@
-// Coding, matching, suppression and average precision, against slow and plain versions.
+// Coding, matching, NMS and average precision, against slow and plain versions.
 #include <gtest/gtest.h>
 
 #include "boxes/average_precision.hpp"
@@ -39,16 +39,16 @@ TEST(BoxCoding, DecodesWhatItEncodes) {
 TEST(BoxMatching, JoinsTheBestFreePairFirst) {
   for (int seed = 0; seed < 20; ++seed) {
     const std::vector<Box> candidates = some_boxes(40, Random(seed));
-    const std::vector<Box> truths = some_boxes(seed * 3, Random(seed + 100));
-    std::vector<int> wanted(truths.size(), kUnmatched);
-    for (std::size_t round = 0; round < truths.size(); ++round) {
+    const std::vector<Box> ground_truths = some_boxes(seed * 3, Random(seed + 100));
+    std::vector<int> wanted(ground_truths.size(), kUnmatched);
+    for (std::size_t round = 0; round < ground_truths.size(); ++round) {
       float best = 0;
       std::pair<int, std::size_t> pair;
       for (int i = 0; i < std::ssize(candidates); ++i) {
         if (std::count(wanted.begin(), wanted.end(), i) > 0) continue;
-        for (std::size_t j = 0; j < truths.size(); ++j) {
-          if (wanted[j] != kUnmatched || iou(candidates[i], truths[j]) <= best) continue;
-          best = iou(candidates[i], truths[j]);
+        for (std::size_t j = 0; j < ground_truths.size(); ++j) {
+          if (wanted[j] != kUnmatched || iou(candidates[i], ground_truths[j]) <= best) continue;
+          best = iou(candidates[i], ground_truths[j]);
           pair = {i, j};
         }
       }
@@ -56,11 +56,11 @@ TEST(BoxMatching, JoinsTheBestFreePairFirst) {
     }
     BoxList list;
     for (const Box& box : candidates) list.push_back(box);
-    EXPECT_EQ(pair_off(list, truths), wanted) << seed;
+    EXPECT_EQ(pair_off(list, ground_truths), wanted) << seed;
   }
 }
 
-TEST(BoxSuppression, KeepsWhatNoBetterBoxOfItsLabelOverlaps) {
+TEST(BoxNms, KeepsWhatNoBetterBoxOfItsLabelOverlaps) {
   const std::vector<Box> boxes = some_boxes(600, Random(2));
   std::vector<ScoredBox> all;
   for (int i = 0; i < std::ssize(boxes); ++i) {

@@ -97,25 +97,25 @@ TEST(AnnotatedRecord, KeepsAllThatItHoldsAndGroupsByLabel) {
       mentions(error_of([] { parse_annotated(serialize(encoded("file"))); }), {"it is a Datum"}));
 }
 
-std::vector<int> pixel_at(const Picture& picture, Index x, Index y) {
-  return {picture.row(y) + 3 * x, picture.row(y) + 3 * x + 3};
+std::vector<int> pixel_at(const Image& image, Index x, Index y) {
+  return {image.row(y) + 3 * x, image.row(y) + 3 * x + 3};
 }
 
 TEST(Drawing, FramesBoxesTintsMasksAndKeepsCaptionsInside) {
   const std::vector<int> black = {0, 0, 0};
   const Mask left_half{2, 1, {0, 1, 1}};
-  const Picture picture =
-      drawn(Picture(100, 80, 1), std::vector<Mark>{{{10, 30, 40, 60}, 1, "", &left_half},
-                                                   {{60, 30, 90, 60}, 2},
-                                                   {{98, -9, 1e30F, 3}, 2, "label"},
-                                                   {{NAN, 79, NAN, 80}, 3}});
-  EXPECT_NE(pixel_at(picture, 20, 45), black);
-  EXPECT_EQ(pixel_at(picture, 75, 45), black);
-  EXPECT_NE(pixel_at(picture, 60, 45), black);
-  EXPECT_NE(pixel_at(picture, 10, 45), pixel_at(picture, 60, 45));
-  EXPECT_EQ(pixel_at(picture, 89, 45), pixel_at(picture, 60, 45));
-  EXPECT_NE(pixel_at(picture, 80, 0), black);
-  EXPECT_EQ(drawn(Picture(1, 1, 3), std::vector<Mark>{{{0, 0, 1, 1}, 1, "wide"}}).width, 1);
+  const Image image =
+      drawn(Image(100, 80, 1), std::vector<Mark>{{{10, 30, 40, 60}, 1, "", &left_half},
+                                                 {{60, 30, 90, 60}, 2},
+                                                 {{98, -9, 1e30F, 3}, 2, "label"},
+                                                 {{NAN, 79, NAN, 80}, 3}});
+  EXPECT_NE(pixel_at(image, 20, 45), black);
+  EXPECT_EQ(pixel_at(image, 75, 45), black);
+  EXPECT_NE(pixel_at(image, 60, 45), black);
+  EXPECT_NE(pixel_at(image, 10, 45), pixel_at(image, 60, 45));
+  EXPECT_EQ(pixel_at(image, 89, 45), pixel_at(image, 60, 45));
+  EXPECT_NE(pixel_at(image, 80, 0), black);
+  EXPECT_EQ(drawn(Image(1, 1, 3), std::vector<Mark>{{{0, 0, 1, 1}, 1, "wide"}}).width, 1);
 
   EXPECT_EQ(drawable_caption("café Łódź 0.50", 1), "cafe Lodz 0.50");
   EXPECT_EQ(drawable_caption("Кесадилья с курицей 0.93", 3), "#3 0.93");

@@ -59,14 +59,13 @@ TEST(Augment, ACropMeetsTheFirstKindOfConstraint) {
 
 // Of the pixels that have the colour of `label` or lie in its masks, the share that do both.
 double agreement(const Scene& scene, int label) {
-  std::vector<std::uint8_t> masked(Index{scene.picture.width} * scene.picture.height);
+  std::vector<std::uint8_t> masked(Index{scene.image.width} * scene.image.height);
   for (const augment::SceneObject& each : scene.objects) {
     if (each.object.label != label) continue;
     const std::vector<std::uint8_t> pixels = each.pixels(scene.size());
-    const Box box = each.object.box.scaled(static_cast<float>(scene.picture.width),
-                                           static_cast<float>(scene.picture.height));
-    const Box bounds =
-        Mask::from_pixels(pixels, scene.picture.width, scene.picture.height).bounds();
+    const Box box = each.object.box.scaled(static_cast<float>(scene.image.width),
+                                           static_cast<float>(scene.image.height));
+    const Box bounds = Mask::from_pixels(pixels, scene.image.width, scene.image.height).bounds();
     if (label == 1 && box.width() > 10 && box.height() > 10) {
       EXPECT_GT(iou(box, bounds), 0.8F);
     }
@@ -75,7 +74,7 @@ double agreement(const Scene& scene, int label) {
   double both = 20;  // So that a sliver counts for little.
   double either = both;
   for (std::size_t i = 0; i < masked.size(); ++i) {
-    const bool coloured = scene.picture.pixels[3 * i + 3 - label] > 127;
+    const bool coloured = scene.image.pixels[3 * i + 3 - label] > 127;
     both += coloured && masked[i] != 0 ? 1 : 0;
     either += coloured || masked[i] != 0 ? 1 : 0;
   }
@@ -97,7 +96,7 @@ TEST(Augment, BoxesAndMasksMoveWithThePixels) {
   }
 }
 
-TEST(Augment, AMosaicShowsPartsOfFourPictures) {
+TEST(Augment, AMosaicShowsPartsOfFourImages) {
   const augment::Augmenter augmenter =
       augmenter_for("resize_param { height: 96 width: 96 } mirror: true", "mosaic_prob: 1");
   std::size_t most_objects = 0;
@@ -126,7 +125,7 @@ TEST(Augment, TheEmitRuleSaysWhichBoxesStay) {
   EXPECT_EQ(kept({augment::Emit::Rule::kCovered, 0.5F}), 0);
 }
 
-TEST(Augment, EachDistortionAndNoiseChangesThePicture) {
+TEST(Augment, EachDistortionAndNoiseChangesTheImage) {
   std::set<std::vector<std::uint8_t>> results = {noise(24, 16, 3).pixels};
   for (const char* step :
        {"distort_param { brightness_prob: 1 brightness_delta: 100 }",
@@ -140,14 +139,14 @@ TEST(Augment, EachDistortionAndNoiseChangesThePicture) {
         "noise_param { clahe: true }", "noise_param { convert_to_hsv: true }",
         "noise_param { convert_to_lab: true }"}) {
     const augment::Augmenter augmenter = augmenter_for(step);
-    EXPECT_TRUE(results.insert(augmented(augmenter, {noise(24, 16, 3)}).picture.pixels).second)
+    EXPECT_TRUE(results.insert(augmented(augmenter, {noise(24, 16, 3)}).image.pixels).second)
         << step;
-    EXPECT_EQ(augmented(augmenter, {noise(24, 16, 1)}).picture.channels, 1) << step;
+    EXPECT_EQ(augmented(augmenter, {noise(24, 16, 1)}).image.channels, 1) << step;
   }
   const Scene doubled = augmented(
       augmenter_for("distort_param { contrast_prob: 1 contrast_lower: 2 contrast_upper: 2 }"),
       {augment::plain({2, 2}, 3, {10, 100, 200})});
-  EXPECT_EQ(doubled.picture.pixels, augment::plain({2, 2}, 3, {20, 200, 255}).pixels);
+  EXPECT_EQ(doubled.image.pixels, augment::plain({2, 2}, 3, {20, 200, 255}).pixels);
 }
 
 TEST(Augment, NamesAnOptionThatMakesNoSense) {
@@ -161,16 +160,16 @@ TEST(Augment, NamesAnOptionThatMakesNoSense) {
   EXPECT_TRUE(mentions(fault("", "batch_sampler { sampler { max_scale: 2 } }"), {"`max_scale`"}));
 }
 
-TEST(Augment, PicturesOfManySizesShareAFewCanvases) {
+TEST(Augment, ImagesOfManySizesShareAFewCanvases) {
   const augment::Augmenter augmenter = augmenter_for(
       "resize_param { resize_mode: FIT_SMALL_SIZE height: 128 width: 128 max_size: 400 "
       "pad_to_multiple: 8 }");
-  std::vector<Size> pictures;
+  std::vector<Size> images;
   augment::Draws draws{Random(3)};
-  while (pictures.size() < 101)
-    pictures.push_back(
+  while (images.size() < 101)
+    images.push_back(
         {static_cast<int>(50 + draws.below(400)), static_cast<int>(50 + draws.below(400))});
-  const augment::CanvasPlan plan(augmenter, pictures, 2, true);
+  const augment::CanvasPlan plan(augmenter, images, 2, true);
   ASSERT_TRUE(plan.groups_by_aspect());
   EXPECT_EQ(plan.largest(), (Size{400, 128}));
 
@@ -184,7 +183,7 @@ TEST(Augment, PicturesOfManySizesShareAFewCanvases) {
     sizes.emplace(canvas.size.width, canvas.size.height);
     for (const Index record : records) {
       seen.insert(record);
-      const Size own = augmenter.canvas_for(pictures[record], canvas.resize).size;
+      const Size own = augmenter.canvas_for(images[record], canvas.resize).size;
       EXPECT_TRUE(own.width <= canvas.size.width && own.height <= canvas.size.height);
     }
   }
@@ -219,7 +218,7 @@ TEST(AnnotatedData, GivesARowForEachObjectAndOneForNone) {
   EXPECT_EQ(net.read("label"), std::vector<float>(8, -1));
 }
 
-TEST(AnnotatedData, PadsPicturesOfDifferentSizesWithZeros) {
+TEST(AnnotatedData, PadsImagesOfDifferentSizesWithZeros) {
   const ScratchFolder scratch;
   write_records("db", {serialize(shapes(40, 20, 0)), serialize(shapes(30, 40, 1))});
   const TestNet net(annotated_net(

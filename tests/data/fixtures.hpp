@@ -1,4 +1,4 @@
-// Small pictures and databases for the tests of this folder.
+// Small images and databases for the tests of this folder.
 #pragma once
 
 #include <string>
@@ -13,11 +13,11 @@
 
 namespace lungo::test {
 
-inline Picture noise(int width, int height, int channels, int seed = 0) {
-  Picture picture(width, height, channels);
+inline Image noise(int width, int height, int channels, int seed = 0) {
+  Image image(width, height, channels);
   Index i = 0;
-  for (std::uint8_t& value : picture.pixels) value = Random(seed).below(i++, 256);
-  return picture;
+  for (std::uint8_t& value : image.pixels) value = Random(seed).below(i++, 256);
+  return image;
 }
 
 inline std::string integer_bytes(std::uint32_t value, int size, bool big_endian = false) {

@@ -140,8 +140,8 @@ TEST(DatumDataset, TransformsAsCaffeDoes) {
 
 TEST(DatumDataset, DecodesToTheChannelsOfTheNet) {
   const ScratchFolder scratch;
-  const Datum grey = encoded(encode_png(picture_from_planes("\x50", 1, 1, 1)));
-  const Datum colour = encoded(encode_png(picture_from_planes("\x0A\x14\x64", 1, 1, 3)));
+  const Datum grey = encoded(encode_png(image_from_planes("\x50", 1, 1, 1)));
+  const Datum colour = encoded(encode_png(image_from_planes("\x0A\x14\x64", 1, 1, 3)));
   write_datums("grey_first", {grey, colour});
   write_datums("colour_first", {colour, grey});
   const auto with_means = open_datum_dataset("grey_first", {.mean_values = {1, 2, 3}}, {});

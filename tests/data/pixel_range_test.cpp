@@ -1,4 +1,4 @@
-// Pictures of more than 8 bits: their pixels, their range, and its record beside an LMDB.
+// Images of more than 8 bits: their pixels, their range, and its record beside an LMDB.
 #include "data/pixel_range.hpp"
 
 #include <fmt/core.h>
@@ -35,7 +35,7 @@ std::string row_as_tiff(const std::vector<double>& values, TiffFile file = {}) {
 }
 
 Levels levels_by(const std::string& file, std::optional<PixelRange> range) {
-  return decode_picture(file, 0, kMaxPicturePixels, range).picture.pixels;
+  return decode_image(file, 0, kMaxImagePixels, range).image.pixels;
 }
 
 TEST(PixelRange, TiffsOfEveryDepthAndLayoutHaveTheRightPixels) {
@@ -64,8 +64,8 @@ TEST(PixelRange, TiffsOfEveryDepthAndLayoutHaveTheRightPixels) {
       const std::string bytes = file.with(
           [&](int x, int y, int c) { return depth.black + depth.step * level_at(x, y, c); });
       const PixelRange range{depth.black, depth.black + 255 * depth.step};
-      const DecodedPicture decoded = decode_picture(bytes, 0, kMaxPicturePixels, range);
-      ASSERT_EQ(decoded.picture.pixels, levels_of(file));
+      const DecodedImage decoded = decode_image(bytes, 0, kMaxImagePixels, range);
+      ASSERT_EQ(decoded.image.pixels, levels_of(file));
       EXPECT_EQ(decoded.deep_values, depth.bits > 8 ? std::optional(range) : std::nullopt);
       EXPECT_EQ(decoded.had_alpha, file.samples % 2 == 0);
     }
@@ -97,17 +97,17 @@ TEST(PixelRange, APngKeepsItsContrastByARangeAndItsHighByteWithout) {
   EXPECT_EQ(levels_by(file, PixelRange{0, 4095}), (Levels{255, 64, 0, 128, 31, 255}));
   EXPECT_EQ(levels_by(file, {}), (Levels{15, 4, 0, 8, 1, 35}));
   EXPECT_EQ(levels_by(file, kWhole16Bits), levels_by(file, {}));
-  EXPECT_EQ(decode_picture(file).deep_values, (PixelRange{0, 9000}));
+  EXPECT_EQ(decode_image(file).deep_values, (PixelRange{0, 9000}));
   EXPECT_EQ(levels_by(encode_png(noise(4, 4, 3)), PixelRange{0, 4095}), noise(4, 4, 3).pixels);
 }
 
-TEST(PixelRange, WithoutOneOnlyARuinedPictureIsStretchedForANet) {
+TEST(PixelRange, WithoutOneOnlyARuinedImageIsStretchedForANet) {
   const std::string narrow = row_as_tiff({7000, 7600, 8200});
   EXPECT_EQ(levels_by(narrow, {}), (Levels{27, 29, 32}));
-  EXPECT_EQ(decode_keeping_contrast(narrow).picture.pixels, (Levels{0, 128, 255}));
-  EXPECT_EQ(decode_keeping_contrast(row_as_tiff({256, 20000})).picture.pixels, (Levels{1, 78}));
+  EXPECT_EQ(decode_keeping_contrast(narrow).image.pixels, (Levels{0, 128, 255}));
+  EXPECT_EQ(decode_keeping_contrast(row_as_tiff({256, 20000})).image.pixels, (Levels{1, 78}));
   const std::string below_zero = row_as_tiff({-20000, 0, 20000}, {.format = TiffFile::kSigned});
-  EXPECT_EQ(decode_keeping_contrast(below_zero).picture.pixels, (Levels{0, 128, 255}));
+  EXPECT_EQ(decode_keeping_contrast(below_zero).image.pixels, (Levels{0, 128, 255}));
 }
 
 TEST(PixelRange, HotDeadAndMissingPixelsDoNotCount) {
@@ -116,20 +116,20 @@ TEST(PixelRange, HotDeadAndMissingPixelsDoNotCount) {
     if (x == 4 && y == 0) return 8300;  // Near enough to be the scene's own.
     return 7000 + 4 * level_at(x, y, 0);
   });
-  EXPECT_EQ(decode_picture(thermal).deep_values, (PixelRange{7000, 8300}));
+  EXPECT_EQ(decode_image(thermal).deep_values, (PixelRange{7000, 8300}));
 
   const TiffFile floats{.bits = 32, .format = TiffFile::kFloat};
-  EXPECT_EQ(decode_picture(row_as_tiff({-9999, 0.5, 1}, floats)).deep_values, (PixelRange{0.5, 1}));
+  EXPECT_EQ(decode_image(row_as_tiff({-9999, 0.5, 1}, floats)).deep_values, (PixelRange{0.5, 1}));
   const std::string holes = row_as_tiff({NAN, 1, 2, 3, INFINITY, -3.4e38}, floats);
   EXPECT_EQ(levels_by(holes, {}), (Levels{0, 0, 128, 255, 255, 0}));
   const std::string halves = row_as_tiff({0x3C00, 0x4200}, {.format = TiffFile::kFloat});
-  EXPECT_EQ(decode_picture(halves).deep_values, (PixelRange{1, 3}));
-  EXPECT_TRUE(mentions(error_of([&] { decode_picture(row_as_tiff({NAN}, floats)); }), {"finite"}));
+  EXPECT_EQ(decode_image(halves).deep_values, (PixelRange{1, 3}));
+  EXPECT_TRUE(mentions(error_of([&] { decode_image(row_as_tiff({NAN}, floats)); }), {"finite"}));
 }
 
 TEST(PixelRange, TiffsThatCannotBeReadRightlyAreRefused) {
   const auto refusal = [](const std::string& file) {
-    return error_of([&] { decode_picture(file); });
+    return error_of([&] { decode_image(file); });
   };
   EXPECT_TRUE(mentions(refusal(row_as_tiff({1}, {.bits = 24})), {"24-bit integers"}));
   EXPECT_TRUE(
@@ -144,7 +144,7 @@ TEST(PixelRange, TiffsThatCannotBeReadRightlyAreRefused) {
   EXPECT_TRUE(mentions(refusal(cut), {"not a readable TIFF"}));
 }
 
-TEST(PixelRange, ADatasetsSpansItsPictures) {
+TEST(PixelRange, ADatasetsSpansItsImages) {
   const auto of = [](const std::vector<PixelRange>& ranges) { return range_for_dataset(ranges); };
   EXPECT_EQ(of({{7000, 7500}, {7900, 8200}, {7600, 7600}}), (PixelRange{7000, 8200}));
   EXPECT_EQ(of({{7900, 8200}, {7000, 7500}}), (PixelRange{7000, 8200}));

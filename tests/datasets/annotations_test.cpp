@@ -39,12 +39,12 @@ TEST_F(Annotations, VocSplitsShareTheirLabels) {
   expect_refusal("v --split=trainval", {"`val` stands in for that"});
   EXPECT_EQ(convert("v").size(), 3);
   EXPECT_TRUE(mentions(
-      outcome.err, {"no split is named", "1 picture left out for having no annotation", "d.png"}));
+      outcome.err, {"no split is named", "1 image left out for having no annotation", "d.png"}));
 
   expect_refusal("v --split=trian", {"only `train` and `val`", "did you mean `train`"});
   expect_refusal("v --split=train --classes=" + put("names", "cat\nDog"),
                  {"(dog) is of no class in `names`, which has `Dog`"});
-  expect_refusal("v/Annotations", {"no pictures"});
+  expect_refusal("v/Annotations", {"no images"});
   put("v/ImageSets/Main/val.txt", "d\nnone");
   expect_refusal("v --split=val",
                  {"d.png`: it is listed, but has no `.xml`", "line 2 names `none`"});
@@ -68,7 +68,7 @@ TEST_F(Annotations, EveryFaultIsListedWithItsPlace) {
                          "line 3: object 2 (cat) has no xmin",
                          "object 3 has no class name",
                          "`nan`",
-                         "lost.xml`: no picture",
+                         "lost.xml`: no image",
                          "is 40x40, but it is 40x20",
                          "`twin.bmp` or for `twin.png`"};
   expect_refusal("v", parts);
@@ -76,14 +76,14 @@ TEST_F(Annotations, EveryFaultIsListedWithItsPlace) {
   EXPECT_TRUE(mentions(outcome.err, parts));
 }
 
-std::string jpeg_with_orientation(const Picture& stored, char orientation) {
+std::string jpeg_with_orientation(const Image& stored, char orientation) {
   return encode_jpeg(stored).insert(2,
                                     "\xFF\xE1\0\x22"
                                     "Exif\0\0MM\0*\0\0\0\x08\0\1\x01\x12\0\3\0\0\0\1\0"s +
                                         orientation + std::string(6, '\0'));
 }
 
-TEST_F(Annotations, BoxesAreThoseOfTheUprightPicture) {
+TEST_F(Annotations, BoxesAreThoseOfTheUprightImage) {
   put("v/a.jpg", jpeg_with_orientation(noise(20, 40, 3), 6));
   put("v/a.xml", voc(voc_object("cat")));
   EXPECT_EQ(convert("v"), Strings{"a.jpg: cat [1,2,9,8]"});
@@ -91,7 +91,7 @@ TEST_F(Annotations, BoxesAreThoseOfTheUprightPicture) {
   put("v/a.xml", voc(voc_object("cat"), 80, 40));
   EXPECT_EQ(convert("v --resize=8x6"), Strings{"a.jpg: cat [1,2,9,8]"});
   EXPECT_EQ(records.at(0).objects.at(0).box.ymax, 0.2F);
-  EXPECT_EQ(decode_picture(records.at(0).datum.bytes).picture.width, 8);
+  EXPECT_EQ(decode_image(records.at(0).datum.bytes).image.width, 8);
 }
 
 TEST_F(Annotations, BoxesFromBeforeAQuarterTurnFollowIt) {
@@ -141,7 +141,7 @@ TEST_F(Annotations, BoxesInFractionsOrAsCornersAreRefused) {
             Strings{"a.png: cat [2,3,32,13]"});
 }
 
-TEST_F(Annotations, CocoFindsThePicturesOfItsOwnSplit) {
+TEST_F(Annotations, CocoFindsTheImagesOfItsOwnSplit) {
   put_photos({"c/train/a.png", "c/val/a.png"});
   put("c/train.json", coco(R"({"id":1,"name":"cat"})", ""));
   put("c/valid.json", coco(R"({"id":1,"name":"cat"})", "", "a"));
@@ -159,7 +159,7 @@ TEST_F(Annotations, CocoFindsThePicturesOfItsOwnSplit) {
   expect_refusal("up/c", {"`up/images`", "`up/c/pics`", "--root"});
 }
 
-TEST_F(Annotations, FoldersOfSplitsNeverLendAPicture) {
+TEST_F(Annotations, FoldersOfSplitsNeverLendAnImage) {
   put_photos({"v/train/1.png", "v/valid/1.png"});
   put("v/train/1.xml", voc(voc_object("cat")));
   put("v/valid/1.xml", voc(voc_object("dog")));
@@ -167,7 +167,7 @@ TEST_F(Annotations, FoldersOfSplitsNeverLendAPicture) {
   EXPECT_EQ(convert("v/valid"), Strings{"1.png: dog [1,2,9,8]"});
   EXPECT_EQ(class_names_of("db"), (Strings{"background", "cat", "dog"}));
   fs::remove("v/valid/1.png");
-  expect_refusal("v --split=val", {"valid/1.xml`: no picture"});
+  expect_refusal("v --split=val", {"valid/1.xml`: no image"});
 }
 
 TEST_F(Annotations, Yolo) {
@@ -310,7 +310,7 @@ TEST_F(Annotations, InspectCountsAndDraws) {
   EXPECT_TRUE(mentions(run_lungo("inspect db --out=seen --count=2").out,
                        {"8 / 20 / 30", "Drew 2 records"}));
   EXPECT_EQ(run_shell("ls seen").out, "000000_a.jpg\n000001_b.jpg\ndataset.html\n");
-  EXPECT_EQ(decode_picture(contents("seen/000000_a.jpg")).picture.width, 480);
+  EXPECT_EQ(decode_image(contents("seen/000000_a.jpg")).image.width, 480);
   EXPECT_EQ(run_lungo("inspect db --count=2").status, 2);
 }
 

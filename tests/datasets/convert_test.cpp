@@ -37,7 +37,7 @@ class Convert : public testing::Test {
     EXPECT_EQ(run_shell("find . -name 'refused*'").out, "");
   }
 
-  static void put_pictures(const Strings& paths) {
+  static void put_images(const Strings& paths) {
     int seed = 0;
     for (const std::string& path : paths) put(path, encode_png(noise(4, 3, 3, seed++)));
   }
@@ -77,7 +77,7 @@ TEST_F(Convert, OddLists) {
 }
 
 TEST_F(Convert, ListsAsPeopleTypeThem) {
-  put_pictures({"set/a b.png", "set/sub/c.png"});
+  put_images({"set/a b.png", "set/sub/c.png"});
   for (const char* line :
        {"a b.png 12", "\xEF\xBB\xBF\r\n a b.png\t 12 \r\n\r\n", "\"a b.png\",\"12\"",
         "# pets\na b.png;12.0;;\n;;\n", "a b.png\u00A012\u00A0\n\x1A"}) {
@@ -88,7 +88,7 @@ TEST_F(Convert, ListsAsPeopleTypeThem) {
 
   expect_refusal(put("l", "file,label\nc.png,0.5\nc.png,4294967296"),
                  {"line 1", "heading", "line 2", "line 3"});
-  expect_refusal(put("l", "\n"), {"names no picture"});
+  expect_refusal(put("l", "\n"), {"names no image"});
   expect_refusal(put("l", "c.png 0"), {"`c.png`", "--root"});
   expect_refusal(put("set/l", "x.png 0\na b.png 0\ny\x7F.png 1"),
                  {"2 of 3", "`set/x.png` (set/l:1): it does not exist", "y\\x7f.png"});
@@ -114,7 +114,7 @@ TEST_F(Convert, Mnist) {
   const std::string packed = contents("m/t10k-images.idx3-ubyte.gz");
   expect_refusal("m", {"`--split` as `train` or `test`"});
   expect_refusal("odd", {"--labels"});
-  expect_refusal("m --split=train" + labels, {"2 pictures", "1 label"});
+  expect_refusal("m --split=train" + labels, {"2 images", "1 label"});
   expect_refusal("m --split=train --root=m", {"`--root` means nothing"});
   expect_refusal("m/train-labels-idx1-ubyte", {"not an idx file of images"});
   expect_refusal(put("cut", idx({1, 2, 2}, "abc")) + labels, {"truncated"});
@@ -136,7 +136,7 @@ TEST_F(Convert, Cifar) {
   EXPECT_EQ(convert("ten/data_batch_2.bin --gray"), Strings{"00000000 2"});
   EXPECT_EQ(datum(0).bytes, std::string(1024, 30));
 
-  put_pictures({"mine/a/1.png"});
+  put_images({"mine/a/1.png"});
   expect_refusal("ten/data_batch_2.bin mine", {"different orders"});
 
   put("hundred/test.bin", "\4\x63" + red);
@@ -148,9 +148,9 @@ TEST_F(Convert, Cifar) {
 }
 
 TEST_F(Convert, FoldersKeepTheirLabelsInEverySplit) {
-  put_pictures({"pets/train/dog/1.png", "pets/train/cat/deep/2.PNG", "pets/train/cat/3",
-                "pets/train/cat/._2.png", "pets/train/__MACOSX/4.png", "pets/test/dog/5.png",
-                "more/dog/6.png", "strays/Dog/7.png"});
+  put_images({"pets/train/dog/1.png", "pets/train/cat/deep/2.PNG", "pets/train/cat/3",
+              "pets/train/cat/._2.png", "pets/train/__MACOSX/4.png", "pets/test/dog/5.png",
+              "more/dog/6.png", "strays/Dog/7.png"});
   put("pets/train/cat/Thumbs.db", "x");
   put("pets/train/cat/notes.txt", "x");
   fs::create_directory_symlink("..", "pets/train/cat/deep/loop");
@@ -170,20 +170,20 @@ TEST_F(Convert, FoldersKeepTheirLabelsInEverySplit) {
 }
 
 TEST_F(Convert, FoldersKeepSplitsAtAnyDepth) {
-  put_pictures({"a/cat/train/1.png", "a/cat/train/2.png", "a/cat/test/3.png", "a/dog/train/4.png",
-                "zip/pets/train/cat/5.png", "zip/pets/test/cat/6.png"});
+  put_images({"a/cat/train/1.png", "a/cat/train/2.png", "a/cat/test/3.png", "a/dog/train/4.png",
+              "zip/pets/train/cat/5.png", "zip/pets/test/cat/6.png"});
   EXPECT_EQ(convert("a --split=test"), Strings{"00000000_cat/test/3.png 0"});
   EXPECT_EQ(convert("a --split=train").size(), 3);
   expect_refusal("zip --split=all", {"name `zip/pets`"});
   put("zip/pets/data.yaml", "train: train\ntest: test\nnames: [cat, dog]");
-  put_pictures({"zip/pets/train/dog/7.png", "v/bus/a/1.png", "v/car/a/2.png", "v/train/a/3.png"});
+  put_images({"zip/pets/train/dog/7.png", "v/bus/a/1.png", "v/car/a/2.png", "v/train/a/3.png"});
   EXPECT_EQ(convert("zip/pets --split=test"), Strings{"00000000_cat/6.png 0"});
   expect_refusal("v --split=all", {"may be a split, or a class like `bus`"});
 }
 
 TEST_F(Convert, FoldersAreShuffledAlikeOnAnyNumberOfThreads) {
   for (int i = 0; i < 40; ++i)
-    put_pictures({"set/" + std::to_string(i / 20) + "/" + std::to_string(i)});
+    put_images({"set/" + std::to_string(i / 20) + "/" + std::to_string(i)});
   const Strings records = convert("set --threads=1");
   const std::string file = contents("db/data.mdb");
   ASSERT_EQ(records.size(), 40);
@@ -196,18 +196,18 @@ TEST_F(Convert, FoldersAreShuffledAlikeOnAnyNumberOfThreads) {
 }
 
 TEST_F(Convert, ResizesEncodesAndReports) {
-  const Picture wide = noise(8, 2, 3);
+  const Image wide = noise(8, 2, 3);
   const std::string jpeg = encode_jpeg(noise(4, 4, 1));
   put("set/a/1.png", encode_png(wide));
   put("set/a/2.jpg", jpeg);
   convert("set --noshuffle --json");
   EXPECT_EQ(datum(1).shape, (Shape{3, 4, 4}));
-  EXPECT_TRUE(mentions(outcome.err, {"1 picture not 3x2x8", "--resize", "in grey", "2.jpg"}));
+  EXPECT_TRUE(mentions(outcome.err, {"1 image not 3x2x8", "--resize", "in grey", "2.jpg"}));
   EXPECT_TRUE(
       mentions(outcome.out, {R"("records":2,"shape":null)", R"("classes":["a"],"grey":1)"}));
 
   convert("set --noshuffle --resize=5x3 --gray --encode=png");
-  EXPECT_EQ(decode_picture(datum(0).bytes).picture.pixels,
+  EXPECT_EQ(decode_image(datum(0).bytes).image.pixels,
             resized(with_channels(wide, 1), 5, 3).pixels);
   EXPECT_EQ(outcome.out, "Wrote 2 records of 1x3x5 to `db`, with 1 label\n");
   convert("set --noshuffle --encode=original");
@@ -220,8 +220,8 @@ TEST_F(Convert, ResizesEncodesAndReports) {
   expect_refusal("set --format=folder", {"did you mean `folders`"});
 }
 
-TEST_F(Convert, ListsEveryBadPicture) {
-  put_pictures({"set/a/good.png"});
+TEST_F(Convert, ListsEveryBadImage) {
+  put_images({"set/a/good.png"});
   put("set/a/cut.jpg", encode_jpeg(noise(32, 32, 3)).substr(0, 900));
   put("set/a/page.jpg", "<html>");
   const Strings parts = {"cut.jpg`: it is not a readable JPEG (truncated)", "page.jpg", "HTML"};
@@ -233,7 +233,7 @@ TEST_F(Convert, ListsEveryBadPicture) {
 }
 
 TEST_F(Convert, AFullDiskIsNamed) {
-  put_pictures({"set/a/1.png"});
+  put_images({"set/a/1.png"});
   outcome = run_shell("trap '' XFSZ; ulimit -f 200; '" + build_path("bin/lungo") +
                       "' convert set --resize=1000 db");
   EXPECT_EQ(outcome.status, 1);
@@ -243,8 +243,8 @@ TEST_F(Convert, AFullDiskIsNamed) {
 
 TEST(Mean, MixesGreyWithColourAndNeedsOneSizeOnlyForAFile) {
   const ScratchFolder scratch;
-  const Datum grey = encoded(encode_png(picture_from_planes("\x0A\x14", 2, 1, 1)));
-  const Datum colour = encoded(encode_png(picture_from_planes("\0\0\2\2\4\5"s, 2, 1, 3)));
+  const Datum grey = encoded(encode_png(image_from_planes("\x0A\x14", 2, 1, 1)));
+  const Datum colour = encoded(encode_png(image_from_planes("\0\0\2\2\4\5"s, 2, 1, 3)));
   write_datums("mixed", {grey, colour, grey, colour});
   EXPECT_EQ(run_lungo("mean mixed mean").out,
             "mean_value: 7.5\nmean_value: 8.5\nmean_value: 9.75\n");

@@ -46,7 +46,7 @@ class ConvertedObjects : public testing::Test {
     return described;
   }
 
-  /// The names of the pictures, without folder and ending, sorted and with spaces between.
+  /// The names of the images, without folder and ending, sorted and with spaces between.
   std::string stems_of(const std::string& arguments) {
     const Strings described = convert(arguments);
     return outcome.status == 0 ? stems_in("db") : described[0];

@@ -1,4 +1,4 @@
-// Finding the copies of a picture, and nothing else.
+// Finding the copies of an image, and nothing else.
 #include "datasets/copies/copies.hpp"
 
 #include <fmt/core.h>
@@ -15,20 +15,20 @@ namespace {
 
 using namespace datasets;
 
-Picture blobs_of_seed(int seed) {
+Image blobs_of_seed(int seed) {
   return resized(noise(8, 6, 3, seed), 128, 96);
 }
 
-Picture through_jpeg(const Picture& picture, int quality) {
-  return decode_picture(encode_jpeg(picture, quality), 3).picture;
+Image through_jpeg(const Image& image, int quality) {
+  return decode_image(encode_jpeg(image, quality), 3).image;
 }
 
-Picture with_spot(Picture picture, int left, int top, std::array<std::uint8_t, 3> colour) {
+Image with_spot(Image image, int left, int top, std::array<std::uint8_t, 3> colour) {
   constexpr int kSide = 8;
   for (int y = top; y < top + kSide; ++y) {
-    for (int x = left; x < left + kSide; ++x) std::ranges::copy(colour, picture.row(y) + 3 * x);
+    for (int x = left; x < left + kSide; ++x) std::ranges::copy(colour, image.row(y) + 3 * x);
   }
-  return picture;
+  return image;
 }
 
 struct Grouping {
@@ -36,23 +36,23 @@ struct Grouping {
   Index decoded = 0;
 };
 
-Grouping grouping_of(const std::vector<Picture>& pictures) {
+Grouping grouping_of(const std::vector<Image>& images) {
   std::vector<Fingerprint> prints;
-  std::vector<PictureIdentity> identities;
-  prints.reserve(pictures.size());
-  for (const Picture& picture : pictures)
-    identities.push_back({&prints.emplace_back(fingerprint_of(picture))});
+  std::vector<ImageIdentity> identities;
+  prints.reserve(images.size());
+  for (const Image& image : images)
+    identities.push_back({&prints.emplace_back(fingerprint_of(image))});
   std::atomic<Index> decoded = 0;
   const auto decode = [&](Index i) {
     ++decoded;
-    return pictures[i];
+    return images[i];
   };
   std::vector<Index> firsts = group_copies(identities, decode, 2);
   return {std::move(firsts), decoded};
 }
 
 TEST(Copies, AreResizedCompressedOrGrey) {
-  const Picture photo = blobs_of_seed(1);
+  const Image photo = blobs_of_seed(1);
   EXPECT_EQ(
       grouping_of({blobs_of_seed(2), photo, photo, through_jpeg(photo, 30), resized(photo, 64, 48),
                    through_jpeg(resized(photo, 200, 200), 60),
@@ -62,25 +62,25 @@ TEST(Copies, AreResizedCompressedOrGrey) {
 }
 
 TEST(Copies, AreNotOneSceneWithAnotherSmallObject) {
-  const Picture scene = blobs_of_seed(1);
-  const Picture red = with_spot(scene, 8, 8, {0, 0, 255});
+  const Image scene = blobs_of_seed(1);
+  const Image red = with_spot(scene, 8, 8, {0, 0, 255});
   // As bright as the red.
-  const Picture green = with_spot(scene, 8, 8, {0, 130, 0});
+  const Image green = with_spot(scene, 8, 8, {0, 130, 0});
   EXPECT_EQ(grouping_of({scene, red, green, with_spot(scene, 100, 60, {0, 0, 255}),
                          through_jpeg(green, 80)})
                 .firsts,
             (std::vector<Index>{0, 1, 2, 3, 2}));
 }
 
-TEST(Copies, OfTinyPicturesHaveTheSamePixels) {
-  const Picture icon = resized(blobs_of_seed(1), 32, 24);
+TEST(Copies, OfTinyImagesHaveTheSamePixels) {
+  const Image icon = resized(blobs_of_seed(1), 32, 24);
   EXPECT_EQ(grouping_of({icon, through_jpeg(icon, 95), icon}).firsts,
             (std::vector<Index>{0, 1, 0}));
 }
 
-TEST(Copies, TakeBoundedWorkWhereEveryPictureIsLikeEveryOther) {
-  const Picture scene = blobs_of_seed(1);
-  std::vector<Picture> frames;
+TEST(Copies, TakeBoundedWorkWhereEveryImageIsLikeEveryOther) {
+  const Image scene = blobs_of_seed(1);
+  std::vector<Image> frames;
   for (int i = 0; i < 180; ++i)
     frames.push_back(with_spot(scene, i % 15 * 8, i / 15 * 8, {255, 255, 255}));
   const Grouping grouping = grouping_of(frames);
@@ -109,10 +109,10 @@ TEST(Copies, TwentyPlantedInBccdAreFoundAndNothingElse) {
   std::set<Group> planted;
   for (int n = 0; n < 20; ++n) {
     const std::filesystem::path& photo = *std::next(photos.begin(), Index{18} * n);
-    const Picture picture = decode_picture(contents(photo)).picture;
-    const std::string forms[] = {contents(photo), encode_jpeg(picture, 25), encode_png(picture),
-                                 encode_jpeg(resized(picture, 160, 120), 70),
-                                 encode_jpeg(resized(picture, 1000, 750), 50)};
+    const Image image = decode_image(contents(photo)).image;
+    const std::string forms[] = {contents(photo), encode_jpeg(image, 25), encode_png(image),
+                                 encode_jpeg(resized(image, 160, 120), 70),
+                                 encode_jpeg(resized(image, 1000, 750), 50)};
     const std::string copy = put(fmt::format("JPEGImages/new{}.jpg", n), forms[n % 5]);
     put(fmt::format("Annotations/new{}.xml", n),
         contents("Annotations/" + photo.stem().string() + ".xml"));

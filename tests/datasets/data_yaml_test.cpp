@@ -55,7 +55,7 @@ TEST_F(DataYaml, TwoDatasetsNeverFallOnOneFolder) {
   expect_refusal("y --split=train", {"/sets/a/images"});
   put_yaml("y/data.yaml", "train: images\nval: held/images");
   put_yaml("y/other.yaml", "train: held/images\nval: images");
-  expect_refusal("y --split=train", {"data.yaml", "other.yaml", "different pictures"});
+  expect_refusal("y --split=train", {"data.yaml", "other.yaml", "different images"});
 }
 
 TEST_F(DataYaml, OneFurtherDownHidesNoDatasetBesideIt) {
@@ -69,7 +69,7 @@ TEST_F(DataYaml, OneFurtherDownHidesNoDatasetBesideIt) {
   expect_refusal("two", {"c.png", "--format"});
 }
 
-TEST_F(DataYaml, HeldOutPicturesInsideTheTrainingFolderAreNotTrainedOn) {
+TEST_F(DataYaml, HeldOutImagesInsideTheTrainingFolderAreNotTrainedOn) {
   put_yolo_photos("y/images", {"a", "b", "t"});
   put_yolo_photos("y/images/held", {"v"});
   put("y/some.txt", "./images/t.png\n");
@@ -92,7 +92,7 @@ TEST_F(DataYaml, ASplitWithoutLabelsIsNoBackground) {
   put_yaml("y/data.yaml", "train: images/train\nval: images/val");
   expect_refusal("y --split=val", {"tried `y/labels/val/v.txt`"});
   put_yaml("y/data.yaml", "train: [images/train, images/val]");
-  EXPECT_TRUE(mentions(run_lungo("inspect y").out, {"1 picture taken for backgrounds", "v.png"}));
+  EXPECT_TRUE(mentions(run_lungo("inspect y").out, {"1 image taken for backgrounds", "v.png"}));
   put("y/labels/val/v.png.txt", "0 0.5 0.5 1 1");
   EXPECT_EQ(convert("y").at(1), "images/val/v.png: cat [0,0,40,20]");
 }

@@ -12,7 +12,7 @@
 namespace lungo::test {
 namespace {
 
-// By split, a line for each record that tells its picture's bytes and its boxes, but not its name.
+// By split, a line for each record that tells its image's bytes and its boxes, but not its name.
 using SplitRecords = std::map<std::string, std::multiset<std::string>>;
 
 std::string line_of_record(const std::string& bytes, std::multiset<std::string> boxes) {
@@ -32,43 +32,43 @@ using DatasetLayouts = std::map<std::string, void (*)(const PhotoSet&)>;
 DatasetLayouts layouts_without_splits() {
   return {{"voc beside",
            [](const PhotoSet& set) {
-             put_pictures(set, "./");
+             put_images(set, "./");
              put_voc(set, "./");
            }},
           {"voc",
            [](const PhotoSet& set) {
-             put_pictures(set, "JPEGImages/");
+             put_images(set, "JPEGImages/");
              put_voc(set, "Annotations/");
            }},
           {"labelme",
            [](const PhotoSet& set) {
-             put_pictures(set, "./");
+             put_images(set, "./");
              put_labelme(set, "./");
            }},
           {"coco",
            [](const PhotoSet& set) {
-             put_pictures(set, "images/");
+             put_images(set, "images/");
              put("my.json", coco_text(set));
            }},
           {"coco of cvat",
            [](const PhotoSet& set) {
-             put_pictures(set, "images/default/");
+             put_images(set, "images/default/");
              put("annotations/instances_default.json", coco_text(set));
            }},
           {"coco of label studio",
            [](const PhotoSet& set) {
-             put_pictures(set, "images/");
+             put_images(set, "images/");
              put("result.json", coco_text(set, "../../label-studio/media/upload/3/"));
            }},
           {"yolo beside",
            [](const PhotoSet& set) {
-             put_pictures(set, "./");
+             put_images(set, "./");
              put_yolo(set, "./");
              put("classes.txt", names_text(set));
            }},
           {"yolo of cvat",
            [](const PhotoSet& set) {
-             put_pictures(set, "obj_train_data/");
+             put_images(set, "obj_train_data/");
              put_yolo(set, "obj_train_data/");
              put("obj.names", names_text(set));
              put("obj.data", "train = data/train.txt\nnames = data/obj.names\n");
@@ -76,40 +76,40 @@ DatasetLayouts layouts_without_splits() {
            }},
           {"ultralytics of cvat",
            [](const PhotoSet& set) {
-             put_pictures(set, "images/train/");
+             put_images(set, "images/train/");
              put_yolo(set, "labels/train/");
              put("data.yaml", yaml_names_text(set, true) + "path: .\ntrain: train.txt\n");
              put("train.txt", list_text(set, "data/images/train/"));
            }},
           {"yolo of label studio",
            [](const PhotoSet& set) {
-             put_pictures(set, "images/");
+             put_images(set, "images/");
              put_yolo(set, "labels/");
              put("classes.txt", names_text(set));
              put("notes.json", R"({"categories": [{"id": 0, "name": "cat"}], "info": {}})");
            }},
           {"cvat",
            [](const PhotoSet& set) {
-             put_pictures(set, "images/");
+             put_images(set, "images/");
              put("annotations.xml", cvat_text(set));
            }},
           {"label studio",
            [](const PhotoSet& set) {
-             put_pictures(set, "images/");
+             put_images(set, "images/");
              put("project-3.json", label_studio_text(set, "/data/upload/3/"));
            }},
           {"label studio min",
            [](const PhotoSet& set) {
-             put_pictures(set, "mine/");
+             put_images(set, "mine/");
              put("project-3.json", label_studio_text(set, "/data/local-files/?d=mine/", true));
            }},
           {"csv",
            [](const PhotoSet& set) {
-             put_pictures(set, "./");
+             put_images(set, "./");
              put("_annotations.csv", csv_text(set));
            }},
           {"csv for retinanet", [](const PhotoSet& set) {
-             put_pictures(set, "./");
+             put_images(set, "./");
              put("_annotations.csv", csv_text(set, false));
            }}};
 }
@@ -123,14 +123,14 @@ void for_each_split(const PhotoSet& set,
 void put_split_folders(const PhotoSet& set, void (*label)(const PhotoSet&, const std::string&)) {
   for_each_split(set, [&](const PhotoSet& part, const std::string& split) {
     const std::string folder = split == "val" ? "valid/" : split + "/";
-    put_pictures(part, folder);
+    put_images(part, folder);
     label(part, folder);
   });
 }
 
 void put_yolo_splits(const PhotoSet& set, const std::string& pattern) {
   for_each_split(set, [&](const PhotoSet& part, const std::string& split) {
-    put_pictures(part, fmt::format(fmt::runtime(pattern), "images", split));
+    put_images(part, fmt::format(fmt::runtime(pattern), "images", split));
     put_yolo(part, fmt::format(fmt::runtime(pattern), "labels", split));
   });
 }
@@ -167,7 +167,7 @@ DatasetLayouts layouts_with_splits() {
        }},
       {"voc with lists",
        [](const PhotoSet& set) {
-         put_pictures(set, "JPEGImages/");
+         put_images(set, "JPEGImages/");
          put_voc(set, "Annotations/");
          for_each_split(set, [](PhotoSet part, Text split) {
            for (Photo& photo : part.photos) photo.ending.clear();
@@ -177,20 +177,20 @@ DatasetLayouts layouts_with_splits() {
       {"coco of 2017",
        [](const PhotoSet& set) {
          for_each_split(set, [](const PhotoSet& part, Text split) {
-           put_pictures(part, split + "2017/");
+           put_images(part, split + "2017/");
            put("annotations/instances_" + split + "2017.json", coco_text(part));
          });
        }},
       {"cvat with subsets",
        [](const PhotoSet& set) {
-         put_pictures(set.of_split("train"), "images/Train/");
-         put_pictures(set.of_split("val"), "images/Validation/");
-         put_pictures(set.of_split("test"), "images/Test/");
+         put_images(set.of_split("train"), "images/Train/");
+         put_images(set.of_split("val"), "images/Validation/");
+         put_images(set.of_split("test"), "images/Test/");
          put("annotations.xml", cvat_text(set, true));
        }},
       {"label studio in files",
        [](const PhotoSet& set) {
-         put_pictures(set, "images/");
+         put_images(set, "images/");
          for_each_split(set, [](const PhotoSet& part, Text split) {
            put(split + ".json", label_studio_text(part, "/data/upload/3/"));
          });
@@ -215,7 +215,7 @@ DatasetLayouts layouts_with_splits() {
                  yaml_names_text(set));
        }},
       {"yolo with lists", [](const PhotoSet& set) {
-         put_pictures(set, "images/");
+         put_images(set, "images/");
          put_yolo(set, "labels/");
          put("a.txt", list_text(set.of_split("train"), "./images/"));
          put("b.txt", list_text(set.of_split("val"), "./images/"));
@@ -325,7 +325,7 @@ TEST_P(EveryFormat, JoinsIntoWhatItWasCutFrom) {
   EXPECT_EQ(splits_of("old_lmdb " + yolo + cvat), expected);
 }
 
-TEST_P(EveryFormat, OfPicturesWithOneLabelIsDividedAlike) {
+TEST_P(EveryFormat, OfImagesWithOneLabelIsDividedAlike) {
   const auto records_in = [](const std::string& source) {
     std::filesystem::remove_all("out");
     json_of("convert --split=all --encode=original " + source + " out");
@@ -343,7 +343,7 @@ TEST_P(EveryFormat, OfPicturesWithOneLabelIsDividedAlike) {
   for (const Photo& photo : set.photos)
     put(fmt::format("folders/{}/{}", set.classes[label_of(photo)], photo.file_name()), photo.bytes);
   const PhotoSet listed = set.disguised(GetParam());
-  put_pictures(listed, "listed/");
+  put_images(listed, "listed/");
   std::string list;
   for (const Photo& photo : listed.photos)
     list += fmt::format("{} {}\n", photo.file_name(), label_of(photo));

@@ -47,7 +47,7 @@ TEST_F(Findings, CopiesWithinAndAcrossSplits) {
                                            {"leaks", {"v/test/t.png", "v/train/a2.png"}}}));
   json_of("convert v out --split=all");
   EXPECT_TRUE(mentions(run_lungo("inspect out/train_lmdb out/test_lmdb").out,
-                       {"1 of the 1 picture in `test` also stands in `train`", "a2.png"}));
+                       {"1 of the 1 image in `test` also stands in `train`", "a2.png"}));
 }
 
 TEST_F(Findings, RareMissingAndMisspeltClasses) {
@@ -79,7 +79,7 @@ TEST_F(Findings, CornersWhereACentreAndASizeAreDue) {
   EXPECT_EQ(findings_in("y").at("corners").size(), 5);
 }
 
-TEST_F(Findings, ThePageShowsPicturesAndKeepsNamesAsText) {
+TEST_F(Findings, ThePageShowsImagesAndKeepsNamesAsText) {
   put_labelled("v/test/<img src=x>", voc_object("&lt;script&gt;alert(1)"));
   EXPECT_EQ(json_of("inspect v --out=seen")["page"], "seen/dataset.html");
   const std::string page = contents("seen/dataset.html");

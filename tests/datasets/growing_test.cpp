@@ -114,7 +114,7 @@ TEST_F(Growing, ASourceMayGrowInItsPlaceButNotShrink) {
   for (const std::string flag : {"--split=test", "--fraction=0.5"})
     EXPECT_TRUE(mentions(run_lungo("convert old ./old --overwrite " + flag).err, {"would lose"}));
   EXPECT_EQ(stems_in("old"), "a b c");
-  EXPECT_TRUE(mentions(run_lungo("convert v y --split=all").err, {"`y` holds pictures"}));
+  EXPECT_TRUE(mentions(run_lungo("convert v y --split=all").err, {"`y` holds images"}));
   json_of("convert v v --split=all");
 }
 
@@ -128,7 +128,7 @@ TEST_F(Growing, AnInterruptedExportLeavesNothing) {
   EXPECT_EQ(run_shell("ls -A").out, "v\ny\n");
 }
 
-TEST_F(Growing, DeepPicturesShareOneRangeWhichNewOnesFollow) {
+TEST_F(Growing, DeepImagesShareOneRangeWhichNewOnesFollow) {
   const auto put_ramp = [](const std::string& path, int start) {
     put(path,
         TiffFile{.width = 2, .height = 1}.with([&](int x, int, int) { return start + 500 * x; }));

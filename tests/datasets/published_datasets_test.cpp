@@ -16,8 +16,8 @@ class PublishedDatasets : public ConvertedObjects {
     ASSERT_EQ(outcome.status, 0) << outcome.err;
     ASSERT_EQ(records.size(), 1);
     const AnnotatedRecord& record = records[0];
-    const Picture picture = decode_picture(record.datum.bytes).picture;
-    EXPECT_TRUE(expected.starts_with(fmt::format("ok {}x{}: ", picture.width, picture.height)));
+    const Image image = decode_image(record.datum.bytes).image;
+    EXPECT_TRUE(expected.starts_with(fmt::format("ok {}x{}: ", image.width, image.height)));
     EXPECT_TRUE(expected.starts_with(fmt::format("ok {}x{}: ", record.width, record.height)));
 
     const Strings names = class_names_of("db");
@@ -70,7 +70,7 @@ class PublishedDatasets : public ConvertedObjects {
   }
 };
 
-// The ten rows of pictures are in picture_test.cpp.
+// The ten rows of images are in image_test.cpp.
 TEST_F(PublishedDatasets, OddAnnotationsGiveTheExpectedObjects) {
   LUNGO_NEEDS_SHARED();
   const std::map<std::string, Strings> causes = {

@@ -1,4 +1,4 @@
-// Pictures of 40x20, and annotations for them.
+// Images of 40x20, and annotations for them.
 #pragma once
 
 #include <fmt/core.h>
@@ -7,7 +7,7 @@
 
 namespace lungo::test {
 
-/// No two paths get the same picture.
+/// No two paths get the same image.
 inline void put_photos(const std::vector<std::string>& paths) {
   for (const std::string& path : paths)
     put(path, encode_png(noise(40, 20, 3, static_cast<int>(std::hash<std::string>()(path)))));
@@ -47,7 +47,7 @@ inline std::string voc(const std::string& objects, int width = 40, int height = 
       height, objects);
 }
 
-/// Its one picture has the id 5.
+/// Its one image has the id 5.
 inline std::string coco(const std::string& categories, const std::string& annotations,
                         const std::string& file = "a.png") {
   return fmt::format(

@@ -19,7 +19,7 @@ class SplitDataset : public ConvertedObjects {
   }
 };
 
-TEST_F(SplitDataset, NoFlagMovesAPicture) {
+TEST_F(SplitDataset, NoFlagMovesAnImage) {
   put_yolo_photos("y/images", numbered("cat", 20));
   put_yolo_photos("y/images", numbered("dog", 10), "1 0.5 0.5 0.5 0.5");
   json_of("convert y out --split=all");
@@ -62,7 +62,7 @@ TEST_F(SplitDataset, OwnSplitsAreKeptAndTheirLeaksListed) {
   put_yolo_photos("y/test/images", {"t", "again", "c_png.rf.2"});
   put("y/test/images/again.png", contents("y/train/images/b.png"));
   EXPECT_EQ(stems_of("y --split=train"), "a b c_png.rf.1");
-  EXPECT_TRUE(mentions(outcome.err, {"2 of the 3 pictures in `test` also stand in `train`",
+  EXPECT_TRUE(mentions(outcome.err, {"2 of the 3 images in `test` also stand in `train`",
                                      "again.png` is a copy of", "rf.2.png` is a variant of"}));
   const Json leaks = json_of("convert y out --split=all")["leaks"];
   EXPECT_EQ(stems_in("out/test_lmdb"), "again c_png.rf.2 t");
@@ -133,7 +133,7 @@ TEST_F(SplitDataset, ATrainvalIsNeitherLostNorLeaked) {
   EXPECT_EQ(stems_of("out/trainval_lmdb val_lmdb --split=train"), "a");
 }
 
-TEST_F(SplitDataset, NewPicturesLeaveAnOldTestSplitAsItIs) {
+TEST_F(SplitDataset, NewImagesLeaveAnOldTestSplitAsItIs) {
   put_yolo_photos("y/train/images", {"a"});
   put_yolo_photos("y/test/images", {"t"});
   json_of("convert y old --split=all");

@@ -112,7 +112,7 @@ TEST(StoredFiles, AFileOfTheWrongKindIsNamed) {
       {"\xEF\xBB\xBF\r\n<!DOCTYPE HTML>", "an HTML page"},
       {"PK\x03\x04", "PyTorch checkpoint"},
       {"\x1f\x8b\x08", "gzip"},
-      {contents("mean"), "a mean picture"},
+      {contents("mean"), "a mean image"},
       {contents("keras"), "holds no weights of Caffe's"},
       {whole.substr(0, whole.size() - 9), "is cut short: it has"},
       {whole.substr(0, whole.size() - 9), "at least 9 B more"},

@@ -62,10 +62,10 @@ testing::AssertionResult matches_cpu(const Specimen& specimen, Backend& device,
 const Specimen kOddWorkspace =
     convolution({16, 64, 19, 19}, "num_output: 64 kernel_size: 3 pad: 1");
 
-class EachCard : public OnStandIn, public testing::WithParamInterface<int> {};
+class EachGpu : public OnStandIn, public testing::WithParamInterface<int> {};
 
 // The stand-in refuses a misaligned pointer, and a workspace that is short.
-TEST_P(EachCard, PlansFiveHundredShapesAndGetsOnlyAlignedPointers) {
+TEST_P(EachGpu, PlansFiveHundredShapesAndGetsOnlyAlignedPointers) {
   constexpr int kShapes = 500;
   settings() = {.architecture = GetParam(), .computes = 0};
   const auto device = open_gpu(0, {});
@@ -81,7 +81,7 @@ TEST_P(EachCard, PlansFiveHundredShapesAndGetsOnlyAlignedPointers) {
   EXPECT_GT(counts().odd_workspaces, 0) << "no workspace needed rounding, so this proves nothing";
 }
 
-TEST_P(EachCard, KeepsToTheStrictestRules) {
+TEST_P(EachGpu, KeepsToTheStrictestRules) {
   settings() = {.architecture = GetParam(), .computes = 0};
   const auto device =
       open_gpu(0, {.tf32 = false, .deterministic = true, .workspace_bytes = 1 << 20});
@@ -93,7 +93,7 @@ TEST_P(EachCard, KeepsToTheStrictestRules) {
   EXPECT_LE(counts().largest_workspace, 1 << 20);
 }
 
-TEST_P(EachCard, ConvolvesInBf16FromSm80) {
+TEST_P(EachGpu, ConvolvesInBf16FromSm80) {
   settings() = {.architecture = GetParam(), .computes = 0};
   const auto device = open_gpu(0, {.bf16 = true, .tf32 = false});
   for (int shape = 0; shape < 60; ++shape) run_once(random_convolution(Random(shape)), *device);
@@ -103,7 +103,7 @@ TEST_P(EachCard, ConvolvesInBf16FromSm80) {
   EXPECT_EQ(counts().loosely_aligned, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(Gpu, EachCard, testing::Values(75, 90, 120),
+INSTANTIATE_TEST_SUITE_P(Gpu, EachGpu, testing::Values(75, 90, 120),
                          testing::PrintToStringParamName());
 
 TEST_F(GpuConvolution, UsesTf32InBothLibrariesByDefault) {

@@ -67,36 +67,36 @@ TEST_F(GpuFaults, AStickyErrorBlamesNoLayerUnlessItWaitsAfterEach) {
   EXPECT_EQ(run_shell("ls *.caffemodel").out, "");
 }
 
-TEST_F(GpuTool, SaysWhyThereIsNoCard) {
+TEST_F(GpuTool, SaysWhyThereIsNoGpu) {
   const ScratchFolder scratch;
   put_small_job("solver_mode: GPU");
-  for (const auto& [card, reason] : {std::pair{"driver=0", "no NVIDIA driver"},
-                                     {"driver=12020", "too old: it has CUDA 12.2"},
-                                     {"cards=0", "offers no card"}}) {
-    const Outcome asked = run_lungo_with(card, kTrain);
+  for (const auto& [gpu, reason] : {std::pair{"driver=0", "no NVIDIA driver"},
+                                    {"driver=12020", "too old: it has CUDA 12.2"},
+                                    {"cards=0", "offers no GPU"}}) {
+    const Outcome asked = run_lungo_with(gpu, kTrain);
     EXPECT_EQ(asked.status, 1);
     EXPECT_TRUE(mentions(asked.err, {reason}));
 
-    const Outcome by_solver = run_lungo_with(card, "train --solver=solver.prototxt");
+    const Outcome by_solver = run_lungo_with(gpu, "train --solver=solver.prototxt");
     EXPECT_EQ(by_solver.status, 0);
     EXPECT_EQ(matches(by_solver.err, "(warning): ").size(), 1U);
     EXPECT_TRUE(mentions(by_solver.err, {reason, "solver.prototxt:1", "on the CPU"}));
   }
 }
 
-TEST_F(GpuTool, TakesTheCardThatTheSolverOrTheFlagNames) {
+TEST_F(GpuTool, TakesTheGpuThatTheSolverOrTheFlagNames) {
   const ScratchFolder scratch;
   put_small_job("device_id: 1");
   const std::string train = "train --solver=solver.prototxt --set=max_iter=1";
-  EXPECT_TRUE(mentions(run_lungo_with("cards=2", train).err, {"on GPU 1 (stand-in card)"}));
+  EXPECT_TRUE(mentions(run_lungo_with("cards=2", train).err, {"on GPU 1 (stand-in GPU)"}));
   EXPECT_TRUE(mentions(run_lungo_with("cards=2", train + " --gpu=0").err, {"on GPU 0"}));
   EXPECT_TRUE(mentions(run_lungo_with("cards=2", train + " --gpu=none").err, {"on the CPU"}));
   EXPECT_TRUE(mentions(run_lungo_with("cards=2", train + ",solver_mode=CPU").err, {"on the CPU"}));
   EXPECT_TRUE(
-      mentions(run_lungo_with("cards=1", train).err, {"no GPU 1", "solver.prototxt:1", "1 card"}));
+      mentions(run_lungo_with("cards=1", train).err, {"no GPU 1", "solver.prototxt:1", "1 GPU"}));
 }
 
-TEST_F(GpuTool, ShowsTheCardAndTheLibraries) {
+TEST_F(GpuTool, ShowsTheGpuAndTheLibraries) {
   const auto result = nlohmann::json::parse(
       run_lungo_with("architecture=120 capacity=4000000000", "device_query --json").out);
   EXPECT_EQ(result["cards"][0]["architecture"], 120);
@@ -104,7 +104,7 @@ TEST_F(GpuTool, ShowsTheCardAndTheLibraries) {
   EXPECT_TRUE(result["versions"]["cuDNN"].get<std::string>().starts_with("9."));
 }
 
-TEST_F(GpuTool, SelftestPassesAndFailsAsTheCardDoes) {
+TEST_F(GpuTool, SelftestPassesAndFailsAsTheGpuDoes) {
   const Outcome good = run_lungo_with("", "selftest --gpu=0");
   EXPECT_EQ(good.status, 0) << good.err;
   EXPECT_TRUE(mentions(good.out, {"Convolution", "Fusion", "AdamW solver", "GPU 0"}));
@@ -137,14 +137,14 @@ TEST_F(GpuStep, OfResNet50NeitherWaitsNorAllocatesNorCopiesToTheHost) {
 
   const stand_in::Counts step = counts();
   EXPECT_EQ(step.waits + step.allocations + step.downloads + step.plans, 0);
-  EXPECT_EQ(step.convolutions, 3 * 53 - 1);  // The pictures need no gradient.
+  EXPECT_EQ(step.convolutions, 3 * 53 - 1);  // The images need no gradient.
   const std::string manual = contents(source_path("docs/gpu.md"));
   for (const auto& [what, count] : {std::pair{"Lungo's kernels", step.kernels},
                                     {"cuDNN convolutions", step.convolutions},
                                     {"cuBLAS products", step.products},
                                     {"Fills", step.fills},
-                                    {"Copies to the card", step.uploads},
-                                    {"Copies within the card", step.device_copies},
+                                    {"Copies to the GPU", step.uploads},
+                                    {"Copies within the GPU", step.device_copies},
                                     {"Copies to the host", step.downloads},
                                     {"Waits", step.waits},
                                     {"Allocations", step.allocations}}) {
@@ -159,8 +159,8 @@ TEST_F(GpuStandIn, StartsAsNanDefersWorkAndGuardsItsMemory) {
   EXPECT_TRUE(std::isnan(device->to_host(memory.get(), 64)[63]));
 
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const volatile float* on_card = memory.get();
-  EXPECT_EXIT(std::exit(*on_card == 0), testing::KilledBySignal(SIGSEGV), "");
+  const volatile float* on_gpu = memory.get();
+  EXPECT_EXIT(std::exit(*on_gpu == 0), testing::KilledBySignal(SIGSEGV), "");
   EXPECT_EXIT(
       {
         fill(*device, 65, 1, memory.get());
@@ -217,7 +217,7 @@ TEST(Devices, SelftestHoldsTheTunedCpuPathToThePlainOne) {
   EXPECT_GT(nlohmann::json::parse(outcome.out)["subjects"]["Pooling"]["checks"], 5);
 }
 
-TEST(Devices, TheFlagGivesTheReasonThatThereIsNoCard) {
+TEST(Devices, TheFlagGivesTheReasonThatThereIsNoGpu) {
   const std::optional<Diagnostic> obstacle = obstacle_to_gpu();
   const Outcome outcome = run_lungo("device_query --gpu=0");
   EXPECT_EQ(outcome.status, obstacle ? 1 : 0);

@@ -14,7 +14,7 @@ using namespace verify;
 
 std::unique_ptr<Backend> open_in_bf16() {
   const DeviceOptions options{.bf16 = true, .emulate_bf16 = true};
-  return stand_in_card() != nullptr ? open_gpu(0, options) : open_cpu(options);
+  return stand_in_gpu() != nullptr ? open_gpu(0, options) : open_cpu(options);
 }
 
 // The last version of each name.
@@ -47,7 +47,7 @@ TEST(Bf16, ChangesEachLayersResultsOnlyByRounding) {
     for (const Node& node : graph.nodes) {
       const Value& top = graph.values[node.outputs[0]];
       EXPECT_EQ(top.precision == Precision::kBf16,
-                !top.kept && node.type != "ToChannelsLast" && top.shape[1] % 8 == 0)
+                !top.kept && node.type != "ToNHWC" && top.shape[1] % 8 == 0)
           << node.type;
     }
     const Arrays exact = Trial(net, *open_cpu({.optimize = false}), false, 2).run();

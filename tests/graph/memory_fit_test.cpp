@@ -1,4 +1,5 @@
-// Recomputation and pieces of batches leave results as they were, and the planner picks among them.
+// Recomputation and micro-batches of batches leave results as they were, and the planner picks
+// among them.
 #include "runtime/memory_fit.hpp"
 
 #include <fmt/core.h>
@@ -8,12 +9,12 @@
 #include "base/machine_memory.hpp"
 #include "base/units.hpp"
 #include "device/gpu.hpp"
+#include "eval/scoring.hpp"
 #include "runtime/weight_transfer.hpp"
 #include "support/detectors.hpp"
 #include "support/json.hpp"
 #include "support/nets.hpp"
 #include "support/training.hpp"
-#include "eval/scoring.hpp"
 #include "train/solver.hpp"
 
 namespace lungo::test {
@@ -183,8 +184,8 @@ TEST_F(MemoryPlans, RecomputeFirstThenSplitAndThenRefuse) {
   const std::string recomputed = check(limit_of(needed - 40 * kMebibyte)).err;
   EXPECT_TRUE(mentions(recomputed, {"Fitted ", "recomputing", "% longer"}));
   EXPECT_EQ(recomputed.find("pieces"), std::string::npos);
-  EXPECT_TRUE(
-      mentions(check(limit_of(needed - 124 * kMebibyte)).err, {"batches of 32 in pieces of"}));
+  EXPECT_TRUE(mentions(check(limit_of(needed - 124 * kMebibyte)).err,
+                       {"batches of 32 in micro-batches of"}));
 
   const Outcome refused = try_training("--memory_limit=1MiB");
   EXPECT_EQ(refused.status, 1);
@@ -207,24 +208,24 @@ TEST_F(MemoryPlans, SplitBatchNormOnlyIfAllowed) {
   EXPECT_TRUE(
       mentions(refused.err, {"the largest batch that would fit is", "because of layer `norm`",
                              "`split_batch_norm: true`", "Of that, most goes to"}));
-  EXPECT_TRUE(
-      mentions(check(limit + "--set=split_batch_norm=true").err, {"Fitted", "in pieces of"}));
+  EXPECT_TRUE(mentions(check(limit + "--set=split_batch_norm=true").err,
+                       {"Fitted", "in micro-batches of"}));
 }
 
 TEST_F(MemoryPlans, AResumedRunKeepsItsPiecesWhereTheyFit) {
   put_deep_job();
-  const char* pieces = R"(in pieces of (\d+))";
+  const char* parts = R"(in micro-batches of (\d+))";
   const std::vector<std::string> first =
-      matches(train(limit_of(bytes_needed() - 124 * kMebibyte) + "--set=max_iter=0"), pieces);
+      matches(train(limit_of(bytes_needed() - 124 * kMebibyte) + "--set=max_iter=0"), parts);
   ASSERT_EQ(first.size(), 1);
-  EXPECT_EQ(matches(train("--snapshot=auto --set=max_iter=0"), pieces), first);
+  EXPECT_EQ(matches(train("--snapshot=auto --set=max_iter=0"), parts), first);
   const std::string least =
       matches(check("--memory_limit=1MiB").err, R"(would work is (\w+))").at(0);
   EXPECT_TRUE(mentions(train("--snapshot=auto --set=max_iter=0 --memory_limit=" + least),
                        {"memory plan does not suit this run"}));
 }
 
-TEST_F(MemoryPlans, CheckPlansForACardThatIsNotThere) {
+TEST_F(MemoryPlans, CheckPlansForAGpuThatIsNotThere) {
   const auto plan_for = [](const std::string& size) {
     return run_lungo(
         fmt::format("check --solver='{}' --set=synthetic=true,batch=32 --card_memory={}",
@@ -233,7 +234,7 @@ TEST_F(MemoryPlans, CheckPlansForACardThatIsNotThere) {
   const Outcome small = plan_for("1050MiB");
   EXPECT_EQ(small.status, 0);
   EXPECT_TRUE(mentions(small.err, {"limiting workspaces to 16 MiB", "recomputing"}));
-  EXPECT_TRUE(mentions(plan_for("700MiB").err, {"error: not enough memory", "a card of 700 MiB"}));
+  EXPECT_TRUE(mentions(plan_for("700MiB").err, {"error: not enough memory", "a GPU of 700 MiB"}));
 }
 
 // An H100, with 132 multiprocessors, lost up to 654 MiB beyond what Lungo allocated on it.

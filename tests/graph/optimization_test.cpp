@@ -52,7 +52,7 @@ TEST(Optimization, ChangesNoResultOfRandomNets) {
         "Convolution+BatchNorm", "Convolution+BatchNorm+Scale+ReLU",
         "Convolution+BatchNorm+Scale+Eltwise+ReLU", "BatchNorm+ReLU", "BatchNorm+Scale",
         "BatchNorm+Scale+ReLU", "BatchNorm+Eltwise+ReLU", "BatchNorm+Scale+Eltwise",
-        "BatchNorm+Scale+Eltwise+ReLU", "ToPlanar", "ToChannelsLast"}) {
+        "BatchNorm+Scale+Eltwise+ReLU", "ToNCHW", "ToNHWC"}) {
     EXPECT_TRUE(differentiated.contains(type)) << "no net had " << type;
   }
 }
@@ -213,7 +213,7 @@ TEST(Optimization, KeepsTheZooChannelsLastFusedAndSmall) {
         EXPECT_TRUE(node.type != "Scale" && node.type != "Eltwise" && node.type != "ReLU")
             << node.name;
         EXPECT_TRUE(options.backward || !node.type.starts_with("BatchNorm")) << node.name;
-        if (node.type == "ToPlanar" || node.type == "ToChannelsLast") {
+        if (node.type == "ToNCHW" || node.type == "ToNHWC") {
           EXPECT_EQ(net.graph().values[node.inputs[0]].name, "data");
         }
       }

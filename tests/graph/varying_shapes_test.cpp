@@ -60,7 +60,7 @@ std::string first_rows(const std::string& blob, const std::string& count, int ax
          "' crop_param { axis: " + std::to_string(axis) + " } }\n";
 }
 
-// x0 holds pictures, and x1 a label for each of their rows.
+// x0 holds images, and x1 a label for each of their rows.
 Specimen classifier(int axis, Index rows) {
   return {.inputs = {normal(Shape{2, 3, 4, 5}.with(axis, rows)),
                      labels(Shape{2, 4, 4}.with(axis, rows), 3)},
@@ -123,9 +123,9 @@ TEST(VaryingShapes, GiveWhatAStaticNetOfTheSameRowsGives) {
 
 // Two blobs whose rows x2 and x3 count, and the error that `layers` meet with 2 and 3 of them.
 std::string error_with_unequal_rows(const std::string& layers, int axis, bool optimize) {
-  const Draw picture = normal({4, 4, 4, 4});
+  const Draw image = normal({4, 4, 4, 4});
   const auto device = open_test_device(optimize);
-  Trial trial({.inputs = {picture, picture, normal({1}), normal({1})},
+  Trial trial({.inputs = {image, image, normal({1}), normal({1})},
                .layers = first_rows("x0", "x2", axis) + first_rows("x1", "x3", axis) + layers},
               *device, optimize, 1);
   trial.set("x2", std::vector{2.0F});

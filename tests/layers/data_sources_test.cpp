@@ -15,9 +15,9 @@ using Floats = std::vector<float>;
 
 // Each pixel is 10 * row + column, plus `base`.
 std::string put_ramp(const std::string& path, int width, int height, int base = 0) {
-  Picture picture(width, height, 1);
-  for (int i = 0; i < width * height; ++i) picture.pixels[i] = base + i / width * 10 + i % width;
-  return put(path, encode_png(picture));
+  Image image(width, height, 1);
+  for (int i = 0; i < width * height; ++i) image.pixels[i] = base + i / width * 10 + i % width;
+  return put(path, encode_png(image));
 }
 
 Floats next(const TestNet& net, const std::string& blob) {
@@ -48,7 +48,7 @@ TEST(ImageData, ReadsResizesAndWrapsRound) {
   EXPECT_TRUE(
       mentions(error_of([&] { colour->forward(); }), {"c.png` (list.txt:2)", "new_height"}));
   EXPECT_TRUE(mentions(error_of([] { TestNet(image_data("")); }),
-                       {"2 of its 2 pictures", "list.txt:1", "root_folder"}));
+                       {"2 of its 2 images", "list.txt:1", "root_folder"}));
 }
 
 void put_rows(const std::string& path, Index first, Index rows, Index width = 2) {

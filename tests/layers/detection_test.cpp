@@ -15,7 +15,7 @@ using Bottoms = std::vector<Array>;
 
 const double kLn2 = std::log(2.0);
 
-// The four quarters of the picture, row by row. The last reaches out of it.
+// The four quarters of the image, row by row. The last reaches out of it.
 const Array kPriors{{1, 2, 16},
                     {0, 0, 0.5F, 0.5F, 0.5F, 0, 1, 0.5F, 0, 0.5F, 0.5F, 1, 0.5F, 0.5F, 1.1F, 1,
                      1, 1, 1,    1,    1,    1, 1, 1,    1, 1,    1,    1, 1,    1,    1,    1}};
@@ -74,7 +74,7 @@ double loss_of(const std::string& options, const Array& labels, const Bottoms& e
   return Single(multibox(options), bottoms).top().at(0);
 }
 
-TEST(MultiBoxLoss, LearnsFromAnEmptyPictureOnlyIfAsked) {
+TEST(MultiBoxLoss, LearnsFromAnEmptyImageOnlyIfAsked) {
   EXPECT_EQ(loss_of("", kNoObjects), 0);
   const Array scores{{1, 8}, {0, -9, 0, 0, 0, -9, 0, 0}};
   const Single net(multibox("min_negatives: 2"), {kNoOffsets, scores, kPriors, kNoObjects});
@@ -208,7 +208,7 @@ TEST(DetectionOutput, ClipsRefinesAndNeedsNoBackground) {
                        {0, 1, 0.6, 0.75, 0, 1, 0.5}, 1e-6));
 }
 
-TEST(DetectionOutput, SavesInThePicturesOwnPixels) {
+TEST(DetectionOutput, SavesInTheImagesOwnPixels) {
   const ScratchFolder folder;
   const auto save = [](const std::string& options) {
     const Single net(
@@ -291,7 +291,7 @@ TEST(DetectorHeads, ThatDoNotFitAreNamedInOneErrorWithTheNumbersTheyNeed) {
 
 TEST(DetectorHeads, NeedNoConversionOfTheirLayout) {
   const TestNet net(heads_net(24, 12, 8, 6), {.state = {Phase::kTest}});
-  EXPECT_EQ(node_types(net.net()).find("ToPlanar"), std::string::npos);
+  EXPECT_EQ(node_types(net.net()).find("ToNCHW"), std::string::npos);
   int permutes = 0;
   for (const Step& step : net->plan().steps) {
     if (net->graph().nodes[step.node].type != "Permute") continue;

@@ -31,14 +31,14 @@ bool has_detection_or_python(const std::string& text) {
   return false;
 }
 
-// The size of the pictures that a net was published for.
-Picture picture_for(const std::string& file) {
+// The size of the images that a net was published for.
+Image image_for(const std::string& file) {
   if (contains(file, "mnist") || contains(file, "--lenet")) return noise(28, 28, 1);
   return contains(file, "cifar") ? noise(32, 32, 3) : noise(256, 256, 3);
 }
 
 void supply_database(const std::string& file, const Params& layer) {
-  Datum datum = raw_datum(picture_for(file), 0);
+  Datum datum = raw_datum(image_for(file), 0);
   if (contains(file, "siamese")) {
     datum.shape = datum.shape.with(0, 2);
     datum.bytes += datum.bytes;
@@ -59,7 +59,7 @@ void supply_hdf5(const Params& layer) {
 
 // Writes a little data at every path that the net's layers name. Returns whether there were any.
 bool supply_data(const std::string& file, const Params& net) {
-  const std::string picture = shared_path("corpus/pretrained/yolo_fastest_1.1/input.png");
+  const std::string image = shared_path("corpus/pretrained/yolo_fastest_1.1/input.png");
   bool reads_data = false;
   for (const Params& layer : net.children("layer")) {
     const auto type = layer.get<std::string>("type");
@@ -67,14 +67,14 @@ bool supply_data(const std::string& file, const Params& net) {
     if (type == "Data") supply_database(file, layer);
     if (type == "HDF5Data") supply_hdf5(layer);
     if (type == "ImageData") {
-      put(layer.child("image_data_param").get<std::string>("source"), picture + " 0\n");
+      put(layer.child("image_data_param").get<std::string>("source"), image + " 0\n");
     }
     if (type == "WindowData") {
       put(layer.child("window_data_param").get<std::string>("source"),
-          "# 0\n" + picture + "\n3\n320\n320\n2\n1 0.9 5 5 90 90\n0 0.1 50 50 200 200\n");
+          "# 0\n" + image + "\n3\n320\n320\n2\n1 0.9 5 5 90 90\n0 0.1 50 50 200 200\n");
     }
     if (const Params transform = layer.child("transform_param"); transform.has("mean_file")) {
-      const Shape shape = Shape{1}.append(raw_datum(picture_for(file), 0).shape);
+      const Shape shape = Shape{1}.append(raw_datum(image_for(file), 0).shape);
       write_blob(put(transform.get<std::string>("mean_file"), ""),
                  {shape, std::vector<float>(shape.count())});
     }

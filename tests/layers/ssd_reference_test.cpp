@@ -2,13 +2,13 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "data/picture.hpp"
+#include "data/image.hpp"
+#include "eval/scoring.hpp"
 #include "format/npy.hpp"
 #include "format/prototxt.hpp"
 #include "runtime/weight_transfer.hpp"
 #include "support/nets.hpp"
 #include "support/training.hpp"
-#include "eval/scoring.hpp"
 
 namespace lungo::test {
 namespace {
@@ -126,9 +126,8 @@ void expect_detections(const std::string& folder, const std::string& stem, const
                        const std::vector<float>& means, float scale) {
   const ScratchFolder scratch;
   copy_shared("corpus/pretrained/" + folder);
-  const Picture picture =
-      decode_picture(contents("input.png"), static_cast<int>(means.size())).picture;
-  const std::string planes = planes_of(picture);
+  const Image image = decode_image(contents("input.png"), static_cast<int>(means.size())).image;
+  const std::string planes = planes_of(image);
   std::vector<float> pixels(planes.size());
   for (std::size_t i = 0; i < planes.size(); ++i) {
     const auto level = static_cast<float>(static_cast<unsigned char>(planes[i]));
@@ -140,7 +139,7 @@ void expect_detections(const std::string& folder, const std::string& stem, const
       model.add(PrototxtReader().read_net(stem + ".prototxt"),
                 {.state = {Phase::kTest},
                  .keep = {"mbox_loc", "mbox_conf_flatten", "mbox_priorbox"},
-                 .input_shapes = {{"data", {1, picture.channels, picture.height, picture.width}}}});
+                 .input_shapes = {{"data", {1, image.channels, image.height, image.width}}}});
   model.allocate(1);
   load_weights(model, {stem + ".caffemodel"});
   net.write(net.graph().inputs.at("data"), pixels);

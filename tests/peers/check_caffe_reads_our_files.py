@@ -1,6 +1,6 @@
 """Checks, with the real Caffe 1.0, that it reads what Lungo writes.
 
-Lungo converts random pictures, takes their mean, trains and saves. Caffe then scores the weights,
+Lungo converts random images, takes their mean, trains and saves. Caffe then scores the weights,
 and resumes from the solver state. Run this with any Python 3; Caffe's own one reads the results.
 """
 
@@ -91,7 +91,7 @@ class Comparison:
         self.report(what, *json.loads(printed))
 
     def write_data(self) -> None:
-        """Two LMDBs of the same pictures, one raw and one of PNG files, and a net for each."""
+        """Two LMDBs of the same images, one raw and one of PNG files, and a net for each."""
         draw = random.Random(0)
         header = struct.pack("<2sI4xIIiiHH24x", b"BM", 0, 54, 40, WIDTH, HEIGHT, 1, 24)
         for i in range(RECORDS):

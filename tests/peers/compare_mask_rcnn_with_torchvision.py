@@ -1,6 +1,6 @@
 """Holds the zoo's mask_rcnn_r50_fpn to torchvision's maskrcnn_resnet50_fpn.
 
-Both get one seeded state and two generated pictures of different sizes. Detections, masks, the five
+Both get one seeded state and two generated images of different sizes. Detections, masks, the five
 losses and every gradient must agree. There is room for all anchors and RoIs, so neither side's
 sampler has a choice. Run this with a Python that has torchvision and safetensors.
 """
@@ -37,7 +37,7 @@ SOLVER = f"""
 net: "train.prototxt" base_lr: {RATE} lr_policy: "fixed" max_iter: 1 display: 1
 snapshot_prefix: "step"
 """
-# The class, and the box that an ellipse fills. Two reach their picture's edge.
+# The class, and the box that an ellipse fills. Two reach their image's edge.
 OBJECTS = (
     ((1, (10, 20, 70, 140)), (3, (90, 5, 220, 150)), (2, (60, 60, 85, 80))),
     ((2, (30, 10, 200, 120)), (1, (5, 100, 45, 145))),

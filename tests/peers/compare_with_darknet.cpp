@@ -24,27 +24,27 @@ constexpr int kValues = kBatch * kChannels * kRows * kColumns;
 constexpr const char* kAnchors = "0.3,0.4, 0.6,0.5, 0.9,1.4, 1.6,1.1, 2,2.5, 3.5,3";
 constexpr double kTolerance = 1e-5;
 
-struct Truth {
+struct GroundTruth {
   int image;
   int label;
   float x, y, width, height;
 };
 
 // The last image has no object. The others have enough that some share a cell and an anchor.
-std::vector<Truth> draw_truths(Random random) {
-  std::vector<Truth> truths;
+std::vector<GroundTruth> draw_truths(Random random) {
+  std::vector<GroundTruth> ground_truths;
   for (int i = 0; i < 60; ++i) {
     const Random draw = random.fork(i);
-    truths.push_back({i / 20, static_cast<int>(draw.below(0, kClasses)),
-                      0.1F + 0.8F * draw.uniform(1), 0.1F + 0.8F * draw.uniform(2),
-                      0.03F + 0.6F * draw.uniform(3), 0.03F + 0.6F * draw.uniform(4)});
+    ground_truths.push_back({i / 20, static_cast<int>(draw.below(0, kClasses)),
+                             0.1F + 0.8F * draw.uniform(1), 0.1F + 0.8F * draw.uniform(2),
+                             0.03F + 0.6F * draw.uniform(3), 0.03F + 0.6F * draw.uniform(4)});
   }
-  return truths;
+  return ground_truths;
 }
 
 // A cell is one pixel of this net's input.
 std::vector<float> darknet_deltas(const std::string& mask, const std::vector<float>& logits,
-                                  const std::vector<Truth>& truths) {
+                                  const std::vector<GroundTruth>& ground_truths) {
   const TemporaryFolder folder;
   std::string path = folder.path() + "/head.cfg";
   write_file(path,
@@ -54,11 +54,12 @@ std::vector<float> darknet_deltas(const std::string& mask, const std::vector<flo
   network* net = parse_network_cfg(path.data());
   std::copy(logits.begin(), logits.end(), net->input);
   std::vector<int> counts(kBatch);
-  for (const Truth& truth : truths) {
-    const std::array row = {truth.x, truth.y, truth.width, truth.height,
-                            static_cast<float>(truth.label)};
+  for (const GroundTruth& ground_truth : ground_truths) {
+    const std::array row = {ground_truth.x, ground_truth.y, ground_truth.width, ground_truth.height,
+                            static_cast<float>(ground_truth.label)};
     std::copy(row.begin(), row.end(),
-              net->truth + truth.image * net->truths + 5 * counts[truth.image]++);
+              net->ground_truth + ground_truth.image * net->ground_truths +
+                  5 * counts[ground_truth.image]++);
   }
   net->train = 1;
   forward_network(net);
@@ -66,15 +67,15 @@ std::vector<float> darknet_deltas(const std::string& mask, const std::vector<flo
 }
 
 std::vector<float> our_gradients(const std::string& mask, const std::vector<float>& logits,
-                                 const std::vector<Truth>& truths) {
+                                 const std::vector<GroundTruth>& ground_truths) {
   const Params params = PrototxtReader().parse_net(fmt::format(
       R"(force_backward: true
          input: "head" input_dim: [{}, {}, {}, {}] input: "label" input_dim: [1, 1, {}, 8]
          layer {{ name: "loss" type: "YoloLoss" bottom: ["head", "label"] yolo_param {{
            classes: {} anchor: [{}] ignore_thresh: 0.5 head {{ mask: [{}] stride: 1 }} }} }})",
-      kBatch, kChannels, kRows, kColumns, truths.size(), kClasses, kAnchors, mask));
+      kBatch, kChannels, kRows, kColumns, ground_truths.size(), kClasses, kAnchors, mask));
   std::vector<float> rows;
-  for (const Truth& t : truths) {
+  for (const GroundTruth& t : ground_truths) {
     rows.insert(rows.end(),
                 {static_cast<float>(t.image), static_cast<float>(t.label + 1), 0, t.x - t.width / 2,
                  t.y - t.height / 2, t.x + t.width / 2, t.y + t.height / 2, 0});
@@ -96,10 +97,10 @@ int compare() {
   for (int seed = 0; seed < 8; ++seed) {
     std::vector<float> logits(kValues);
     for (Index i = 0; i < kValues; ++i) logits[i] = Random(seed).normal(i);
-    const std::vector<Truth> truths = draw_truths(Random(seed));
+    const std::vector<GroundTruth> ground_truths = draw_truths(Random(seed));
     const std::string mask = seed % 2 == 0 ? "0,1,2" : "3,4,5";
-    const std::vector<float> theirs = darknet_deltas(mask, logits, truths);
-    const std::vector<float> ours = our_gradients(mask, logits, truths);
+    const std::vector<float> theirs = darknet_deltas(mask, logits, ground_truths);
+    const std::vector<float> ours = our_gradients(mask, logits, ground_truths);
     for (Index i = 0; i < kValues; ++i) {
       const double difference = std::abs(theirs[i] + kBatch * ours[i]);
       largest = difference > largest || std::isnan(difference) ? difference : largest;

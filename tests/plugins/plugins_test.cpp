@@ -111,7 +111,7 @@ TEST_F(Plugins, TheExampleTrainsUnderAnInstalledLungo) {
     ASSERT_EQ(std::getenv("LUNGO_REQUIRE_EXAMPLE"), nullptr);
     GTEST_SKIP() << "ctest builds the example plugin that this test needs";
   }
-  const std::string gpu = stand_in_card() != nullptr ? " 0" : "";
+  const std::string gpu = stand_in_gpu() != nullptr ? " 0" : "";
   const Outcome gradients =
       run_shell("'" + build_path("example/plugin/check_gradients") + "'" + gpu);
   EXPECT_EQ(gradients.status, 0) << gradients.out << gradients.err;

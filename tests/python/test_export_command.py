@@ -138,7 +138,7 @@ def test_wrong_flags(small):
     out = f"--out={small.folder}/x"
     assert "onnx or caffe" in small.run("export", out, "--format=tflite", status=2).stderr
     assert "is for ONNX" in small.run("export", out, "--format=caffe", "--rgb", status=2).stderr
-    assert "a picture could not" in small.run("export", out, "--mean=1,2", status=1).stderr
+    assert "an image could not" in small.run("export", out, "--mean=1,2", status=1).stderr
     assert "is a folder" in small.run("export", f"--out={small.folder}", status=1).stderr
 
 

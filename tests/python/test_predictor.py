@@ -11,12 +11,12 @@ from PIL import Image
 @pytest.fixture
 def picture(tmp_path):
     pixels = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
-    Image.fromarray(pixels).resize((96, 72), Image.BICUBIC).save(tmp_path / "picture é.png")
-    return tmp_path / "picture é.png"
+    Image.fromarray(pixels).resize((96, 72), Image.BICUBIC).save(tmp_path / "image é.png")
+    return tmp_path / "image é.png"
 
 
 def untrained(root, name, settings, folder):
-    """A model of the zoo that takes pictures, with first weights and BatchNorms that pass on."""
+    """A model of the zoo that takes images, with first weights and BatchNorms that pass on."""
     model = root / "models" / name / "net.prototxt"
     lungo.set_random_seed(1)
     net = lungo.Net(model, lungo.TRAIN, set=f"synthetic=true,batch=2,{settings}")
@@ -68,7 +68,7 @@ def test_classifies_as_a_net_does_and_names_what_it_cannot_take(picture, tmp_pat
     with pytest.raises(lungo.Error, match="weights"):
         predictor.run({"data": data[:, :, 1:]})
     assert len(predictor.predict(picture)) == 3
-    with pytest.raises(TypeError, match="one picture"):
+    with pytest.raises(TypeError, match="one image"):
         predictor.predict([picture])
     with pytest.raises(TypeError, match="`set` is text"):
         lungo.Predictor(model, weights, set={"size": 64})

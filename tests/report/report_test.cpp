@@ -28,19 +28,18 @@ class Report : public testing::Test {
   ScratchFolder scratch;
 };
 
-TEST_F(Report, ShowsAClassifiersPicturesAsItsAccuracyCountsThem) {
+TEST_F(Report, ShowsAClassifiersImagesAsItsAccuracyCountsThem) {
   put_small_job("test_iter: 11 random_seed: 1");
   const double accuracy = numbers(train("--set=test_batch=1"), R"(accuracy = (\S+))").back();
-  const std::vector<TestPicture> pictures = report::RunRecord("run.logs").test_details.pictures;
-  ASSERT_EQ(pictures.size(), 11);
-  for (std::size_t i = 0; i < pictures.size(); ++i)
-    EXPECT_EQ(pictures[i].truth, fmt::format("class {}", i % 3));
-  EXPECT_EQ(std::ranges::count(pictures, false, &TestPicture::is_wrong),
-            std::lround(11 * accuracy));
+  const std::vector<TestImage> images = report::RunRecord("run.logs").test_details.images;
+  ASSERT_EQ(images.size(), 11);
+  for (std::size_t i = 0; i < images.size(); ++i)
+    EXPECT_EQ(images[i].ground_truth, fmt::format("class {}", i % 3));
+  EXPECT_EQ(std::ranges::count(images, false, &TestImage::is_wrong), std::lround(11 * accuracy));
 
   for (const char* name : {"db", "net.prototxt", "run_iter_12.caffemodel"}) fs::remove_all(name);
   EXPECT_TRUE(mentions(page(), {"<h1>small</h1>", "12 of 12", "Learning rate", "test/accuracy",
-                                "Test pictures at iteration 12", "Memory by layer"}));
+                                "Test images at iteration 12", "Memory by layer"}));
 }
 
 TEST_F(Report, ShowsEachFamilyOfDetector) {
@@ -48,9 +47,9 @@ TEST_F(Report, ShowsEachFamilyOfDetector) {
     put_detector_job(net);
     train("--set=test_iter=12");
     const TestDetails test = report::RunRecord("run.logs").test_details;
-    ASSERT_EQ(test.pictures.size(), 6);
-    EXPECT_EQ(test.pictures[5].title, "10.png");
-    EXPECT_EQ(test.pictures[5].truth, "1 × red box, 1 × green");
+    ASSERT_EQ(test.images.size(), 6);
+    EXPECT_EQ(test.images[5].title, "10.png");
+    EXPECT_EQ(test.images[5].ground_truth, "1 × red box, 1 × green");
     EXPECT_GE(test.curves.size(), 2);
     EXPECT_TRUE(mentions(page(), {"Precision over recall", "<td class='text'>red box</td>"}));
   }
@@ -66,11 +65,11 @@ TEST_F(Report, KnowsEachLayersMemory) {
   EXPECT_GE(convolution.in_forward, convolution.tops);
 }
 
-TEST_F(Report, LeavesOutPicturesThatAreNotOfTheLogsLatestTest) {
+TEST_F(Report, LeavesOutImagesThatAreNotOfTheLogsLatestTest) {
   put_small_job("test_iter: 1");
   train();
   put("run.logs/log.jsonl", kSteps);
-  EXPECT_EQ(page().find("Test pictures"), std::string::npos);
+  EXPECT_EQ(page().find("Test images"), std::string::npos);
   put("run.logs/run.details", "{");
   EXPECT_TRUE(mentions(run_lungo("report .").err, {"warning", "run.details"}));
 }

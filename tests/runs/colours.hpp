@@ -1,4 +1,4 @@
-// Pictures whose class is their colour, which any net learns in a few steps.
+// Images whose class is their colour, which any net learns in a few steps.
 #pragma once
 
 #include <map>
@@ -15,10 +15,10 @@ inline void put_colours(const std::string& folder, const std::vector<std::string
   const std::map<std::string, int> channels = {{"blue", 1}, {"green", 2}, {"red", 4}, {"white", 7}};
   for (const std::string& colour : colours) {
     for (int i = 0; i < each; ++i) {
-      Picture picture = noise(side, side, 3, 100 * channels.at(colour) + i);
-      for (std::size_t at = 0; at < picture.pixels.size(); ++at)
-        picture.pixels[at] = picture.pixels[at] / 3 + 160 * (channels.at(colour) >> at % 3 & 1);
-      put(folder + "/" + colour + "/" + std::to_string(i) + ".png", encode_png(picture));
+      Image image = noise(side, side, 3, 100 * channels.at(colour) + i);
+      for (std::size_t at = 0; at < image.pixels.size(); ++at)
+        image.pixels[at] = image.pixels[at] / 3 + 160 * (channels.at(colour) >> at % 3 & 1);
+      put(folder + "/" + colour + "/" + std::to_string(i) + ".png", encode_png(image));
     }
   }
 }

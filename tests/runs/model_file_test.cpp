@@ -29,7 +29,7 @@ class ModelFile : public testing::Test {
   ModelFile() {
     put_colours("pictures", {"blue", "green", "red"});
     put_colours("others", {"green", "red"}, 3, 40);
-    for (const std::string split : {"train", "test"}) json_of("convert pictures secret/" + split);
+    for (const std::string split : {"train", "test"}) json_of("convert images secret/" + split);
     json_of("mean secret/train secret/mean.binaryproto");
     put("net.prototxt", kMeanNet);
     put("solver.prototxt", R"(net: "net.prototxt" base_lr: 0.05 lr_policy: "fixed" max_iter: 20
@@ -71,7 +71,7 @@ TEST_F(ModelFile, PredictsAndExportsTheSameWithNothingBesideIt) {
   EXPECT_EQ(model["score"]["accuracy"], 1);
 }
 
-TEST_F(ModelFile, IsTestedOnOtherPicturesByTheNamesOfTheirClasses) {
+TEST_F(ModelFile, IsTestedOnOtherImagesByTheNamesOfTheirClasses) {
   EXPECT_EQ(json_of("test best.caffemodel --data=others")["outputs"]["accuracy"], 1);
   EXPECT_EQ(json_of("test .")["outputs"]["accuracy"], 1);
   EXPECT_TRUE(mentions(refusal_of("test best.caffemodel"), {"no test data", "--data"}));
@@ -124,19 +124,19 @@ TEST_F(ModelFile, SaysWhatElseTheFirstArgumentIs) {
   StoredWeights bare = read_weights("best.caffemodel");
   bare.description.reset();
   write_weights("bare.caffemodel", bare);
-  const std::string picture = " others/red/0.png";
+  const std::string image = " others/red/0.png";
   EXPECT_TRUE(
-      mentions(refusal_of("predict bare.caffemodel" + picture), {"not their net", "--model"}));
-  EXPECT_TRUE(mentions(refusal_of("predict others" + picture), {"`others` is no run"}));
+      mentions(refusal_of("predict bare.caffemodel" + image), {"not their net", "--model"}));
+  EXPECT_TRUE(mentions(refusal_of("predict others" + image), {"`others` is no run"}));
   put("cut.caffemodel", contents("best.caffemodel").substr(0, 1000));
-  EXPECT_TRUE(mentions(refusal_of("predict cut.caffemodel" + picture), {"cut short"}));
+  EXPECT_TRUE(mentions(refusal_of("predict cut.caffemodel" + image), {"cut short"}));
 
   fs::rename("bare.caffemodel", "best.caffemodel");  // As a folder of 0.1 has it.
-  EXPECT_EQ(json_of("predict ." + picture)["pictures"][0]["classes"][0]["name"], "red");
+  EXPECT_EQ(json_of("predict ." + image)["pictures"][0]["classes"][0]["name"], "red");
 }
 
-TEST_F(ModelFile, PredictsWithinTheMemoryLimitOrRefusesThePicture) {
-  put("huge.png", encode_png(Picture(6000, 6000, 1)));
+TEST_F(ModelFile, PredictsWithinTheMemoryLimitOrRefusesTheImage) {
+  put("huge.png", encode_png(Image(6000, 6000, 1)));
   const Outcome outcome = run_lungo(
       "predict best.caffemodel --gpu=none --memory_limit=400MiB huge.png others/red/0.png");
   EXPECT_EQ(outcome.status, 1);

@@ -1,8 +1,8 @@
 // `lungo train MODEL --data=...`, and going on from a run or a model file.
 #include <filesystem>
 
-#include "scaffold/earlier_model.hpp"
 #include "runs/colours.hpp"
+#include "scaffold/earlier_model.hpp"
 #include "support/shapes.hpp"
 
 namespace lungo::test {
@@ -46,7 +46,7 @@ TEST(OneCommand, TrainsFromClassFoldersAndKeepsTwoSnapshots) {
                        {"at iteration 40", "Iteration 44, loss"}));
 }
 
-TEST(OneCommand, TakesOwnSplitsAnLmdbAndPicturesOfAnySize) {
+TEST(OneCommand, TakesOwnSplitsAnLmdbAndImagesOfAnySize) {
   const ScratchFolder scratch;
   put_colours("split/train", {"blue", "red"}, 3, 70);
   put_colours("split/val", {"red"}, 2, 90);
@@ -68,7 +68,7 @@ TEST(OneCommand, NeverScoresWhatItLearntFromUnasked) {
               result["outputs"]["loss"], 1e-5);
   EXPECT_NEAR(json_of("test run --set=test_batch=3")["outputs"]["loss"], result["outputs"]["loss"],
               1e-5);
-  json_of("convert pictures whole");
+  json_of("convert images whole");
   for (const std::string data : {"pictures", "whole"}) {
     EXPECT_TRUE(mentions(refusal_of("test run --data=" + data), {"trained on 16 of the 20"}));
     json_of("test run --split=all --data=" + data);

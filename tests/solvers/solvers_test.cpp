@@ -1,4 +1,5 @@
-// The update rules against formulas in double precision, and the rate policies against known rates.
+// The update rules against formulas in double precision, and the learning rate policies against
+// known rates.
 #include <cmath>
 #include <map>
 
@@ -15,7 +16,7 @@ constexpr int kInputs = 70;  // More than one block of the update kernel, and no
 constexpr int kRecords = 12;
 constexpr int kRecordsInStep = 4;
 constexpr int kSteps = 6;
-constexpr double kRate = 0.01;
+constexpr double kLearningRate = 0.01;
 
 // y = w.x + frozen + w.relu(x) + bias, fitted to the label. Both layers share w.
 constexpr const char* kNet = R"(
@@ -43,7 +44,7 @@ struct Value {
 struct Forces {
   double loss;
   double decay;
-  double rate;
+  double learning_rate;
   int step;  // From 1.
 
   double sum() const { return loss + decay; }
@@ -67,43 +68,43 @@ void move_moments(Value& v, double gradient) {
 
 const std::vector<Rule> kRules = {
     {"SGD", "momentum: 0.8", 1,
-     [](Value& v, const Forces& f) { return v.first = 0.8 * v.first + f.rate * f.sum(); }},
+     [](Value& v, const Forces& f) { return v.first = 0.8 * v.first + f.learning_rate * f.sum(); }},
     {"Nesterov", "momentum: 0.8", 1,
      [](Value& v, const Forces& f) {
        const double before = v.first;
-       v.first = 0.8 * before + f.rate * f.sum();
+       v.first = 0.8 * before + f.learning_rate * f.sum();
        return 1.8 * v.first - 0.8 * before;
      }},
     {"AdaGrad", "delta: 0.01", 1,
      [](Value& v, const Forces& f) {
        v.first += f.sum() * f.sum();
-       return f.rate * f.sum() / (std::sqrt(v.first) + 0.01);
+       return f.learning_rate * f.sum() / (std::sqrt(v.first) + 0.01);
      }},
     {"RMSProp", "rms_decay: 0.9 delta: 0.01", 1,
      [](Value& v, const Forces& f) {
        v.first = 0.9 * v.first + 0.1 * f.sum() * f.sum();
-       return f.rate * f.sum() / (std::sqrt(v.first) + 0.01);
+       return f.learning_rate * f.sum() / (std::sqrt(v.first) + 0.01);
      }},
     {"AdaDelta", "momentum: 0.9 delta: 0.01", 2,
      [](Value& v, const Forces& f) {
        v.first = 0.9 * v.first + 0.1 * f.sum() * f.sum();
        const double move = f.sum() * std::sqrt(v.second + 0.01) / std::sqrt(v.first + 0.01);
        v.second = 0.9 * v.second + 0.1 * move * move;
-       return f.rate * move;
+       return f.learning_rate * move;
      }},
     {"Adam", "momentum: 0.8 momentum2: 0.95 delta: 0.01", 2,
      [](Value& v, const Forces& f) {
        move_moments(v, f.sum());
        const double correction =
            std::sqrt(1 - std::pow(0.95, f.step)) / (1 - std::pow(0.8, f.step));
-       return f.rate * correction * v.first / (std::sqrt(v.second) + 0.01);
+       return f.learning_rate * correction * v.first / (std::sqrt(v.second) + 0.01);
      }},
     {"AdamW", "momentum: 0.8 momentum2: 0.95 delta: 0.01", 2,
      [](Value& v, const Forces& f) {
        move_moments(v, f.loss);
        const double mean = v.first / (1 - std::pow(0.8, f.step));
        const double square = v.second / (1 - std::pow(0.95, f.step));
-       return f.rate * (mean / (std::sqrt(square) + 0.01) + f.decay);
+       return f.learning_rate * (mean / (std::sqrt(square) + 0.01) + f.decay);
      }},
 };
 
@@ -169,7 +170,7 @@ struct Expected {
         const double sign = v.weight == 0 ? 0 : std::copysign(1, v.weight);
         v.weight -= rule.change(v, {gradient[i] * std::min(1.0, variant.longest / length),
                                     v.decay_mult * (variant.l2 * v.weight + variant.l1 * sign),
-                                    v.lr_mult * kRate * std::pow(0.5, step / 4), step + 1});
+                                    v.lr_mult * kLearningRate * std::pow(0.5, step / 4), step + 1});
       }
     }
   }
@@ -255,10 +256,10 @@ TEST(LearningRate, FollowsEachPolicy) {
       {"'poly' power: 1 warmup_iter: 20 warmup_factor: 0.5", {{0, 1}, {10, 1.35}, {20, 1.6}}},
   };
   for (const auto& [policy, rates] : cases) {
-    const LearningRate rate(
+    const LearningRate learning_rate(
         PrototxtReader().parse_solver("base_lr: 2 max_iter: 100 lr_policy: " + policy));
     for (const auto& [iteration, expected] : rates) {
-      EXPECT_NEAR(rate.at(iteration), expected, 1e-6) << policy << " at " << iteration;
+      EXPECT_NEAR(learning_rate.at(iteration), expected, 1e-6) << policy << " at " << iteration;
     }
   }
 }

@@ -1,4 +1,4 @@
-// How a test sets up the stand-in card, and what it can learn from it.
+// How a test sets up the stand-in GPU, and what it can learn from it.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@ struct Settings {
   std::int64_t architecture = 90;  ///< 75, 90 or 120.
   std::int64_t capacity = std::int64_t{8} << 30;
   std::int64_t driver = 13000;  ///< 0 for none.
-  std::int64_t cards = 1;
+  std::int64_t gpus = 1;
   std::int64_t computes = 1;  ///< 0 checks every call but touches no memory, for huge problems.
 
   // Faults.
@@ -21,8 +21,7 @@ struct Settings {
   std::int64_t failing_convolutions = 0;  ///< So many fail when they are queued...
   std::int64_t convolution_status = 0;    ///< ...with this status.
   std::int64_t faulting_product = 0;      ///< This matrix product, from 1, makes an illegal access.
-  std::int64_t miscounted_sum =
-      0;  ///< In this sum over cards, from 1, card 1 asks for a value less.
+  std::int64_t miscounted_sum = 0;  ///< In this sum over GPUs, from 1, GPU 1 asks for a value less.
 };
 
 struct Counts {
@@ -35,7 +34,7 @@ struct Counts {
   std::int64_t uploads = 0;
   std::int64_t downloads = 0;
   std::int64_t device_copies = 0;
-  std::int64_t waits = 0;        ///< For a stream or the card.
+  std::int64_t waits = 0;        ///< For a stream or the GPU.
   std::int64_t event_waits = 0;  ///< Which loader threads make.
   std::int64_t allocations = 0;
   std::int64_t plans = 0;

@@ -1,9 +1,9 @@
 // The calls of cuBLAS that Lungo makes.
 #include <cublas_v2.h>
 
-#include "stand_in/card.hpp"
+#include "stand_in/gpu.hpp"
 
-using stand_in::LockedCard;
+using stand_in::LockedGpu;
 
 namespace {
 
@@ -78,13 +78,13 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
 }
 
 cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, std::size_t bytes) {
-  const LockedCard card;
-  if (!card->expect(reinterpret_cast<std::uintptr_t>(workspace) % 256 == 0 &&
-                        card->memory.holds(workspace, bytes),
-                    "cuBLAS's workspace must be on the card, at a 256-byte boundary")) {
+  const LockedGpu gpu;
+  if (!gpu->expect(reinterpret_cast<std::uintptr_t>(workspace) % 256 == 0 &&
+                       gpu->memory.holds(workspace, bytes),
+                   "cuBLAS's workspace must be on the GPU, at a 256-byte boundary")) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  card->memory.seal(workspace);
+  gpu->memory.seal(workspace);
   state_of(handle).workspace = workspace;
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -99,17 +99,17 @@ cublasStatus_t cublasSgemmStridedBatched_64(cublasHandle_t handle, cublasOperati
   const Matrices a{a_first, turn_a == CUBLAS_OP_T, m, k, a_leading, a_stride};
   const Matrices b{b_first, turn_b == CUBLAS_OP_T, k, n, b_leading, b_stride};
   const Matrices c{c_first, false, m, n, c_leading, c_stride};
-  const LockedCard card;
-  const stand_in::Memory& memory = card->memory;
-  if (!card->expect(state_of(handle).workspace != nullptr, "cuBLAS has lost its workspace") ||
-      !card->expect(a.lie_in(memory, batch) && b.lie_in(memory, batch) && c.lie_in(memory, batch),
-                    "each matrix must lie in one block")) {
+  const LockedGpu gpu;
+  const stand_in::Memory& memory = gpu->memory;
+  if (!gpu->expect(state_of(handle).workspace != nullptr, "cuBLAS has lost its workspace") ||
+      !gpu->expect(a.lie_in(memory, batch) && b.lie_in(memory, batch) && c.lie_in(memory, batch),
+                   "each matrix must lie in one block")) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  card->controls.counts.tf32_products += state_of(handle).tf32 ? 1 : 0;
-  const bool faults = ++card->controls.counts.products == card->controls.settings.faulting_product;
+  gpu->controls.counts.tf32_products += state_of(handle).tf32 ? 1 : 0;
+  const bool faults = ++gpu->controls.counts.products == gpu->controls.settings.faulting_product;
   const cudaError_t status =
-      card->queue(state_of(handle).stream, [=, &fault = card->fault, times = *alpha, kept = *beta] {
+      gpu->queue(state_of(handle).stream, [=, &fault = gpu->fault, times = *alpha, kept = *beta] {
         if (faults) fault = cudaErrorIllegalAddress;
         multiply(a, b, c, batch, times, kept);
       });

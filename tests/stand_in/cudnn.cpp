@@ -1,4 +1,4 @@
-// The real cuDNN builds the descriptors and the plans, for a described card. Only its handles and
+// The real cuDNN builds the descriptors and the plans, for a described GPU. Only its handles and
 // the execution of a plan, which need a driver, are replaced.
 #include <cudnn.h>
 #include <dlfcn.h>
@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "stand_in/card.hpp"
-#include "stand_in/card_description.hpp"
+#include "stand_in/gpu.hpp"
+#include "stand_in/gpu_description.hpp"
 #include "stand_in/planned_work.hpp"
 
 namespace stand_in {
@@ -39,18 +39,18 @@ std::map<Descriptor, Notes>& all_notes() {
   return *notes;
 }
 
-Descriptor described_card(Index architecture) {
-  static std::map<Index, Descriptor> cards;
-  Descriptor& card = cards[architecture];
-  if (card == nullptr) {
-    const std::string json = describe_card(architecture);
-    REAL(cudnnBackendCreateDescriptor)(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &card);
+Descriptor described_gpu(Index architecture) {
+  static std::map<Index, Descriptor> gpus;
+  Descriptor& gpu = gpus[architecture];
+  if (gpu == nullptr) {
+    const std::string json = describe_gpu(architecture);
+    REAL(cudnnBackendCreateDescriptor)(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &gpu);
     REAL(cudnnBackendSetAttribute)
-    (card, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, std::ssize(json),
+    (gpu, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, std::ssize(json),
      json.data());
-    REAL(cudnnBackendFinalize)(card);
+    REAL(cudnnBackendFinalize)(gpu);
   }
-  return card;
+  return gpu;
 }
 
 std::shared_ptr<const PlannedWork> work_in(Descriptor plan) {
@@ -87,40 +87,40 @@ void count_engine_notes(Descriptor config, Counts& counts) {
 }
 
 // The real library checks none of this: it faults, or corrupts a neighbour.
-cudnnStatus_t check_memory(Card& card, const PlannedWork& work, const Pointers& pointers,
+cudnnStatus_t check_memory(Gpu& gpu, const PlannedWork& work, const Pointers& pointers,
                            const char* workspace, Index workspace_bytes) {
   const auto is_aligned = [](const void* pointer) {
     return reinterpret_cast<std::uintptr_t>(pointer) % 256 == 0;
   };
-  if (!card.expect(is_aligned(workspace), "a workspace must start on a 256-byte boundary")) {
+  if (!gpu.expect(is_aligned(workspace), "a workspace must start on a 256-byte boundary")) {
     return CUDNN_STATUS_BAD_PARAM_MISALIGNED_POINTER;
   }
-  bool whole = workspace_bytes == 0 || card.memory.holds(workspace, workspace_bytes);
+  bool whole = workspace_bytes == 0 || gpu.memory.holds(workspace, workspace_bytes);
   for (const auto& [id, tensor] : work.tensors()) {
     if (tensor.is_virtual) continue;
     const auto* first =
         reinterpret_cast<const char*>(pointers.contains(id) ? pointers.at(id) : nullptr);
     const Index bytes = tensor.bytes();
-    card.controls.counts.loosely_aligned += is_aligned(first) ? 0 : 1;
-    if (!card.expect(reinterpret_cast<std::uintptr_t>(first) % tensor.alignment == 0,
-                     "a tensor must be aligned as it was declared")) {
+    gpu.controls.counts.loosely_aligned += is_aligned(first) ? 0 : 1;
+    if (!gpu.expect(reinterpret_cast<std::uintptr_t>(first) % tensor.alignment == 0,
+                    "a tensor must be aligned as it was declared")) {
       return CUDNN_STATUS_BAD_PARAM_MISALIGNED_POINTER;
     }
     const bool apart =
         workspace_bytes == 0 || first + bytes <= workspace || workspace + workspace_bytes <= first;
-    whole = whole && apart && card.memory.holds(first, bytes);
-    card.controls.counts.largest_tensor =
-        std::max(card.controls.counts.largest_tensor, tensor.count());
+    whole = whole && apart && gpu.memory.holds(first, bytes);
+    gpu.controls.counts.largest_tensor =
+        std::max(gpu.controls.counts.largest_tensor, tensor.count());
   }
-  return card.expect(whole, "the workspace and each tensor must lie in one block, and apart")
+  return gpu.expect(whole, "the workspace and each tensor must lie in one block, and apart")
              ? CUDNN_STATUS_SUCCESS
              : CUDNN_STATUS_BAD_PARAM_SIZE_INSUFFICIENT;
 }
 
 cudnnStatus_t execute(cudaStream_t stream, Descriptor plan, const Notes& pack) {
-  const LockedCard card;
-  Settings& settings = card->controls.settings;
-  Counts& counts = card->controls.counts;
+  const LockedGpu gpu;
+  Settings& settings = gpu->controls.settings;
+  Counts& counts = gpu->controls.counts;
   if (settings.failing_convolutions > 0) {
     --settings.failing_convolutions;
     return static_cast<cudnnStatus_t>(settings.convolution_status);
@@ -129,7 +129,7 @@ cudnnStatus_t execute(cudaStream_t stream, Descriptor plan, const Notes& pack) {
   const Index bytes = workspace_bytes_of(plan);
   Pointers pointers;
   for (std::size_t i = 0; i < pack.ids.size(); ++i) pointers[pack.ids[i]] = pack.pointers.at(i);
-  const cudnnStatus_t status = check_memory(*card, *work, pointers, pack.workspace, bytes);
+  const cudnnStatus_t status = check_memory(*gpu, *work, pointers, pack.workspace, bytes);
   if (status != CUDNN_STATUS_SUCCESS) return status;
 
   ++counts.convolutions;
@@ -139,7 +139,7 @@ cudnnStatus_t execute(cudaStream_t stream, Descriptor plan, const Notes& pack) {
   counts.largest_workspace = std::max(counts.largest_workspace, bytes);
   counts.last_engine = work->engine();
   count_engine_notes(all_notes().at(plan).config, counts);
-  const cudaError_t queued = card->queue(stream, [=, workspace = pack.workspace] {
+  const cudaError_t queued = gpu->queue(stream, [=, workspace = pack.workspace] {
     poison(workspace, bytes);
     work->compute(pointers);
   });
@@ -159,8 +159,7 @@ using namespace stand_in;
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
-  const auto status =
-      static_cast<cudnnStatus_t>(LockedCard()->controls.settings.cudnn_start_status);
+  const auto status = static_cast<cudnnStatus_t>(LockedGpu()->controls.settings.cudnn_start_status);
   if (status == CUDNN_STATUS_SUCCESS) *handle = reinterpret_cast<cudnnHandle_t>(new cudaStream_t{});
   return status;
 }
@@ -177,19 +176,19 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
 
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type, Descriptor* created) {
   static const auto real = REAL(cudnnBackendCreateDescriptor);
-  const LockedCard card;
+  const LockedGpu gpu;
   const cudnnStatus_t status = real(type, created);
   if (status != CUDNN_STATUS_SUCCESS) return status;
   all_notes()[*created] = {type};
   if (type != CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR) return status;
-  Descriptor described = described_card(card->controls.settings.architecture);
+  Descriptor described = described_gpu(gpu->controls.settings.architecture);
   return cudnnBackendSetAttribute(*created, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP,
                                   CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &described);
 }
 
 cudnnStatus_t cudnnBackendDestroyDescriptor(Descriptor descriptor) {
   static const auto real = REAL(cudnnBackendDestroyDescriptor);
-  const LockedCard card;
+  const LockedGpu gpu;
   all_notes().erase(descriptor);
   return real(descriptor);
 }
@@ -198,7 +197,7 @@ cudnnStatus_t cudnnBackendSetAttribute(Descriptor descriptor, cudnnBackendAttrib
                                        cudnnBackendAttributeType_t type, Index count,
                                        const void* values) {
   static const auto real = REAL(cudnnBackendSetAttribute);
-  const LockedCard card;
+  const LockedGpu gpu;
   Notes& notes = all_notes()[descriptor];
   if (type == CUDNN_TYPE_HANDLE) {
     notes.has_handle = *static_cast<const cudnnHandle_t*>(values) != nullptr;
@@ -218,29 +217,29 @@ cudnnStatus_t cudnnBackendSetAttribute(Descriptor descriptor, cudnnBackendAttrib
 
 cudnnStatus_t cudnnBackendFinalize(Descriptor descriptor) {
   static const auto real = REAL(cudnnBackendFinalize);
-  const LockedCard card;
-  const Settings& settings = card->controls.settings;
+  const LockedGpu gpu;
+  const Settings& settings = gpu->controls.settings;
   Notes& notes = all_notes()[descriptor];
   if (notes.type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR &&
       (notes.mode == CUDNN_HEUR_MODE_A ? settings.preferred_engines : settings.fallback_engines) ==
           0) {
     return CUDNN_STATUS_NOT_SUPPORTED;
   }
-  const bool needs_card = notes.type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR ||
-                          notes.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR;
-  if (!card->expect(!needs_card || notes.has_handle, "a graph and a plan need a handle"))
+  const bool needs_gpu = notes.type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR ||
+                         notes.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR;
+  if (!gpu->expect(!needs_gpu || notes.has_handle, "a graph and a plan need a handle"))
     return CUDNN_STATUS_BAD_PARAM_NULL_POINTER;
   const cudnnStatus_t status = real(descriptor);
   if (status != CUDNN_STATUS_SUCCESS || notes.type != CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
     return status;
-  ++card->controls.counts.plans;
+  ++gpu->controls.counts.plans;
   notes.work = work_in(descriptor);
   return notes.work->batch() <= settings.largest_planned_batch ? status
                                                                : CUDNN_STATUS_NOT_SUPPORTED_SHAPE;
 }
 
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, Descriptor plan, Descriptor pack) {
-  const LockedCard card;
+  const LockedGpu gpu;
   return execute(stream_of(handle), plan, all_notes().at(pack));
 }
 

@@ -1,4 +1,4 @@
-// The stand-in card's memory. The host cannot touch it, and it starts as NaN.
+// The stand-in GPU's memory. The host cannot touch it, and it starts as NaN.
 #pragma once
 
 #include <cstddef>

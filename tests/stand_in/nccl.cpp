@@ -1,4 +1,4 @@
-// The calls of NCCL that Lungo makes. The workers' cards meet in shared memory, and a sum fails
+// The calls of NCCL that Lungo makes. The workers' GPUs meet in shared memory, and a sum fails
 // unless every one of them has asked for the same.
 #include <fcntl.h>
 #include <nccl.h>
@@ -13,9 +13,9 @@
 #include <thread>
 #include <vector>
 
-#include "stand_in/card.hpp"
+#include "stand_in/gpu.hpp"
 
-using stand_in::LockedCard;
+using stand_in::LockedGpu;
 
 namespace {
 
@@ -27,7 +27,7 @@ constexpr Index kChunkFloats = 1 << 16;
 struct Seat {
   std::atomic<Index> meetings;
   std::atomic<bool> has_left;
-  int card;
+  int gpu;
   Index count;
   std::array<float, kChunkFloats> values;
 };
@@ -89,7 +89,7 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 }
 
 ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int ranks, ncclUniqueId id, int rank) {
-  const LockedCard card;
+  const LockedGpu gpu;
   const int file = shm_open(id.internal, O_RDWR | O_CREAT, 0600);
   const auto bytes = static_cast<off_t>(ranks * sizeof(Seat));
   if (ranks > kMostRanks || file < 0 || ftruncate(file, bytes) != 0) return ncclInvalidArgument;
@@ -97,11 +97,11 @@ ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int ranks, ncclUniqueId 
       static_cast<Seat*>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
   close(file);
   auto state = std::make_unique<Communicator>(Communicator{{seats, seats + ranks}, rank});
-  state->own().card = card->index;
+  state->own().gpu = gpu->index;
   state->meet();
   shm_unlink(id.internal);
-  if (!card->expect(std::ranges::count(state->seats, card->index, &Seat::card) == 1,
-                    "each rank needs a card of its own")) {
+  if (!gpu->expect(std::ranges::count(state->seats, gpu->index, &Seat::gpu) == 1,
+                   "each rank needs a GPU of its own")) {
     return ncclInvalidUsage;
   }
   *communicator = reinterpret_cast<ncclComm_t>(state.release());
@@ -117,26 +117,25 @@ ncclResult_t ncclCommAbort(ncclComm_t communicator) {
 // It reads as early and writes as late as the streams allow, so that a missing wait shows.
 ncclResult_t ncclAllReduce(const void* from, void* to, std::size_t count, ncclDataType_t type,
                            ncclRedOp_t operation, ncclComm_t communicator, cudaStream_t handle) {
-  const LockedCard card;
+  const LockedGpu gpu;
   Communicator& state = communicator_of(communicator);
   const std::size_t bytes = count * sizeof(float);
-  const auto stream = card->stream(handle);
-  if (!stream || !card->expect(type == ncclFloat && operation == ncclSum &&
-                                   card->memory.holds(from, bytes) && card->memory.holds(to, bytes),
-                               "a sum takes floats that lie in one block")) {
+  const auto stream = gpu->stream(handle);
+  if (!stream || !gpu->expect(type == ncclFloat && operation == ncclSum &&
+                                  gpu->memory.holds(from, bytes) && gpu->memory.holds(to, bytes),
+                              "a sum takes floats that lie in one block")) {
     return ncclInvalidArgument;
   }
-  const bool miscounts = ++state.sums == card->controls.settings.miscounted_sum && card->index == 1;
-  if (!card->expect(state.agree_on(static_cast<Index>(count) - (miscounts ? 1 : 0)),
-                    "every rank must make the same collective calls in the same order")) {
+  const bool miscounts = ++state.sums == gpu->controls.settings.miscounted_sum && gpu->index == 1;
+  if (!gpu->expect(state.agree_on(static_cast<Index>(count) - (miscounts ? 1 : 0)),
+                   "every rank must make the same collective calls in the same order")) {
     return ncclInvalidUsage;
   }
   const auto values = std::make_shared<std::vector<float>>(count);
-  card->queue(handle,
-              [=] { std::copy_n(static_cast<const float*>(from), count, values->begin()); });
-  card->reach({stream, stream->queued()});
+  gpu->queue(handle, [=] { std::copy_n(static_cast<const float*>(from), count, values->begin()); });
+  gpu->reach({stream, stream->queued()});
   state.add_up(*values);
-  card->queue(handle, [=] { std::ranges::copy(*values, static_cast<float*>(to)); });
+  gpu->queue(handle, [=] { std::ranges::copy(*values, static_cast<float*>(to)); });
   return ncclSuccess;
 }
 

@@ -14,7 +14,7 @@ Index id_in(const nlohmann::json& node, const char* name, const char* other_name
 }
 
 void require(bool holds, const nlohmann::json& node) {
-  if (!holds) throw std::runtime_error("the stand-in card cannot compute " + node.dump());
+  if (!holds) throw std::runtime_error("the stand-in GPU cannot compute " + node.dump());
 }
 
 }  // namespace

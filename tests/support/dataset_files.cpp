@@ -75,16 +75,15 @@ PhotoSet random_photo_set(int seed) {
   shuffle_by(set.classes, random.fork(0));
   set.classes.resize(3 + random.below(0, 4));
   const Index count = 24 + random.below(1, 16);
-  Picture picture;
+  Image image;
   for (int i = 0; i < count; ++i) {
     const Random draws = random.fork(i + 1);
     Photo photo{.stem = std::to_string(i), .ending = draws.below(0, 2) == 0 ? ".png" : ".jpg"};
     const bool is_copy = i % 6 == 5;
-    photo.width = is_copy ? picture.width * 3 / 4 : 80 + static_cast<int>(draws.below(1, 40));
-    photo.height = is_copy ? picture.height * 3 / 4 : 80 + static_cast<int>(draws.below(2, 40));
-    picture =
-        resized(is_copy ? picture : noise(6, 5, 3, 1000 * seed + i), photo.width, photo.height);
-    photo.bytes = photo.ending == ".png" ? encode_png(picture) : encode_jpeg(picture);
+    photo.width = is_copy ? image.width * 3 / 4 : 80 + static_cast<int>(draws.below(1, 40));
+    photo.height = is_copy ? image.height * 3 / 4 : 80 + static_cast<int>(draws.below(2, 40));
+    image = resized(is_copy ? image : noise(6, 5, 3, 1000 * seed + i), photo.width, photo.height);
+    photo.bytes = photo.ending == ".png" ? encode_png(image) : encode_jpeg(image);
     for (Index box = 0; box < draws.below(3, 4); ++box)
       photo.boxes.push_back(random_box(set, photo, draws.fork(box)));
     if (i < std::ssize(set.classes)) photo.boxes.push_back({set.classes[i], {1, 2, 30, 20}});
@@ -97,7 +96,7 @@ PhotoSet random_photo_set(int seed) {
   return set;
 }
 
-void put_pictures(const PhotoSet& set, const std::string& folder) {
+void put_images(const PhotoSet& set, const std::string& folder) {
   for (const Photo& photo : set.photos) put(folder + photo.file_name(), photo.bytes);
 }
 

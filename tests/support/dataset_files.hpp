@@ -37,7 +37,7 @@ struct PhotoSet {
 PhotoSet random_photo_set(int seed);
 
 // A folder's name is given with its slash.
-void put_pictures(const PhotoSet& set, const std::string& folder);
+void put_images(const PhotoSet& set, const std::string& folder);
 void put_voc(const PhotoSet& set, const std::string& folder);
 void put_labelme(const PhotoSet& set, const std::string& folder);
 void put_yolo(const PhotoSet& set, const std::string& folder);

@@ -8,7 +8,7 @@
 namespace lungo::test {
 namespace {
 
-const std::string kPictures = R"(
+const std::string kImages = R"(
   var { batch: 4  test_batch: 4  mirror: false }
   layer { name: "data" type: "AnnotatedData" top: ["data", "label"] include { phase: TRAIN }
           data_param { source: "db" batch_size: "${batch}" }
@@ -20,7 +20,7 @@ const std::string kPictures = R"(
 }  // namespace
 
 std::string tiny_ssd() {
-  return kPictures + R"(
+  return kImages + R"(
     import: "blocks/ssd.prototxt"
     var { classes: 2  size: 32 }
     layer { name: "f" type: "ConvBN" bottom: "data" top: "f" repeat: 3 with { channels: 16 stride: 2 } }
@@ -30,7 +30,7 @@ std::string tiny_ssd() {
 }
 
 std::string tiny_yolo() {
-  return kPictures + R"(
+  return kImages + R"(
     import: "blocks/yolo.prototxt"
     var { classes: 2  score: "CocoScore"
           anchor_width0: 10  anchor_width1: 12  anchor_width2: 13  anchor_width3: 26
@@ -57,13 +57,13 @@ std::string tiny_mask_rcnn() {
 }
 
 void put_detector_job(const std::string& net, int with_objects) {
-  constexpr int kPicturesInAll = 12;
+  constexpr int kImagesInAll = 12;
   const CommandFiles replacing(/*overwrite*/ true);
   DatabaseWriter writer("db");
-  for (int i = 0; i < kPicturesInAll; ++i) {
+  for (int i = 0; i < kImagesInAll; ++i) {
     AnnotatedRecord record = shapes(64, 64, i);
     if (i >= with_objects) record.objects.clear();
-    writer.put(record_key(i, kPicturesInAll, ""), serialize(record));
+    writer.put(record_key(i, kImagesInAll, ""), serialize(record));
   }
   writer.commit({.class_names = {"background", "red box", "green"}});
   put("net.prototxt", net);

@@ -1,4 +1,4 @@
-// A tiny detector of each family, for the pictures of shapes.hpp in the LMDB `db`. Each has the
+// A tiny detector of each family, for the images of shapes.hpp in the LMDB `db`. Each has the
 // variables `batch`, `test_batch` and `frozen_norm`.
 #pragma once
 
@@ -12,7 +12,7 @@ std::string tiny_yolo();
 /// Also `size` and `channels`.
 std::string tiny_mask_rcnn();
 
-/// Writes `db` with twelve pictures, of which only the first `with_objects` have any, and
+/// Writes `db` with twelve images, of which only the first `with_objects` have any, and
 /// net.prototxt and solver.prototxt. The solver takes one seeded step of SGD, and saves as `run`.
 void put_detector_job(const std::string& net, int with_objects = 12);
 

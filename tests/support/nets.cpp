@@ -8,7 +8,7 @@ namespace lungo::test {
 
 std::unique_ptr<Backend> open_test_device(bool optimize) {
   const DeviceOptions options{.optimize = optimize};
-  return stand_in_card() != nullptr ? open_gpu(0, options) : open_cpu(options);
+  return stand_in_gpu() != nullptr ? open_gpu(0, options) : open_cpu(options);
 }
 
 TestNet::TestNet(const std::string& prototxt, const NetOptions& options, std::uint64_t seed)

@@ -8,7 +8,7 @@
 namespace lungo::test {
 
 /// Every test that runs a net takes its device from here, and never touches that device's memory.
-/// It is the stand-in card if that is loaded, and otherwise the CPU.
+/// It is the stand-in GPU if that is loaded, and otherwise the CPU.
 std::unique_ptr<Backend> open_test_device(bool optimize = true);
 
 inline const NetOptions kTraining{.state = {Phase::kTrain}, .backward = true};

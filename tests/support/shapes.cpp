@@ -11,7 +11,7 @@ AnnotatedRecord shapes(int width, int height, int seed) {
   const auto between = [&](int low, int high) {
     return low + static_cast<int>(draws.below(high - low + 1));
   };
-  Picture picture(width, height, 3);
+  Image image(width, height, 3);
   AnnotatedRecord record{.width = width,
                          .height = height,
                          .image_id = std::to_string(seed),
@@ -27,7 +27,7 @@ AnnotatedRecord shapes(int width, int height, int seed) {
           label == 1 ? wide : static_cast<int>(divide_up(Index{y - top + 1} * wide, high));
       for (int x = left; x < left + row; ++x) {
         inside[y * width + x] = 1;
-        picture.row(y)[3 * x + 3 - label] = 255;
+        image.row(y)[3 * x + 3 - label] = 255;
       }
     }
     Object object{.label = label,
@@ -38,7 +38,7 @@ AnnotatedRecord shapes(int width, int height, int seed) {
     if (label == 2) object.mask = Mask::from_pixels(inside, width, height);
     record.objects.push_back(object);
   }
-  record.datum = {.bytes = encode_png(picture), .encoded = true};
+  record.datum = {.bytes = encode_png(image), .encoded = true};
   return record;
 }
 

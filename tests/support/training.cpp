@@ -41,7 +41,7 @@ snapshot_prefix: "run"
 }  // namespace
 
 std::string on_test_device(const std::string& verb, const std::string& flags) {
-  return verb + (stand_in_card() != nullptr ? " --gpu=0 " : " --gpu=none ") + flags;
+  return verb + (stand_in_gpu() != nullptr ? " --gpu=0 " : " --gpu=none ") + flags;
 }
 
 Outcome try_training(const std::string& flags) {

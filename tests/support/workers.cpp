@@ -20,16 +20,16 @@ bool has_mpi() {
 }
 
 bool can_start_workers() {
-  return stand_in_card() != nullptr || has_mpi();
+  return stand_in_gpu() != nullptr || has_mpi();
 }
 
 Start start_of(int workers) {
   if (workers == 1) return {};
-  if (stand_in_card() == nullptr)
+  if (stand_in_gpu() == nullptr)
     return {mpirun() + " -n " + std::to_string(workers), "--threads=1 "};
-  std::string cards = "0";
-  for (int card = 1; card < workers; ++card) cards += "," + std::to_string(card);
-  return {"env STAND_IN_CARD=cards=4", "--threads=1 --gpu=" + cards + " "};
+  std::string gpus = "0";
+  for (int gpu = 1; gpu < workers; ++gpu) gpus += "," + std::to_string(gpu);
+  return {"env STAND_IN_CARD=cards=4", "--threads=1 --gpu=" + gpus + " "};
 }
 
 Outcome try_training_with(int workers, const std::string& flags) {

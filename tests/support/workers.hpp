@@ -1,4 +1,4 @@
-// Training with several workers: on stand-in cards if that is loaded, and otherwise under mpirun.
+// Training with several workers: on stand-in GPUs if that is loaded, and otherwise under mpirun.
 #pragma once
 
 #include "support/training.hpp"
@@ -24,6 +24,6 @@ std::string train_with(int workers, const std::string& flags = "");
 #define LUNGO_NEEDS_WORKERS()                                                      \
   if (!::lungo::test::can_start_workers()) {                                       \
     ASSERT_EQ(std::getenv("LUNGO_REQUIRE_MPI"), nullptr) << "Open MPI is missing"; \
-    GTEST_SKIP() << "this test needs Open MPI or the stand-in card";               \
+    GTEST_SKIP() << "this test needs Open MPI or the stand-in GPU";                \
   }                                                                                \
   static_assert(true)

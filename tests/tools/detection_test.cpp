@@ -2,10 +2,10 @@
 #include <filesystem>
 
 #include "data/fixtures.hpp"
+#include "predict/detector.hpp"
 #include "scaffold/anchors.hpp"
 #include "scaffold/priors.hpp"
 #include "scaffold/zoo_models.hpp"
-#include "predict/detector.hpp"
 #include "support/json.hpp"
 #include "support/shapes.hpp"
 #include "support/training.hpp"
@@ -182,7 +182,7 @@ TEST(Inspect, DrawsSamplesAsTheNetSeesThem) {
   const Json drawn = json_of("inspect db --out=seen --count=3 --set=size=600 --model=" +
                              source_path("models/ssd_mobilenet/net.prototxt"))["drawn"];
   ASSERT_EQ(drawn.size(), 3);
-  EXPECT_EQ(decode_picture(contents(drawn[0])).picture.width, 600);
+  EXPECT_EQ(decode_image(contents(drawn[0])).image.width, 600);
   EXPECT_NE(contents(drawn[0]), contents(drawn[1]));  // One record, augmented twice.
 }
 
@@ -204,12 +204,12 @@ void put_bright_spot_detector() {
 }
 
 void put_spot(const std::string& path, augment::Size size, augment::Rectangle spot) {
-  Picture picture(size.width, size.height, 1);
-  augment::paste(augment::plain({spot.width, spot.height}, 1, {250}), spot.left, spot.top, picture);
-  put(path, encode_png(picture));
+  Image image(size.width, size.height, 1);
+  augment::paste(augment::plain({spot.width, spot.height}, 1, {250}), spot.left, spot.top, image);
+  put(path, encode_png(image));
 }
 
-TEST(Predict, GivesBoxesInThePicturesOwnPixels) {
+TEST(Predict, GivesBoxesInTheImagesOwnPixels) {
   const ScratchFolder scratch;
   put_bright_spot_detector();
   put_spot("in/wide.png", {64, 32}, {16, 16, 16, 8});
@@ -218,16 +218,16 @@ TEST(Predict, GivesBoxesInThePicturesOwnPixels) {
   const std::string command = on_test_device(
       "predict",
       "--model=deploy.prototxt --weights=w.caffemodel --scale=0.004 --out=out --labels=names.txt ");
-  const Json pictures = json_of(command + "in")["pictures"];
-  EXPECT_EQ(pictures[0]["detections"], Json::array());
+  const Json images = json_of(command + "in")["pictures"];
+  EXPECT_EQ(images[0]["detections"], Json::array());
   EXPECT_EQ(
-      pictures[1]["detections"],
+      images[1]["detections"],
       Json::parse(R"([{"label": 1, "name": "spot \"1\"", "score": 1, "box": [16, 16, 32, 24]}])"));
   EXPECT_EQ(
       Json::parse(contents("out/coco_results.json")),
       Json::parse(
           R"([{"image_id": "wide", "category_id": 1, "bbox": [16, 16, 16, 8], "score": 1}])"));
-  EXPECT_EQ(decode_picture(contents("out/wide.drawn.jpg")).picture.width, 64);
+  EXPECT_EQ(decode_image(contents("out/wide.drawn.jpg")).image.width, 64);
 
   put("two.txt", "a\nb\n");
   EXPECT_TRUE(mentions(fault_of(command + "--labels=two.txt in"), {"names 2 classes", "has 1"}));
@@ -265,7 +265,7 @@ TEST(Predict, JoinsAnObjectThatEveryTileCuts) {
   EXPECT_EQ(found[1].box, (Box{80, 60, 105, 70}));
 }
 
-TEST(Predict, TilesCoverThePictureAndOverlap) {
+TEST(Predict, TilesCoverTheImageAndOverlap) {
   for (int length = 1; length < 200; ++length) {
     int covered = 0;
     for (const augment::Rectangle& tile : tiles_of({length, 5}, 32)) {

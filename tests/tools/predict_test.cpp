@@ -55,7 +55,7 @@ TEST(Predict, GivesTheReferenceOutputsOfPretrainedModels) {
   }
 }
 
-// Its three scores are the means of the picture's channels.
+// Its three scores are the means of the image's channels.
 void put_deploy_net(const std::string& top = "means") {
   put("deploy.prototxt",
       "input: 'data' input_dim: [10, 3, 2, 2]\n"
@@ -69,13 +69,13 @@ void put_deploy_net(const std::string& top = "means") {
 
 const std::string kDeploy = "--model=deploy.prototxt --weights=w.caffemodel ";
 
-TEST(Predict, PreparesPicturesAsTheFlagsSay) {
+TEST(Predict, PreparesImagesAsTheFlagsSay) {
   const ScratchFolder scratch;
   put_deploy_net();
-  Picture picture(5, 3, 3);
-  for (std::size_t i = 0; i < picture.pixels.size(); ++i) picture.pixels[i] = 10 + 40 * (i % 3);
-  put("photos/a \"b\".png", encode_png(picture));
-  put("photos/notes.txt", "no picture");
+  Image image(5, 3, 3);
+  for (std::size_t i = 0; i < image.pixels.size(); ++i) image.pixels[i] = 10 + 40 * (i % 3);
+  put("photos/a \"b\".png", encode_png(image));
+  put("photos/notes.txt", "no image");
   put("names.txt",
       "\xEF\xBB\xBF"
       "first\r\nsecond\r\nthird é\r\n");
@@ -111,7 +111,7 @@ TEST(Predict, TakesATrainingFileWithItsPreparationAndClassNames) {
   const auto result =
       nlohmann::json::parse(predict(trained + "tree/class0 tree/class1 tree/class2").out);
 
-  // The same pictures as `test` reads, so the same loss.
+  // The same images as `test` reads, so the same loss.
   double loss = 0;
   for (int i = 0; i < 3; ++i) {
     for (const auto& entry : result["pictures"][i]["classes"]) {
@@ -211,9 +211,8 @@ TEST(CaffesCommands, TakeTheOriginalArguments) {
   EXPECT_EQ(contents("ours.binaryproto"), contents("mean.binaryproto"));
   succeeds(
       "convert_imageset --gray --resize_height=4 -resize_width 6 -encoded images/ list.txt small");
-  EXPECT_EQ(
-      decode_picture(parse_datum(Database("small").record(0).value).bytes).picture.pixels.size(),
-      24U);
+  EXPECT_EQ(decode_image(parse_datum(Database("small").record(0).value).bytes).image.pixels.size(),
+            24U);
   EXPECT_EQ(run_shell("bin/convert_imageset -resize images/ list.txt other").status, 2);
 
   succeeds("caffe -solver sgd/solver.prototxt train -weights sgd/tiny_iter_0.caffemodel");

@@ -22,7 +22,7 @@ class KnownFailures : public testing::Test {
     return json_of(on_test_device("check", flags))["memory_bytes"];
   }
 
-  // On the stand-in, the card has only that much. On the CPU, the peak is measured.
+  // On the stand-in, the GPU has only that much. On the CPU, the peak is measured.
   static Outcome run_within(Index bytes, const std::string& verb, const std::string& flags) {
     Outcome outcome = run_shell(
         fmt::format("STAND_IN_CARD=capacity={0} /usr/bin/time -o peak -f %M '{1}' {2}",
@@ -30,7 +30,7 @@ class KnownFailures : public testing::Test {
         fmt::format(" --memory_limit={}", bytes));
     EXPECT_EQ(outcome.status, 0) << outcome.err;
 #ifndef __SANITIZE_ADDRESS__
-    if (stand_in_card() == nullptr) {
+    if (stand_in_gpu() == nullptr) {
       EXPECT_LE(std::stoll(contents("peak")) * 1024, bytes);
     }
 #endif
@@ -56,7 +56,7 @@ TEST_F(KnownFailures, MaskRcnnTrainsTheSameOnTwoOrFourWorkers) {
 TEST_F(KnownFailures, MaskRcnnFitsItsLimitAndATestFirstAddsNothing) {
   put_detector_job(tiny_mask_rcnn());
   const std::string flags = fmt::format("--solver=solver.prototxt --set=batch=1,size={}",
-                                        stand_in_card() != nullptr ? 64 : 640);
+                                        stand_in_gpu() != nullptr ? 64 : 640);
   const std::string with_test = flags + ",test_iter=1,test_interval=1";
   const auto arena_of = [](const std::string& settings) {
     return matches(run_lungo(on_test_device("check", settings)).out,
@@ -71,7 +71,7 @@ TEST_F(KnownFailures, MaskRcnnFitsItsLimitAndATestFirstAddsNothing) {
             1500 * kMebibyte);
 }
 
-TEST_F(KnownFailures, AValidationBatchOf13000RunsInPiecesWithTheSameResult) {
+TEST_F(KnownFailures, AValidationBatchOf13000RunsInMicroBatchesWithTheSameResult) {
   std::vector<Datum> datums(97);
   for (int i = 0; i < std::ssize(datums); ++i) datums[i] = raw_datum(noise(5, 5, 1, i), i % 3);
   write_datums("db", datums);
@@ -91,7 +91,7 @@ TEST_F(KnownFailures, AValidationBatchOf13000RunsInPiecesWithTheSameResult) {
   const Json whole = json_of(on_test_device("test", flags + " --iterations=1"))["outputs"];
   const Outcome in_pieces =
       run_within(planned_bytes(flags) - 60 * kMebibyte, "test", flags + " --iterations=1 --json");
-  EXPECT_TRUE(mentions(in_pieces.err, {"batches of 13000 in pieces of"}));
+  EXPECT_TRUE(mentions(in_pieces.err, {"batches of 13000 in micro-batches of"}));
   for (const char* output : {"accuracy", "loss"}) {
     EXPECT_GT(whole[output], 0);
     EXPECT_NEAR(Json::parse(in_pieces.out)["outputs"][output], whole[output], 1e-5);
@@ -111,7 +111,7 @@ TEST_F(KnownFailures, SsdOnInceptionWithAdamRunsAtEveryBatchSizeUpTo64) {
     layer { name: "mbox" type: "SsdOutputs"
             bottom: ["f_mbox_loc_flat", "f_mbox_conf_flat", "f_mbox_priorbox", "label"] })");
   const auto device = open_test_device();
-  if (stand_in_card() != nullptr) stand_in_card()->counts = {};
+  if (stand_in_gpu() != nullptr) stand_in_gpu()->counts = {};
   for (int batch = 1; batch <= 64; ++batch) {
     PrototxtReader reader(fmt::format("type=Adam,batch={}", batch));
     Solver solver(reader.read_solver("solver.prototxt"), reader, *device, {});
@@ -121,15 +121,15 @@ TEST_F(KnownFailures, SsdOnInceptionWithAdamRunsAtEveryBatchSizeUpTo64) {
     EXPECT_GT(solver.losses().mean(), 0) << batch;
     EXPECT_FALSE(solver.guard().skipped_from(0, 1)[0]) << batch;
   }
-  if (const stand_in::Controls* card = stand_in_card()) {
-    EXPECT_GT(card->counts.odd_workspaces, 0) << "the cause of the failure has not come up";
-    EXPECT_EQ(card->counts.loosely_aligned + card->counts.violations, 0);
+  if (const stand_in::Controls* gpu = stand_in_gpu()) {
+    EXPECT_GT(gpu->counts.odd_workspaces, 0) << "the cause of the failure has not come up";
+    EXPECT_EQ(gpu->counts.loosely_aligned + gpu->counts.violations, 0);
   }
 }
 
 TEST_F(KnownFailures, Yolov3FitsFourGigabytesAtBatch8AndSmallBatchesStayFinite) {
   const std::string flags = zoo("yolov3") + "--set=synthetic=true,batch=8 ";
-  const Index limit = stand_in_card() != nullptr ? 3'000'000'000 : 2048 * kMebibyte;
+  const Index limit = stand_in_gpu() != nullptr ? 3'000'000'000 : 2048 * kMebibyte;
   EXPECT_LE(planned_bytes(fmt::format("{} --threads=2 --memory_limit={}", flags, limit)), limit);
   EXPECT_EQ(run_lungo("check " + flags + "--card_memory=4GB").status, 0);
 

@@ -1,4 +1,4 @@
-// A small detector of each family learns a few pictures by heart.
+// A small detector of each family learns a few images by heart.
 #include "support/detectors.hpp"
 #include "support/json.hpp"
 #include "support/shapes.hpp"
@@ -6,7 +6,7 @@
 namespace lungo::test {
 namespace {
 
-// Returns the last test's outputs and evaluations. The stand-in card is too slow for so many steps.
+// Returns the last test's outputs and evaluations. The stand-in GPU is too slow for so many steps.
 Json overfit(const std::string& net, int steps, const std::string& flags = "") {
   const ScratchFolder scratch;
   put_shapes("db", 4);

@@ -199,23 +199,23 @@ TEST_F(Snapshots, ThatFailEndOnlyAFinishedRun) {
   EXPECT_TRUE(mentions(last.err, {"error: cannot write `run_iter_5.caffemodel`"}));
 }
 
-TEST(WeightAverage, FollowsTheWeightsIsTestedAndSurvivesAResume) {
+TEST(Ema, FollowsTheWeightsIsTestedAndSurvivesAResume) {
   const ScratchFolder scratch;
   put_small_job("average_decay: 0.25 keep_best: 'loss'");
   const std::string flags =
       "--set=snapshot=1,test_iter=1,test_interval=12,test_initialization=false ";
   train(flags);
-  const std::vector<double> average = weights_in("run_iter_12.average.caffemodel");
+  const std::vector<double> ema = weights_in("run_iter_12.average.caffemodel");
   std::vector<double> expected = weights_in("run_iter_11.average.caffemodel");
   const std::vector<double> own = weights_in("run_iter_12.caffemodel");
   for (std::size_t i = 0; i < own.size(); ++i) expected[i] = 0.25 * expected[i] + 0.75 * own[i];
-  EXPECT_TRUE(all_near(average, expected, 1e-5));
-  EXPECT_FALSE(all_near(average, own, 1e-5));
-  EXPECT_EQ(weights_in("best.caffemodel"), average);
+  EXPECT_TRUE(all_near(ema, expected, 1e-5));
+  EXPECT_FALSE(all_near(ema, own, 1e-5));
+  EXPECT_EQ(weights_in("best.caffemodel"), ema);
 
   put("run_iter_12.average.caffemodel", "");
   train(flags + "--snapshot=run_iter_9.solverstate");
-  EXPECT_EQ(weights_in("run_iter_12.average.caffemodel"), average);
+  EXPECT_EQ(weights_in("run_iter_12.average.caffemodel"), ema);
   EXPECT_EQ(weights_in("run_iter_12.caffemodel"), own);
 }
 

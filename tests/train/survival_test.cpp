@@ -26,8 +26,8 @@ class Survival : public testing::Test {
   static void put_records_with_nan(const std::vector<int>& bad) {
     std::vector<Datum> datums;
     for (int record = 0; record < 40; ++record) {
-      const Picture picture = noise(8, 8, 3, record);
-      datums.push_back({{3, 8, 8}, {}, {picture.pixels.begin(), picture.pixels.end()}, record % 3});
+      const Image image = noise(8, 8, 3, record);
+      datums.push_back({{3, 8, 8}, {}, {image.pixels.begin(), image.pixels.end()}, record % 3});
     }
     for (const int record : bad) datums[record].floats[3 * 8 + 3] = NAN;
     write_datums("db", datums);
@@ -181,7 +181,7 @@ TEST_F(Survival, KeepLastRemovesOnlyThisRunsOlderSnapshots) {
   EXPECT_EQ(run_shell("ls *.caffemodel | wc -l").out, "6\n");
 }
 
-// Nothing learns at a rate of 0, and each test sees the same records.
+// Nothing learns at a learning rate of 0, and each test sees the same records.
 TEST_F(Survival, EarlyStopEndsARunThatNoLongerImproves) {
   const std::string flags =
       "--json --snapshot=auto --set=base_lr=0,test_batch=11,test_iter=1,test_interval=2,"
@@ -212,7 +212,7 @@ TEST_F(Survival, AFailedWriteCostsOneSnapshotAndNoEarlierOne) {
   EXPECT_TRUE(mentions(train("--snapshot=auto"), {"Resuming from run_iter_4"}));
 }
 
-// Decoding such a picture takes far longer than this net's step.
+// Decoding such an image takes far longer than this net's step.
 TEST_F(Survival, TheLogSaysWhenTheDataIsSlow) {
   write_datums("db", {encoded(encode_png(noise(900, 900, 3)))});
   const std::string log = train("--gpu=none --set=max_iter=7,display=6");

@@ -244,20 +244,20 @@ TEST_F(Training, RefusesBadSolverFieldsAtTheirLine) {
 
 TEST_F(Training, RefusesASolverThatLacksSomething) {
   const std::string net = "net: 'net.prototxt' ";
-  const std::string rate = "base_lr: 0.1 max_iter: 1\n";
+  const std::string learning_rate = "base_lr: 0.1 max_iter: 1\n";
   const std::string fixed = "lr_policy: 'fixed' ";
   const std::vector<std::pair<std::string, Strings>> cases = {
-      {rate + fixed, {"names no net", "solver.prototxt"}},
-      {rate + fixed + "net: 'gone.prototxt'", {"gone.prototxt", "solver.prototxt:2:"}},
-      {net + rate, {"no `lr_policy`", "`cosine`"}},
-      {net + rate + "lr_policy: 'cosin'", {"`cosine`", "solver.prototxt:2:"}},
-      {net + rate + "lr_policy: 'inv' gamma: 1", {"needs `power`", "solver.prototxt:2:"}},
-      {net + rate + "lr_policy: 'step' gamma: 1 stepsize: 0", {"`stepsize` is 0"}},
+      {learning_rate + fixed, {"names no net", "solver.prototxt"}},
+      {learning_rate + fixed + "net: 'gone.prototxt'", {"gone.prototxt", "solver.prototxt:2:"}},
+      {net + learning_rate, {"no `lr_policy`", "`cosine`"}},
+      {net + learning_rate + "lr_policy: 'cosin'", {"`cosine`", "solver.prototxt:2:"}},
+      {net + learning_rate + "lr_policy: 'inv' gamma: 1", {"needs `power`", "solver.prototxt:2:"}},
+      {net + learning_rate + "lr_policy: 'step' gamma: 1 stepsize: 0", {"`stepsize` is 0"}},
       {net + fixed + "max_iter: 1", {"no `base_lr`"}},
       {net + fixed + "base_lr: 1", {"no `max_iter`"}},
-      {net + rate + fixed + "test_net: 'net.prototxt'", {"1 test net but 0 values"}},
-      {rate + fixed + "net_param {" + marker("alone") + "}", {"has no loss"}},
-      {net + rate + fixed + "snapshot_prefix: 'net.prototxt/folder/run'",
+      {net + learning_rate + fixed + "test_net: 'net.prototxt'", {"1 test net but 0 values"}},
+      {learning_rate + fixed + "net_param {" + marker("alone") + "}", {"has no loss"}},
+      {net + learning_rate + fixed + "snapshot_prefix: 'net.prototxt/folder/run'",
        {"cannot write in the snapshot folder `net.prototxt/folder`", "solver.prototxt:2:"}},
   };
   for (const auto& [solver, parts] : cases) {

@@ -50,7 +50,7 @@ TEST_F(Workers, MakeTheSameFirstUpdateOfAClassifier) {
   expect_the_same_first_update("--set=sync_batch_norm=true");
 }
 
-// Two pictures have objects, so at least two of four workers have none.
+// Two images have objects, so at least two of four workers have none.
 TEST_F(Workers, MakeTheSameFirstUpdateOfSsd) {
   put_detector_job(tiny_ssd(), 2);
   expect_the_same_first_update("--set=sync_batch_norm=true,mirror=true");
@@ -186,7 +186,7 @@ TEST_F(Workers, EndWhenOneHangsOrDiesAndNameIt) {
     const pid_t victim = last_worker_of(run);
     kill(victim, signal);
     EXPECT_NE(run.await_end(), 0);
-    const bool mpirun_reports = signal == SIGKILL && stand_in_card() == nullptr;
+    const bool mpirun_reports = signal == SIGKILL && stand_in_gpu() == nullptr;
     EXPECT_TRUE(
         mentions(contents("log"),
                  {mpirun_reports ? "rank 1" : fmt::format("worker 1 (process {}", victim)}));
@@ -250,7 +250,7 @@ TEST(Launchers, LeaveOneTaskToTrain) {
 
 using GpuWorkers = OnStandIn;
 
-TEST_F(GpuWorkers, TakeAllCardsAndFailOnAMismatchedCollective) {
+TEST_F(GpuWorkers, TakeAllGpusAndFailOnAMismatchedCollective) {
   const ScratchFolder scratch;
   put_small_job();
   const std::string train = "train --solver=solver.prototxt --set=max_iter=2 --gpu=";
@@ -258,7 +258,7 @@ TEST_F(GpuWorkers, TakeAllCardsAndFailOnAMismatchedCollective) {
   EXPECT_EQ(all.status, 0);
   EXPECT_TRUE(mentions(all.err, {"first of 3 workers, which take 12 records"}));
 
-  const Outcome mismatched = run_lungo_with("cards=2 miscounted_sum=4", train + "0,1");
+  const Outcome mismatched = run_lungo_with("GPUs=2 miscounted_sum=4", train + "0,1");
   EXPECT_EQ(mismatched.status, 1);
   EXPECT_TRUE(mentions(mismatched.err, {"same collective calls", "NCCL failed"}));
   EXPECT_TRUE(mentions(run_lungo_with("cards=2", train + "0,2").err, {"no GPU 2", "in worker 1"}));

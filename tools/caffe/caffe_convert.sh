@@ -11,7 +11,7 @@ convert_list() {
   ((${#arguments[@]} == 3)) || bad_usage "it takes three arguments"
   [[ ${flag[backend]:-lmdb} == lmdb ]] || echo "warning: writing an LMDB, which is all that Lungo reads" >&2
 
-  # Caffe too goes on past a picture that it cannot read.
+  # Caffe too goes on past an image that it cannot read.
   local options=("$@" --skip_bad --json) changes=() size encoding result
   [[ -z ${arguments[0]} ]] || options+=("--root=${arguments[0]}")
   if is_on gray; then changes+=(--gray); fi
@@ -34,7 +34,7 @@ convert_list() {
 
   result=$(run_lungo convert "${options[@]}" "${changes[@]}" "--encode=${encoding:-raw}" -- "${arguments[@]:1}")
   if is_on check_size && [[ $result == *'"shape":null'* ]]; then
-    echo "error: the pictures in \`${arguments[2]}\` differ in size" >&2
+    echo "error: the images in \`${arguments[2]}\` differ in size" >&2
     echo "help: run again with -resize_width, -resize_height and -overwrite" >&2
     exit 1
   fi

@@ -68,7 +68,7 @@ class Scene {
       try_item(wardrobe);
   }
 
-  const Picture& picture() const { return picture_; }
+  const Image& image() const { return image_; }
   const std::vector<Item>& items() const { return items_; }
 
  private:
@@ -82,17 +82,17 @@ class Scene {
         const float along = std::lerp(static_cast<float>(y), static_cast<float>(x), across) / kSide;
         const float grain = dice_.between(-6, 6);
         for (int c = 0; c < 3; ++c)
-          picture_.row(y)[3 * x + c] =
+          image_.row(y)[3 * x + c] =
               static_cast<std::uint8_t>(std::lerp(from[c], to[c], along) + grain);
       }
     }
   }
 
-  Picture pick(const Source& wardrobe, int fashion_label, int side) {
+  Image pick(const Source& wardrobe, int fashion_label, int side) {
     for (int attempt = 0; attempt < 1000; ++attempt) {
       const Datum datum = wardrobe.read(dice_.below(wardrobe.size()));
       if (datum.label == fashion_label)
-        return resized(picture_from_planes(datum.bytes, datum.shape[2], datum.shape[1], 1), side,
+        return resized(image_from_planes(datum.bytes, datum.shape[2], datum.shape[1], 1), side,
                        side);
     }
     throw Error(fmt::format("the dataset has next to no items of class {}", fashion_label),
@@ -102,7 +102,7 @@ class Scene {
   void try_item(const Source& wardrobe) {
     const auto kind = static_cast<int>(dice_.below(kKinds.size()));
     const auto side = static_cast<int>(dice_.between(kSmallestItem, kLargestItem));
-    const Picture ink = pick(wardrobe, kKinds[kind].fashion_label, side);
+    const Image ink = pick(wardrobe, kKinds[kind].fashion_label, side);
     const Index left = dice_.below(kSide - side + 1);
     const Index corner = dice_.below(kSide - side + 1) * kSide + left;
     const auto place_of = [&](Index i) { return corner + i / side * kSide + i % side; };
@@ -124,13 +124,13 @@ class Scene {
       for (Item& behind : items_) behind.inside[place_of(i)] = 0;
       const float light = std::lerp(110.F, 255.F, static_cast<float>(ink.pixels[i]) / 255);
       for (int c = 0; c < 3; ++c)
-        picture_.pixels[3 * place_of(i) + c] = static_cast<std::uint8_t>(light * tint[c]);
+        image_.pixels[3 * place_of(i) + c] = static_cast<std::uint8_t>(light * tint[c]);
     }
     items_.push_back(std::move(item));
   }
 
   Dice dice_;
-  Picture picture_{kSide, kSide, 3};
+  Image image_{kSide, kSide, 3};
   std::vector<Item> items_;
 };
 
@@ -158,7 +158,7 @@ void write_split(const std::string& fashion, const fs::path& out, const std::str
   for (Index image = 1; image <= count; ++image) {
     const Scene scene(*wardrobe, Random(split == "train" ? 1 : 2).fork(image));
     const std::string name = fmt::format("{}_{:05}.jpg", split, image);
-    write_file(out / split / name, encode_jpeg(scene.picture()));
+    write_file(out / split / name, encode_jpeg(scene.image()));
     images.push_back(fmt::format(R"({{"id":{},"file_name":"{}","width":{},"height":{}}})", image,
                                  name, kSide, kSide));
     for (const Item& item : scene.items())

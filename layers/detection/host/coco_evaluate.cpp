@@ -1,6 +1,6 @@
 #include "device/host_access.hpp"
 #include "layer/coco_state.hpp"
-#include "layers/detection/truth_rows.hpp"
+#include "layers/detection/ground_truth_rows.hpp"
 
 namespace lungo {
 namespace {
@@ -11,7 +11,7 @@ class CocoEvaluate : public Layer {
  public:
   void declare(Declaration& d) const override {
     require_rows(d.inputs[0], 0, DetectionRow::kValues, "detections");
-    require_rows(d.inputs[1], 1, TruthRow::kValues, "labelled boxes");
+    require_rows(d.inputs[1], 1, GroundTruthRow::kValues, "labelled boxes");
     d.host_values = d.inputs[0].count();
     if (d.inputs.size() > 2) {
       const Shape& masks = d.inputs[2];

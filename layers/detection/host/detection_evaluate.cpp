@@ -4,9 +4,9 @@
 #include "boxes/average_precision.hpp"
 #include "boxes/evaluation_row.hpp"
 #include "layer/detection_states.hpp"
+#include "layers/detection/ground_truth_rows.hpp"
 #include "layers/detection/heads.hpp"
-#include "layers/detection/picture_sizes.hpp"
-#include "layers/detection/truth_rows.hpp"
+#include "layers/detection/image_sizes.hpp"
 
 namespace lungo {
 namespace {
@@ -19,7 +19,7 @@ struct Judge : JudgeState {
     return {pixels.xmin, pixels.ymin, pixels.xmax + 1, pixels.ymax + 1};
   }
 
-  std::optional<PictureSizes> sizes;
+  std::optional<ImageSizes> sizes;
 };
 
 // Of one class in one image.
@@ -62,7 +62,7 @@ class DetectionEvaluate : public Layer {
 
   void declare(Declaration& d) const override {
     require_rows(d.inputs[0], 0, DetectionRow::kValues, "detections");
-    require_rows(d.inputs[1], 1, TruthRow::kValues, "labelled boxes");
+    require_rows(d.inputs[1], 1, GroundTruthRow::kValues, "labelled boxes");
     const Index rows = range_.classes - (range_.background < range_.classes ? 1 : 0) +
                        d.inputs[0].count() / DetectionRow::kValues;
     d.outputs.push_back({{1, 1, rows, EvaluationRow::kValues}, true});
@@ -81,8 +81,8 @@ class DetectionEvaluate : public Layer {
   void forward(const Context& c) const override {
     auto& judge = static_cast<Judge&>(*c.state);
     const HostInput detections(c.device, c.inputs[0]);
-    const HostInput truths(c.device, c.inputs[1]);
-    check_truths(truths.rows<TruthRow>(), 1, range_);
+    const HostInput ground_truths(c.device, c.inputs[1]);
+    check_truths(ground_truths.rows<GroundTruthRow>(), 1, range_);
 
     float last_image = 0;
     const auto is_fresh = [&](float image) {
@@ -93,7 +93,7 @@ class DetectionEvaluate : public Layer {
     };
     std::map<std::pair<float, float>, Group> groups;
     std::vector<float> objects(range_.classes);
-    for (const TruthRow& row : truths.rows<TruthRow>()) {
+    for (const GroundTruthRow& row : ground_truths.rows<GroundTruthRow>()) {
       if (!is_fresh(row.image)) continue;
       const LabelledBox object{judge.measured(row.image, row.box), kind_of(row)};
       groups[{row.image, row.label}].objects.push_back(object);
@@ -120,8 +120,8 @@ class DetectionEvaluate : public Layer {
   }
 
  private:
-  LabelledBox::Kind kind_of(const TruthRow& row) const {
-    if (row.difficult == TruthRow::kCrowd) return LabelledBox::Kind::kCrowd;
+  LabelledBox::Kind kind_of(const GroundTruthRow& row) const {
+    if (row.difficult == GroundTruthRow::kCrowd) return LabelledBox::Kind::kCrowd;
     return counts_difficult_ || row.difficult == 0 ? LabelledBox::Kind::kCounted
                                                    : LabelledBox::Kind::kIgnored;
   }

@@ -19,7 +19,7 @@ struct Findings {
   float best_score = -INFINITY;
 };
 
-// The fork takes the pictures as a fourth bottom, to show them.
+// The fork takes the images as a fourth bottom, to show them.
 std::size_t heads_among(std::size_t inputs, const Shape& last) {
   return inputs == kFirstExtra + 1 && last.rank() == 4 ? kFirstExtra : inputs;
 }
@@ -29,12 +29,12 @@ class DetectionOutput : public Layer {
   explicit DetectionOutput(const LayerSpec& spec)
       : params_(spec.params.child("detection_output_param")),
         options_(params_, "variance_encoded_in_target", kFirstExtra),
-        suppression_(suppression_in(params_.child("nms_param"))),
+        nms_(nms_in(params_.child("nms_param"))),
         background_(params_.get<int>("background_label_id")),
         threshold_(params_.has("confidence_threshold") ? params_.get<float>("confidence_threshold")
                                                        : -INFINITY),
         clips_(params_.get<bool>("clip")) {
-    suppression_.most_kept = params_.get<Index>("keep_top_k");
+    nms_.most_kept = params_.get<Index>("keep_top_k");
     ResultFiles::check(params_.child("save_output_param"));
     if (params_.get<bool>("visualize")) {
       log_warning_once({"DetectionOutput opens no window, so `visualize` does nothing",
@@ -51,8 +51,7 @@ class DetectionOutput : public Layer {
       return most < 0 ? count : std::min(count, most);
     };
     const Index classes = heads.classes - (background_ >= 0 && background_ < heads.classes ? 1 : 0);
-    const Index each =
-        limited(classes * limited(heads.priors, suppression_.top_k), suppression_.most_kept);
+    const Index each = limited(classes * limited(heads.priors, nms_.top_k), nms_.most_kept);
     d.outputs.push_back(
         {{1, 1, heads.images * std::max<Index>(each, 1), DetectionRow::kValues}, true});
     d.host_values = d.outputs[0].shape.count();
@@ -86,7 +85,7 @@ class DetectionOutput : public Layer {
            std::span(findings).subspan(image * heads.classes, heads.classes)) {
         images[image].insert(images[image].end(), some.boxes.begin(), some.boxes.end());
       }
-      keep_highest(images[image], suppression_.most_kept);
+      keep_highest(images[image], nms_.most_kept);
       sort_by_label(images[image]);
     });
     const std::vector<DetectionRow> rows = detection_rows(images);
@@ -117,18 +116,18 @@ class DetectionOutput : public Layer {
       found.best_score = std::max(found.best_score, score);
       if (score > threshold_) found.boxes.push_back({score, label, prior});
     }
-    keep_highest(found.boxes, suppression_.top_k);
+    keep_highest(found.boxes, nms_.top_k);
     for (ScoredBox& one : found.boxes) {
       one.box = heads.predicted_box(image, one.index, heads.slot_of(label));
       if (clips_) one.box = one.box.clipped();
     }
-    found.boxes = suppress(std::move(found.boxes), suppression_);
+    found.boxes = suppress(std::move(found.boxes), nms_);
     return found;
   }
 
   Params params_;
   HeadOptions options_;
-  Suppression suppression_;
+  Nms nms_;
   int background_;
   float threshold_;
   bool clips_;

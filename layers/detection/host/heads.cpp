@@ -29,10 +29,10 @@ Index class_count_in(const Params& params) {
   return classes;
 }
 
-Suppression suppression_in(const Params& params) {
-  const Suppression rule{params.get<float>("nms_threshold"),
-                         params.has("top_k") ? params.get<Index>("top_k") : kNoLimit,
-                         params.get<float>("eta")};
+Nms nms_in(const Params& params) {
+  const Nms rule{params.get<float>("nms_threshold"),
+                 params.has("top_k") ? params.get<Index>("top_k") : kNoLimit,
+                 params.get<float>("eta")};
   if (!(rule.threshold >= 0)) {
     throw Error(params.where("nms_threshold"),
                 fmt::format("its `nms_threshold` is {}", rule.threshold),

@@ -55,8 +55,8 @@ MultiBoxTargets::MultiBoxTargets(const Params& params, Index classes)
       sample_size_(params.get<Index>("sample_size")),
       suppresses_priors_(params.get<bool>("use_prior_for_nms")) {
   if (mines() && params.has("nms_param")) {
-    const Suppression rule = suppression_in(params.child("nms_param"));
-    if (rule.threshold > 0) suppression_ = rule;
+    const Nms rule = nms_in(params.child("nms_param"));
+    if (rule.threshold > 0) nms_ = rule;
   }
   const bool has_background = class_map_.background < classes;
   require(has_background || params.get<std::string>("conf_loss_type") == "LOGISTIC", params,
@@ -78,25 +78,26 @@ MultiBoxTargets::MultiBoxTargets(const Params& params, Index classes)
           "`min_negatives` is for `mining_type: MAX_NEGATIVE`", "remove it, or mine that way");
 }
 
-void MultiBoxTargets::check(std::span<const TruthRow> rows, int input, const Heads& heads) const {
+void MultiBoxTargets::check(std::span<const GroundTruthRow> rows, int input,
+                            const Heads& heads) const {
   check_truths(rows, input, {class_map_.agnostic ? INT_MAX : heads.classes, class_map_.background});
-  for (const TruthRow& row : rows) {
+  for (const GroundTruthRow& row : rows) {
     if (row.image < static_cast<float>(heads.images)) continue;
     throw Error(
         fmt::format("a labelled box belongs to image {} of a batch of {}", row.image, heads.images),
-        "take the pictures and the labels from one data layer");
+        "take the images and the labels from one data layer");
   }
 }
 
-void MultiBoxTargets::match(const Heads& heads, Index image, std::span<const TruthRow> rows,
+void MultiBoxTargets::match(const Heads& heads, Index image, std::span<const GroundTruthRow> rows,
                             std::span<float> targets) const {
   const bool by_class = !matches_priors_ && heads.slots > 1;
   std::vector<std::vector<int>> objects(by_class ? heads.slots : 1);
   std::vector<Box> crowds;
   for (int i = 0; i < std::ssize(rows); ++i) {
-    const TruthRow& row = rows[i];
+    const GroundTruthRow& row = rows[i];
     if (row.is_placeholder() || static_cast<Index>(row.image) != image) continue;
-    if (row.difficult == TruthRow::kCrowd) {
+    if (row.difficult == GroundTruthRow::kCrowd) {
       crowds.push_back(row.box);
     } else if (uses_difficult_ || row.difficult == 0) {
       objects[by_class ? class_map_.class_of(row) : 0].push_back(i);
@@ -114,8 +115,8 @@ void MultiBoxTargets::match(const Heads& heads, Index image, std::span<const Tru
 }
 
 void MultiBoxTargets::match_slot(const Heads& heads, Index image, Index slot,
-                                 std::span<const TruthRow> rows, const std::vector<int>& objects,
-                                 std::span<float> targets) const {
+                                 std::span<const GroundTruthRow> rows,
+                                 const std::vector<int>& objects, std::span<float> targets) const {
   BoxList candidates;
   candidates.reserve(heads.priors);
   for (Index prior = 0; prior < heads.priors; ++prior) {
@@ -125,23 +126,25 @@ void MultiBoxTargets::match_slot(const Heads& heads, Index image, Index slot,
     candidates.push_back(left_out ? Box{} : box);
     if (mines() && (left_out || !heads.may_hold_object(image, prior))) targets[prior] = kNoTarget;
   }
-  std::vector<Box> truths;
-  truths.reserve(objects.size());
-  for (const int row : objects) truths.push_back(rows[row].box);
+  std::vector<Box> ground_truths;
+  ground_truths.reserve(objects.size());
+  for (const int row : objects) ground_truths.push_back(rows[row].box);
 
-  NearestTruths nearest = nearest_truths(candidates, truths);
+  NearestTruths nearest = nearest_truths(candidates, ground_truths);
   for (Index prior = 0; prior < heads.priors; ++prior) {
     const float overlap = nearest.overlaps[prior];
-    if (!matches_every_prior_ || overlap < overlap_threshold_) nearest.truths[prior] = kUnmatched;
+    if (!matches_every_prior_ || overlap < overlap_threshold_)
+      nearest.ground_truths[prior] = kUnmatched;
     if (mining_ == Mining::kMaxNegative && overlap >= negative_overlap_) targets[prior] = kNoTarget;
   }
-  const std::vector<int> partners = pair_off(candidates, truths);
-  for (int truth = 0; truth < std::ssize(partners); ++truth) {
-    if (partners[truth] != kUnmatched) nearest.truths[partners[truth]] = truth;
+  const std::vector<int> partners = pair_off(candidates, ground_truths);
+  for (int ground_truth = 0; ground_truth < std::ssize(partners); ++ground_truth) {
+    if (partners[ground_truth] != kUnmatched)
+      nearest.ground_truths[partners[ground_truth]] = ground_truth;
   }
   for (Index prior = 0; prior < heads.priors; ++prior) {
-    if (nearest.truths[prior] == kUnmatched) continue;
-    const int row = objects[nearest.truths[prior]];
+    if (nearest.ground_truths[prior] == kUnmatched) continue;
+    const int row = objects[nearest.ground_truths[prior]];
     targets[prior * heads.slots + heads.slot_of(class_map_.class_of(rows[row]))] =
         static_cast<float>(row);
   }
@@ -168,12 +171,12 @@ void MultiBoxTargets::mine(const Heads& heads, Index image, std::span<const floa
     targets[prior] = kNoTarget;
     // NaN is chosen first, so that it shows in the loss.
     chosen.push_back({std::isnan(losses[prior]) ? INFINITY : losses[prior], 0, prior});
-    if (!suppression_) continue;
+    if (!nms_) continue;
     chosen.back().box =
         suppresses_priors_ ? heads.prior_box(image, prior) : heads.predicted_box(image, prior, 0);
   }
-  if (suppression_) {
-    Suppression rule = *suppression_;
+  if (nms_) {
+    Nms rule = *nms_;
     rule.most_kept = most;
     chosen = suppress(std::move(chosen), rule);
   }

@@ -94,15 +94,15 @@ std::optional<ResultFiles> ResultFiles::open(const Params& params, Index classes
 
 ResultFiles::ResultFiles(const Params& params, Index classes, Index background)
     : params_(params), sizes_(params) {
-  const Index pictures =
+  const Index images =
       params.has("num_test_image") ? params.get<Index>("num_test_image") : sizes_.size();
-  if (pictures < 1 || pictures > sizes_.size()) {
+  if (images < 1 || images > sizes_.size()) {
     throw Error(params.where("num_test_image"),
-                fmt::format("`num_test_image` is {}, but the `name_size_file` lists {}", pictures,
+                fmt::format("`num_test_image` is {}, but the `name_size_file` lists {}", images,
                             sizes_.size()),
-                "list every picture, or remove `num_test_image`");
+                "list every image, or remove `num_test_image`");
   }
-  found_.resize(pictures);
+  found_.resize(images);
 
   const Location named_at = params.where("label_map_file");
   for (const LabelMapItem& item : read_label_items(params.path("label_map_file"), named_at, -1)) {
@@ -115,11 +115,11 @@ ResultFiles::ResultFiles(const Params& params, Index classes, Index background)
   }
 }
 
-void ResultFiles::add(Index picture, const std::vector<ScoredBox>& detections) {
-  picture %= std::ssize(found_);
-  found_[picture] = detections;
-  for (ScoredBox& one : found_[picture]) one.box = sizes_.in_pixels(picture, one.box);
-  if (picture + 1 == std::ssize(found_)) write();
+void ResultFiles::add(Index image, const std::vector<ScoredBox>& detections) {
+  image %= std::ssize(found_);
+  found_[image] = detections;
+  for (ScoredBox& one : found_[image]) one.box = sizes_.in_pixels(image, one.box);
+  if (image + 1 == std::ssize(found_)) write();
 }
 
 void ResultFiles::write() const {
@@ -141,12 +141,12 @@ void ResultFiles::write() const {
 // In whole pixels. A file of all classes has a column for the label.
 std::string ResultFiles::lines(std::optional<int> only_label) const {
   std::string text;
-  for (Index picture = 0; picture < std::ssize(found_); ++picture) {
-    for (const ScoredBox& one : found_[picture]) {
+  for (Index image = 0; image < std::ssize(found_); ++image) {
+    for (const ScoredBox& one : found_[image]) {
       if (one.label != only_label.value_or(one.label)) continue;
       std::array<double, 4> box = corner_and_size(one.box);
       for (double& value : box) value = std::trunc(value);
-      text += fmt::format("{}{} {:g} {:.0f} {:.0f} {:.0f} {:.0f}\n", sizes_.name(picture),
+      text += fmt::format("{}{} {:g} {:.0f} {:.0f} {:.0f} {:.0f}\n", sizes_.name(image),
                           only_label ? "" : fmt::format(" {}", one.label), one.score, box[0],
                           box[1], box[0] + box[2], box[1] + box[3]);
     }
@@ -156,9 +156,9 @@ std::string ResultFiles::lines(std::optional<int> only_label) const {
 
 std::string ResultFiles::coco_json() const {
   std::string text = "[";
-  for (Index picture = 0; picture < std::ssize(found_); ++picture) {
-    for (const ScoredBox& one : found_[picture]) {
-      const nlohmann::ordered_json entry = {{"image_id", as_id(sizes_.name(picture))},
+  for (Index image = 0; image < std::ssize(found_); ++image) {
+    for (const ScoredBox& one : found_[image]) {
+      const nlohmann::ordered_json entry = {{"image_id", as_id(sizes_.name(image))},
                                             {"category_id", as_id(names_.at(one.label))},
                                             {"bbox", corner_and_size(one.box)},
                                             {"score", one.score}};

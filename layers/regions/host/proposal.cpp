@@ -33,24 +33,24 @@ class Proposal : public Layer {
     anchors_ = first_cell_anchors(params);
     stride_ = positive_count(params, "feat_stride");
     least_side_ = static_cast<float>(params.get<Index>("min_size"));
-    suppression_ = {.threshold = ratio_in(params, "nms_thresh"),
-                    .top_k = positive_count(params, "pre_nms_topn"),
-                    .most_kept = positive_count(params, "post_nms_topn")};
+    nms_ = {.threshold = ratio_in(params, "nms_thresh"),
+            .top_k = positive_count(params, "pre_nms_topn"),
+            .most_kept = positive_count(params, "post_nms_topn")};
   }
 
   void declare(Declaration& d) const override {
-    const Shape& map = pictures_at(d, kOffsets);
+    const Shape& map = images_at(d, kOffsets);
     const Index all = Shape{map[0], std::ssize(anchors_), map[2], map[3]}.count();
     require_count(d, kScores, 2 * all,
                   "2 probabilities for each `ratio` and `scale` in each place");
     require_count(d, kOffsets, 4 * all, "4 offsets for each `ratio` and `scale` in each place");
     if (d.inputs[kInfo].count() < map[0] * InfoRow::kValues) {
-      throw Error(fmt::format("bottom 3 must hold each picture's height, width and scale, but has "
+      throw Error(fmt::format("bottom 3 must hold each image's height, width and scale, but has "
                               "shape {}",
                               d.inputs[kInfo].str()),
-                  "give it `im_info`, with a row for each picture");
+                  "give it `im_info`, with a row for each image");
     }
-    const Index most = std::min(all, map[0] * suppression_.most_kept);
+    const Index most = std::min(all, map[0] * nms_.most_kept);
     d.outputs.push_back({{most, RoiRow::kValues}, true});
     if (has_scores_) d.outputs.push_back({{most, 1}, true});
     declare_host_work(d, {kScores, kOffsets, kInfo});
@@ -66,12 +66,12 @@ class Proposal : public Layer {
     std::vector<float> kept_scores;
     for (Index image = 0; image < map[0]; ++image) {
       const Index info_values = c.inputs[kInfo].count() / map[0];
-      // The first half of a picture's probabilities is the background's.
+      // The first half of an image's probabilities is the background's.
       for (const ScoredBox& one :
            suppress(candidates(map, scores.data() + (2 * image + 1) * each,
                                offsets.data() + 4 * image * each,
                                info.values().subspan(image * info_values, info_values)),
-                    suppression_)) {
+                    nms_)) {
         rois.push_back({static_cast<float>(image), with_far_corner_moved(one.box, -1)});
         kept_scores.push_back(one.score);
       }
@@ -113,7 +113,7 @@ class Proposal : public Layer {
   std::vector<Box> anchors_;
   Index stride_ = 0;
   float least_side_ = 0;
-  Suppression suppression_;
+  Nms nms_;
 };
 
 const RegisterLayer<Proposal> kProposal(

@@ -12,18 +12,17 @@ class RegionProposals : public Layer {
   explicit RegionProposals(const LayerSpec& spec) {
     const Params params = spec.params.child("region_proposals_param");
     top_k_ = positive_count(params, "top_k");
-    suppression_ = {.threshold = ratio_in(params, "nms_threshold"),
-                    .most_kept = positive_count(params, "keep_top_k")};
+    nms_ = {.threshold = ratio_in(params, "nms_threshold"),
+            .most_kept = positive_count(params, "keep_top_k")};
   }
 
   void declare(Declaration& d) const override {
     const Index anchors = row_count(d, kAnchorRows, AnchorRow::kValues, "anchors");
-    const Index images = row_count(d, kInfo, InfoRow::kValues, "the pictures' sizes");
+    const Index images = row_count(d, kInfo, InfoRow::kValues, "the images' sizes");
     const Index all = Shape{images, anchors}.count();
-    require_count(d, kScores, all, "a score for each anchor of each picture");
-    require_count(d, kOffsets, 4 * all, "4 offsets for each anchor of each picture");
-    d.outputs.push_back(
-        {{images * std::min(anchors, suppression_.most_kept), RoiRow::kValues}, true});
+    require_count(d, kScores, all, "a score for each anchor of each image");
+    require_count(d, kOffsets, 4 * all, "4 offsets for each anchor of each image");
+    d.outputs.push_back({{images * std::min(anchors, nms_.most_kept), RoiRow::kValues}, true});
     declare_host_work(d, {kScores, kOffsets, kAnchorRows, kInfo});
     d.samples_apart = true;
   }
@@ -38,17 +37,17 @@ class RegionProposals : public Layer {
     std::vector<std::vector<ScoredBox>> images(info.rows<InfoRow>().size());
     for_each_on_host(c.device, std::ssize(images), [&](Index image) {
       const Index first = image * std::ssize(anchors);
-      const InfoRow& picture = info.rows<InfoRow>()[image];
+      const InfoRow& size = info.rows<InfoRow>()[image];
       std::vector<ScoredBox> boxes = best_of_each_level(anchors, scores.data() + first);
       for (ScoredBox& one : boxes) {
         one.box = decode_region(anchors[one.index].box, kAnchorVariances,
                                 offsets.data() + 4 * (first + one.index))
-                      .clipped(picture.width, picture.height);
+                      .clipped(size.width, size.height);
       }
       std::erase_if(
           boxes, [](const ScoredBox& one) { return !has_sides_of(one.box, kLeastProposalSide); });
-      images[image] = suppress(std::move(boxes), suppression_);
-      keep_highest(images[image], suppression_.most_kept);
+      images[image] = suppress(std::move(boxes), nms_);
+      keep_highest(images[image], nms_.most_kept);
     });
 
     std::vector<RoiRow> rois;
@@ -78,12 +77,12 @@ class RegionProposals : public Layer {
   }
 
   Index top_k_ = 0;
-  Suppression suppression_;
+  Nms nms_;
 };
 
 const RegisterLayer<RegionProposals> kRegionProposals(
     {.name = "RegionProposals",
-     .summary = "From scores, offsets, anchors and `im_info`: the best RoIs of each picture, as "
+     .summary = "From scores, offsets, anchors and `im_info`: the best RoIs of each image, as "
                 "rows of image and box in pixels.",
      .inputs = {4},
      .options = {"region_proposals_param"}});

@@ -27,7 +27,7 @@ struct Predictions {
   Index classes;
 };
 
-struct PictureFindings {
+struct ImageFindings {
   std::vector<ScoredBox> boxes;
   float best_score = -INFINITY;
 };
@@ -37,18 +37,18 @@ class RoiDetections : public Layer {
   explicit RoiDetections(const LayerSpec& spec) : tops_(spec.outputs) {
     const Params params = spec.params.child("roi_detections_param");
     threshold_ = ratio_in(params, "confidence_threshold");
-    suppression_ = {.threshold = ratio_in(params, "nms_threshold"),
-                    .most_kept = positive_count(params, "keep_top_k")};
+    nms_ = {.threshold = ratio_in(params, "nms_threshold"),
+            .most_kept = positive_count(params, "keep_top_k")};
   }
 
   void declare(Declaration& d) const override {
     const Index rois = row_count(d, kRois, RoiRow::kValues, "RoIs");
-    const Index images = pictures_at(d, kInput)[0];
+    const Index images = images_at(d, kInput)[0];
     const Index scores = Shape{rois, d.inputs[kProbabilities].count(1)}.count();
     require_count(d, kProbabilities, scores, "a row of probabilities for each RoI");
     require_count(d, kOffsets, 4 * scores, "4 offsets for each class of each RoI");
-    require_count(d, kInfo, images * InfoRow::kValues, "each picture's height, width and scale");
-    const Index most = Shape{images, suppression_.most_kept}.count();
+    require_count(d, kInfo, images * InfoRow::kValues, "each image's height, width and scale");
+    const Index most = Shape{images, nms_.most_kept}.count();
     for (const Shape& shape :
          {Shape{1, 1, most, DetectionRow::kValues}, Shape{most, RoiRow::kValues}, Shape{most}}) {
       if (std::ssize(d.outputs) < tops_) d.outputs.push_back({shape, true});
@@ -64,18 +64,18 @@ class RoiDetections : public Layer {
   void forward(const Context& c) const override {
     const Predictions predictions(c);
     const Shape& input = c.inputs[kInput].shape;
-    std::vector<PictureFindings> pictures(input[0]);
+    std::vector<ImageFindings> findings(input[0]);
     for_each_on_host(c.device, input[0],
-                     [&](Index image) { pictures[image] = find(predictions, image); });
+                     [&](Index image) { findings[image] = find(predictions, image); });
 
     auto& state = static_cast<DetectorState&>(*c.state);
     std::vector<DetectionRow> rows;
     std::vector<RoiRow> rois;
     std::vector<float> labels;
     for (Index image = 0; image < input[0]; ++image) {
-      if (pictures[image].best_score > state.best_score.value_or(-INFINITY))
-        state.best_score = pictures[image].best_score;
-      for (const ScoredBox& one : pictures[image].boxes) {
+      if (findings[image].best_score > state.best_score.value_or(-INFINITY))
+        state.best_score = findings[image].best_score;
+      for (const ScoredBox& one : findings[image].boxes) {
         rois.push_back({static_cast<float>(image), one.box});
         labels.push_back(static_cast<float>(one.label));
         rows.push_back(
@@ -95,10 +95,10 @@ class RoiDetections : public Layer {
   }
 
  private:
-  PictureFindings find(const Predictions& predictions, Index image) const {
+  ImageFindings find(const Predictions& predictions, Index image) const {
     const std::span<const RoiRow> rois = predictions.rois.rows<RoiRow>();
-    const InfoRow& picture = predictions.info.rows<InfoRow>()[image];
-    PictureFindings found;
+    const InfoRow& size = predictions.info.rows<InfoRow>()[image];
+    ImageFindings found;
     for (int roi = 0; roi < std::ssize(rois); ++roi) {
       if (!rois[roi].is_of(image)) continue;
       for (int label = 1; label < predictions.classes; ++label) {
@@ -108,18 +108,18 @@ class RoiDetections : public Layer {
         if (!(score > threshold_)) continue;
         const Box box =
             decode_region(rois[roi].box, kRoiVariances, predictions.offsets.data() + 4 * i)
-                .clipped(picture.width, picture.height);
+                .clipped(size.width, size.height);
         if (has_sides_of(box, kLeastDetectionSide)) found.boxes.push_back({score, label, roi, box});
       }
     }
-    found.boxes = suppress(std::move(found.boxes), suppression_);
-    keep_highest(found.boxes, suppression_.most_kept);
+    found.boxes = suppress(std::move(found.boxes), nms_);
+    keep_highest(found.boxes, nms_.most_kept);
     return found;
   }
 
   int tops_;
   float threshold_ = 0;
-  Suppression suppression_;
+  Nms nms_;
 };
 
 const RegisterLayer<RoiDetections> kRoiDetections(

@@ -33,7 +33,7 @@ void require_count(const Declaration& d, int input, Index count, const char* wha
               "check the order of its bottoms, and `num_output` in the layers that make them");
 }
 
-const Shape& pictures_at(const Declaration& d, int input) {
+const Shape& images_at(const Declaration& d, int input) {
   if (d.inputs[input].rank() == 4) return d.inputs[input];
   throw Error(
       fmt::format("bottom {} needs 4 axes, but has shape {}", input + 1, d.inputs[input].str()),

@@ -33,12 +33,16 @@ void keep_random(std::vector<RegionSample>& samples, Index most, Random random) 
 
 }  // namespace
 
-PictureObjects::PictureObjects(std::span<const TruthRow> labels, Index image, const Shape& input) {
+ImageObjects::ImageObjects(std::span<const GroundTruthRow> labels, Index image,
+                           const Shape& input) {
   for (Index row = 0; row < std::ssize(labels); ++row) {
-    const TruthRow& truth = labels[row];
-    if (truth.image != static_cast<float>(image) || truth.label < 1 || truth.box.empty()) continue;
-    const Box box = truth.box.scaled(static_cast<float>(input[3]), static_cast<float>(input[2]));
-    if (truth.difficult == TruthRow::kCrowd) {
+    const GroundTruthRow& ground_truth = labels[row];
+    if (ground_truth.image != static_cast<float>(image) || ground_truth.label < 1 ||
+        ground_truth.box.empty())
+      continue;
+    const Box box =
+        ground_truth.box.scaled(static_cast<float>(input[3]), static_cast<float>(input[2]));
+    if (ground_truth.difficult == GroundTruthRow::kCrowd) {
       crowds.push_back(box);
     } else {
       boxes.push_back(box);
@@ -65,7 +69,7 @@ RegionSampler::RegionSampler(const Params& params, bool serves_every_object)
 }
 
 std::vector<RegionSample> RegionSampler::draw(const BoxList& candidates,
-                                              const PictureObjects& objects, Random random) const {
+                                              const ImageObjects& objects, Random random) const {
   const NearestTruths nearest = nearest_truths(candidates, objects.boxes);
   const std::vector<bool> best = serves_every_object_
                                      ? best_of_some_object(candidates, objects.boxes)
@@ -76,8 +80,9 @@ std::vector<RegionSample> RegionSampler::draw(const BoxList& candidates,
     const auto covers = [&](const Box& crowd) {
       return coverage(candidates[i], crowd) > kMostlyCovered;
     };
-    if (nearest.truths[i] != kUnmatched && (best[i] || nearest.overlaps[i] >= positive_overlap_)) {
-      positives.push_back({i, nearest.truths[i]});
+    if (nearest.ground_truths[i] != kUnmatched &&
+        (best[i] || nearest.overlaps[i] >= positive_overlap_)) {
+      positives.push_back({i, nearest.ground_truths[i]});
     } else if (nearest.overlaps[i] < negative_overlap_ &&
                std::none_of(objects.crowds.begin(), objects.crowds.end(), covers)) {
       negatives.push_back({i});

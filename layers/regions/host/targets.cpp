@@ -1,5 +1,5 @@
 // AnchorTargets and ROITargets: what each of the two stages should predict.
-#include "layers/detection/truth_rows.hpp"
+#include "layers/detection/ground_truth_rows.hpp"
 #include "layers/regions/filled_top.hpp"
 #include "layers/regions/region_coding.hpp"
 #include "layers/regions/rois.hpp"
@@ -10,10 +10,10 @@ namespace {
 
 enum TargetBottom { kCandidates, kLabels, kNetInput };
 
-// Returns the number of pictures.
+// Returns the number of images.
 Index check_labels_and_input(const Declaration& d) {
-  require_rows(d.inputs[kLabels], kLabels, TruthRow::kValues, "labelled boxes");
-  return pictures_at(d, kNetInput)[0];
+  require_rows(d.inputs[kLabels], kLabels, GroundTruthRow::kValues, "labelled boxes");
+  return images_at(d, kNetInput)[0];
 }
 
 class AnchorTargets : public Layer {
@@ -32,7 +32,7 @@ class AnchorTargets : public Layer {
 
   void forward(const Context& c) const override {
     const HostInput rows(c.device, c.inputs[kCandidates]);
-    const HostInput truths(c.device, c.inputs[kLabels]);
+    const HostInput ground_truths(c.device, c.inputs[kLabels]);
     BoxList anchors;
     anchors.reserve(std::ssize(rows.rows<AnchorRow>()));
     for (const AnchorRow& anchor : rows.rows<AnchorRow>()) anchors.push_back(anchor.box);
@@ -43,7 +43,7 @@ class AnchorTargets : public Layer {
     std::ranges::fill(offsets.values(), 0.0F);
     const Shape& input = c.inputs[kNetInput].shape;
     for_each_on_host(c.device, input[0], [&](Index image) {
-      const PictureObjects objects(truths.rows<TruthRow>(), image, input);
+      const ImageObjects objects(ground_truths.rows<GroundTruthRow>(), image, input);
       for (const RegionSample& sample :
            sampler_.draw(anchors, objects, c.random.fork(c.first_sample + image))) {
         const Index i = image * anchors.size() + sample.candidate;
@@ -111,13 +111,13 @@ class RoiTargets : public Layer {
   void forward(const Context& c) const override {
     const HostInput proposals(c.device, c.inputs[kCandidates]);
     const HostInput labels(c.device, c.inputs[kLabels]);
-    const std::span<const TruthRow> truths = labels.rows<TruthRow>();
-    check_truths(truths, kLabels, {.classes = classes_, .background = -1});
+    const std::span<const GroundTruthRow> ground_truths = labels.rows<GroundTruthRow>();
+    check_truths(ground_truths, kLabels, {.classes = classes_, .background = -1});
 
     SampledRois sampled;
     const Shape& input = c.inputs[kNetInput].shape;
     for (Index image = 0; image < input[0]; ++image) {
-      const PictureObjects objects(truths, image, input);
+      const ImageObjects objects(ground_truths, image, input);
       BoxList candidates;
       for (const RoiRow& roi : proposals.rows<RoiRow>()) {
         if (roi.is_of(image)) candidates.push_back(roi.box);
@@ -132,7 +132,7 @@ class RoiTargets : public Layer {
           sampled.add_background(roi);
         } else {
           const Index row = objects.rows[sample.object];
-          sampled.add_object(roi, objects.boxes[sample.object], truths[row].label, row);
+          sampled.add_object(roi, objects.boxes[sample.object], ground_truths[row].label, row);
         }
       }
     }

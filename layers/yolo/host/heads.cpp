@@ -88,7 +88,7 @@ Heads Heads::read(const Params& params, int bottoms) {
 void Heads::require_fit(std::span<const Shape> inputs) const {
   std::vector<ChannelFault::Need> needs;
   for (int i = 0; i < std::ssize(list); ++i) {
-    require_pictures(inputs[i]);
+    require_images(inputs[i]);
     if (inputs[i][0] != inputs[0][0])
       throw Error("its heads have different batch sizes", "check which blobs it reads");
     const Index channels = list[i].anchors * (list[i].box_entries() + classes);

@@ -52,7 +52,7 @@ def array_to_datum(arr: NDArray[Any], label: int | None = None) -> Any:
 
 def datum_to_array(datum: Any) -> NDArray[Any]:
     if datum.encoded:
-        raise ValueError("this Datum holds a picture's file in `data`: decode that")
+        raise ValueError("this Datum holds an image's file in `data`: decode that")
     shape = (datum.channels, datum.height, datum.width)
     if datum.data:
         return np.frombuffer(datum.data, np.uint8).reshape(shape).copy()

@@ -1,4 +1,4 @@
-"""From a picture to a net's input, and back."""
+"""From an image to a net's input, and back."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,5 +1,5 @@
 // The expansion and the crop are chosen from the boxes alone. Only the pixels that then remain are
-// resized and distorted, and no expanded picture is ever made.
+// resized and distorted, and no expanded image is ever made.
 #include "data/augment/augmenter.hpp"
 
 #include <fmt/core.h>
@@ -56,8 +56,7 @@ Scene mosaic(const std::function<Scene(int)>& piece, Size size, int channels, Dr
   constexpr Emit kMostlyShown{Emit::Rule::kCovered, 0.25F};
   const Rectangle first =
       pixels_of({0, 0, draws.between(0.2F, 0.8F), draws.between(0.2F, 0.8F)}, size);
-  Scene whole{
-      .picture = Picture(size.width, size.height, channels), .source = size, .content = size};
+  Scene whole{.image = Image(size.width, size.height, channels), .source = size, .content = size};
   for (int corner = 0; corner < 4; ++corner) {
     const int left = corner % 2 * first.width;
     const int top = corner / 2 * first.height;
@@ -69,7 +68,7 @@ Scene mosaic(const std::function<Scene(int)>& piece, Size size, int channels, Dr
         {static_cast<int>(draws.below(size.width - room.width + 1)),
          static_cast<int>(draws.below(size.height - room.height + 1)), room.width, room.height},
         kMostlyShown);
-    paste(part.picture, left, top, whole.picture);
+    paste(part.image, left, top, whole.image);
     part.look_through(fractions_of({-left, -top, size.width, size.height}, room));
     std::move(part.objects.begin(), part.objects.end(), std::back_inserter(whole.objects));
     whole.dropped += part.dropped;
@@ -79,7 +78,7 @@ Scene mosaic(const std::function<Scene(int)>& piece, Size size, int channels, Dr
 
 }  // namespace
 
-bool Augmenter::follows_pictures() const {
+bool Augmenter::follows_images() const {
   return options_.crop_height == 0 &&
          (options_.resizes.empty() || options_.resizes[0].mode == Resize::Mode::kFitSmallSide);
 }
@@ -95,10 +94,10 @@ const Resize* Augmenter::choose_resize(Random random) const {
   return options_.resizes.empty() ? nullptr : &options_.resizes.front();
 }
 
-Canvas Augmenter::canvas_for(Size picture, const Resize* resize) const {
+Canvas Augmenter::canvas_for(Size image, const Resize* resize) const {
   if (options_.crop_height > 0) return {resize, {options_.crop_width, options_.crop_height}};
-  if (!follows_pictures()) return {resize, {resize->width, resize->height}};
-  const Size size = resized_size(picture, resize);
+  if (!follows_images()) return {resize, {resize->width, resize->height}};
+  const Size size = resized_size(image, resize);
   const int multiple = resize == nullptr ? 1 : resize->multiple;
   const auto rounded = [&](int side) {
     return static_cast<int>(divide_up(side, multiple) * multiple);
@@ -106,9 +105,9 @@ Canvas Augmenter::canvas_for(Size picture, const Resize* resize) const {
   return {resize, {rounded(size.width), rounded(size.height)}};
 }
 
-// In the picture's pixels. It reaches outside if the picture is expanded.
+// In the image's pixels. It reaches outside if the image is expanded.
 Rectangle Augmenter::choose_window(const Scene& scene, Draws& draws) const {
-  Rectangle whole{0, 0, scene.picture.width, scene.picture.height};
+  Rectangle whole{0, 0, scene.image.width, scene.image.height};
   if (draws.chance(options_.expansion.probability)) {
     const Size size = scaled(scene.size(), draws.between(1, options_.expansion.range.high));
     whole = {-static_cast<int>(draws.below(size.width - whole.width + 1)),
@@ -128,14 +127,14 @@ Rectangle Augmenter::choose_window(const Scene& scene, Draws& draws) const {
 void Augmenter::render(Scene& scene, const Canvas& canvas, Draws& draws) const {
   const Rectangle window = choose_window(scene, draws);
   Size size = resized_size({window.width, window.height}, canvas.resize);
-  if (follows_pictures() && (size.width > canvas.size.width || size.height > canvas.size.height))
+  if (follows_images() && (size.width > canvas.size.width || size.height > canvas.size.height))
     size = fitted_into(size, canvas.size);
 
   scene.look_through(fractions_of(window, scene.size()), options_.emit);
   const Box shown = scene.frame.place.clipped();
-  const int channels = scene.picture.channels;
+  const int channels = scene.image.channels;
   if (shown.empty()) {
-    scene.picture = plain(size, channels, options_.fill);
+    scene.image = plain(size, channels, options_.fill);
     return;
   }
   const Rectangle from = pixels_of(fractions_of(window, scene.size()).clipped(), scene.size());
@@ -145,20 +144,20 @@ void Augmenter::render(Scene& scene, const Canvas& canvas, Draws& draws) const {
     const auto& choices = canvas.resize->interpolations;
     interpolation = choices[draws.below(std::ssize(choices))];
   }
-  scene.picture = resampled(scene.picture, from, {to.width, to.height}, interpolation);
-  distort(scene.picture, options_.distortion, draws);
+  scene.image = resampled(scene.image, from, {to.width, to.height}, interpolation);
+  distort(scene.image, options_.distortion, draws);
   if (scene.size() != size)
-    scene.picture = padded(scene.picture, to.left, to.top, size, {.pad_values = options_.fill});
+    scene.image = padded(scene.image, to.left, to.top, size, {.pad_values = options_.fill});
 }
 
 void Augmenter::crop(Scene& scene, Draws& draws) const {
-  const Size spare{scene.picture.width - options_.crop_width,
-                   scene.picture.height - options_.crop_height};
+  const Size spare{scene.image.width - options_.crop_width,
+                   scene.image.height - options_.crop_height};
   if (spare.width < 0 || spare.height < 0) {
-    throw Error(fmt::format("it comes to {}x{}, which is too small for a crop of {}x{}",
-                            scene.picture.width, scene.picture.height, options_.crop_width,
-                            options_.crop_height),
-                "add a `resize_param`, or make the crop smaller");
+    throw Error(
+        fmt::format("it comes to {}x{}, which is too small for a crop of {}x{}", scene.image.width,
+                    scene.image.height, options_.crop_width, options_.crop_height),
+        "add a `resize_param`, or make the crop smaller");
   }
   const auto place = [&](int pixels) {
     return options_.training ? static_cast<int>(draws.below(pixels + 1)) : pixels / 2;
@@ -171,10 +170,10 @@ Scene Augmenter::single(Scene scene, const Canvas& canvas, Draws& draws) const {
   render(scene, canvas, draws);
   if (canvas.resize != nullptr && canvas.resize->mode == Resize::Mode::kFitAndPad) {
     const Size whole{canvas.resize->width, canvas.resize->height};
-    scene.pad((whole.width - scene.picture.width) / 2, (whole.height - scene.picture.height) / 2,
-              whole, *canvas.resize);
+    scene.pad((whole.width - scene.image.width) / 2, (whole.height - scene.image.height) / 2, whole,
+              *canvas.resize);
   }
-  add_noise(scene.picture, options_.noise, draws);
+  add_noise(scene.image, options_.noise, draws);
   if (options_.crop_height > 0) crop(scene, draws);
   if (options_.mirror && draws.chance(0.5F)) scene.mirror();
   scene.content = scene.size();
@@ -187,7 +186,7 @@ Scene Augmenter::apply(Scene scene, const Canvas& canvas, Random random,
   Draws draws(random);
   if (!other || !draws.chance(options_.mosaic_probability))
     return single(std::move(scene), canvas, draws);
-  const int channels = scene.picture.channels;
+  const int channels = scene.image.channels;
   const auto piece = [&](int corner) {
     return single(corner == 0 ? std::move(scene) : other(draws), canvas, draws);
   };

@@ -7,9 +7,9 @@
 
 namespace lungo::augment {
 
-/// What all the pictures of a batch have in common.
+/// What all the images of a batch have in common.
 struct Canvas {
-  const Resize* resize = nullptr;  ///< Null leaves pictures at their own scale.
+  const Resize* resize = nullptr;  ///< Null leaves images at their own scale.
   Size size;
 };
 
@@ -20,12 +20,12 @@ class Augmenter {
 
   const Options& options() const { return options_; }
 
-  /// Whether the size of the result follows that of the picture.
-  bool follows_pictures() const;
+  /// Whether the size of the result follows that of the image.
+  bool follows_images() const;
   /// One of the options' sizes, by their weights; null if there is none.
   const Resize* choose_resize(Random random) const;
-  /// The smallest canvas for a picture of this size.
-  Canvas canvas_for(Size picture, const Resize* resize) const;
+  /// The smallest canvas for an image of this size.
+  Canvas canvas_for(Size image, const Resize* resize) const;
 
   /// The result has the canvas's size. `other` gives a further scene at random, for a mosaic.
   Scene apply(Scene scene, const Canvas& canvas, Random random,

@@ -21,24 +21,24 @@ std::vector<int> ladder(std::vector<int> lengths, Index steps) {
   return rungs;
 }
 
-// A picture that is longer than the last is shrunk to fit.
+// An image that is longer than the last is shrunk to fit.
 int rounded_up(int length, const std::vector<int>& rungs) {
   return *std::lower_bound(rungs.begin(), rungs.end() - 1, length);
 }
 
 }  // namespace
 
-CanvasPlan::CanvasPlan(const Augmenter& augmenter, std::vector<Size> pictures, Index batch_size,
+CanvasPlan::CanvasPlan(const Augmenter& augmenter, std::vector<Size> images, Index batch_size,
                        bool shuffled)
-    : augmenter_(augmenter), pictures_(std::move(pictures)), batch_size_(batch_size) {
+    : augmenter_(augmenter), images_(std::move(images)), batch_size_(batch_size) {
   std::vector<const Resize*> resizes;
   for (const Resize& resize : augmenter_.options().resizes) resizes.push_back(&resize);
   if (resizes.empty()) resizes.push_back(nullptr);
 
   std::set<std::pair<int, int>> sizes;
-  if (augmenter.follows_pictures()) {
-    plan_for_pictures(resizes, shuffled);
-    for (Index record = 0; record < std::ssize(pictures_); ++record) {
+  if (augmenter.follows_images()) {
+    plan_for_images(resizes, shuffled);
+    for (Index record = 0; record < std::ssize(images_); ++record) {
       for (const Resize* resize : resizes) {
         const Size size = rounded(needed_by({&record, 1}, resize));
         sizes.emplace(size.width, size.height);
@@ -55,15 +55,15 @@ CanvasPlan::CanvasPlan(const Augmenter& augmenter, std::vector<Size> pictures, I
   count_ = std::ssize(sizes);
 }
 
-void CanvasPlan::plan_for_pictures(const std::vector<const Resize*>& resizes, bool shuffled) {
+void CanvasPlan::plan_for_images(const std::vector<const Resize*>& resizes, bool shuffled) {
   std::vector<int> short_sides;
   std::vector<int> long_sides;
-  const Size first = augmenter_.canvas_for(pictures_[0], resizes[0]).size;
+  const Size first = augmenter_.canvas_for(images_[0], resizes[0]).size;
   std::array<bool, 2> has_shape = {};
-  for (Index record = 0; record < std::ssize(pictures_); ++record) {
-    groups_[pictures_[record].height > pictures_[record].width ? 1 : 0].push_back(record);
+  for (Index record = 0; record < std::ssize(images_); ++record) {
+    groups_[images_[record].height > images_[record].width ? 1 : 0].push_back(record);
     for (const Resize* resize : resizes) {
-      const Size size = augmenter_.canvas_for(pictures_[record], resize).size;
+      const Size size = augmenter_.canvas_for(images_[record], resize).size;
       short_sides.push_back(std::min(size.width, size.height));
       long_sides.push_back(std::max(size.width, size.height));
       if (size.width != size.height) has_shape[size.height > size.width ? 1 : 0] = true;
@@ -73,7 +73,7 @@ void CanvasPlan::plan_for_pictures(const std::vector<const Resize*>& resizes, bo
   short_sides_ = ladder(std::move(short_sides), kShortSteps);
   long_sides_ = ladder(std::move(long_sides), kLongSteps);
 
-  // Only a square target is sure to leave a wide picture wide.
+  // Only a square target is sure to leave a wide image wide.
   const bool keeps_shape = std::all_of(resizes.begin(), resizes.end(), [](const Resize* resize) {
     return resize == nullptr || resize->width == resize->height;
   });
@@ -89,7 +89,7 @@ void CanvasPlan::plan_for_pictures(const std::vector<const Resize*>& resizes, bo
 Size CanvasPlan::needed_by(std::span<const Index> records, const Resize* resize) const {
   Size needed;
   for (const Index record : records) {
-    const Size size = augmenter_.canvas_for(pictures_[record], resize).size;
+    const Size size = augmenter_.canvas_for(images_[record], resize).size;
     needed = {std::max(needed.width, size.width), std::max(needed.height, size.height)};
   }
   return needed;
@@ -97,12 +97,12 @@ Size CanvasPlan::needed_by(std::span<const Index> records, const Resize* resize)
 
 Canvas CanvasPlan::canvas_for(std::span<const Index> records, Random random) const {
   const Resize* resize = augmenter_.choose_resize(random);
-  if (!augmenter_.follows_pictures()) return augmenter_.canvas_for({}, resize);
+  if (!augmenter_.follows_images()) return augmenter_.canvas_for({}, resize);
   return {resize, rounded(needed_by(records, resize))};
 }
 
 Size CanvasPlan::rounded(Size needed) const {
-  // A picture that is tested alone is padded as it is in prediction.
+  // An image that is tested alone is padded as it is in prediction.
   if (batch_size_ == 1 && !augmenter_.options().training) return needed;
   if (needed.height > needed.width)
     return {rounded_up(needed.width, short_sides_), rounded_up(needed.height, long_sides_)};

@@ -11,15 +11,14 @@ namespace lungo::augment {
 
 class CanvasPlan {
  public:
-  /// `pictures` has the size of each record, if the augmenter follows pictures. Shuffled batches
-  /// then hold either wide pictures or tall ones.
-  CanvasPlan(const Augmenter& augmenter, std::vector<Size> pictures, Index batch_size,
-             bool shuffled);
+  /// `images` has the size of each record, if the augmenter follows images. Shuffled batches
+  /// then hold either wide images or tall ones.
+  CanvasPlan(const Augmenter& augmenter, std::vector<Size> images, Index batch_size, bool shuffled);
 
   /// Every canvas fits in this one, perhaps after a quarter turn.
   Size largest() const { return largest_; }
   bool varies() const { return varies_; }
-  /// How many different ones its pictures ask for.
+  /// How many different ones its images ask for.
   Index count() const { return count_; }
   Canvas canvas_for(std::span<const Index> records, Random random) const;
 
@@ -30,10 +29,10 @@ class CanvasPlan {
  private:
   Size needed_by(std::span<const Index> records, const Resize* resize) const;
   Size rounded(Size needed) const;
-  void plan_for_pictures(const std::vector<const Resize*>& resizes, bool shuffled);
+  void plan_for_images(const std::vector<const Resize*>& resizes, bool shuffled);
 
   const Augmenter& augmenter_;
-  std::vector<Size> pictures_;
+  std::vector<Size> images_;
   Index batch_size_;
   Size largest_;
   Index count_ = 1;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "data/picture.hpp"
+#include "data/image.hpp"
 
 namespace lungo::augment {
 namespace {
@@ -157,7 +157,7 @@ void read_crop(const Params& transform, Options& options) {
   for (const Resize& resize : options.resizes) {
     if (resize.height >= options.crop_height && resize.width >= options.crop_width) continue;
     throw Error(transform.where(square > 0 ? "crop_size" : "crop_h"),
-                fmt::format("a crop of {}x{} does not fit in a picture resized to {}x{}",
+                fmt::format("a crop of {}x{} does not fit in an image resized to {}x{}",
                             options.crop_width, options.crop_height, resize.width, resize.height),
                 "make the crop smaller, or `resize_param` larger");
   }

@@ -1,4 +1,4 @@
-// What an AnnotatedData layer does to each picture. docs/detection.md gives the order.
+// What an AnnotatedData layer does to each image. docs/detection.md gives the order.
 #pragma once
 
 #include <limits>
@@ -81,7 +81,7 @@ struct Noise {
 struct Options {
   Distortion distortion;
   Jitter expansion;
-  std::vector<float> fill;  ///< The colour around an expanded picture: blue first, or one value.
+  std::vector<float> fill;  ///< The colour around an expanded image: blue first, or one value.
   std::vector<CropSampler> samplers;
   Emit emit;
   std::vector<Resize> resizes;

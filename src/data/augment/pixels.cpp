@@ -42,11 +42,11 @@ void adjust_colour(const cv::Mat& pixels, float hue, float saturation) {
   cv::cvtColor(pixels, pixels, cv::COLOR_HSV2BGR);
 }
 
-void shuffle_channels(Picture& picture, Draws& draws) {
+void shuffle_channels(Image& image, Draws& draws) {
   std::array order = {0, 1, 2};
   for (int last = 2; last > 0; --last) std::swap(order[last], order[draws.below(last + 1)]);
-  for (std::size_t at = 0; at < picture.pixels.size(); at += 3) {
-    std::uint8_t* pixel = &picture.pixels[at];
+  for (std::size_t at = 0; at < image.pixels.size(); at += 3) {
+    std::uint8_t* pixel = &image.pixels[at];
     const std::array shuffled = {pixel[order[0]], pixel[order[1]], pixel[order[2]]};
     std::copy(shuffled.begin(), shuffled.end(), pixel);
   }
@@ -64,51 +64,50 @@ void on_luminance(const cv::Mat& pixels, const Change& change) {
   cv::cvtColor(pixels, pixels, cv::COLOR_YCrCb2BGR);
 }
 
-void speckle(Picture& picture, const Noise& noise, Draws& draws) {
+void speckle(Image& image, const Noise& noise, Draws& draws) {
   const cv::Scalar colour = scalar_of(noise.speckle_values, 255);
-  const Index pixels = Index{picture.width} * picture.height;
+  const Index pixels = Index{image.width} * image.height;
   auto count = static_cast<Index>(noise.speckled_fraction * static_cast<float>(pixels));
   for (; count > 0; --count) {
-    std::uint8_t* pixel = &picture.pixels[draws.below(pixels) * picture.channels];
-    for (int c = 0; c < picture.channels; ++c)
-      pixel[c] = cv::saturate_cast<std::uint8_t>(colour[c]);
+    std::uint8_t* pixel = &image.pixels[draws.below(pixels) * image.channels];
+    for (int c = 0; c < image.channels; ++c) pixel[c] = cv::saturate_cast<std::uint8_t>(colour[c]);
   }
 }
 
 }  // namespace
 
-Picture plain(Size size, int channels, const std::vector<float>& colour) {
-  Picture picture(size.width, size.height, channels);
-  matrix_of(picture).setTo(scalar_of(colour));
-  return picture;
+Image plain(Size size, int channels, const std::vector<float>& colour) {
+  Image image(size.width, size.height, channels);
+  matrix_of(image).setTo(scalar_of(colour));
+  return image;
 }
 
-Picture resampled(const Picture& picture, Rectangle part, Size size,
-                  Resize::Interpolation interpolation) {
+Image resampled(const Image& image, Rectangle part, Size size,
+                Resize::Interpolation interpolation) {
   constexpr std::array kFlags = {cv::INTER_LINEAR, cv::INTER_AREA, cv::INTER_NEAREST,
                                  cv::INTER_CUBIC, cv::INTER_LANCZOS4};
-  Picture result(size.width, size.height, picture.channels);
-  cv::resize(matrix_of(picture)(cv::Rect(part.left, part.top, part.width, part.height)),
+  Image result(size.width, size.height, image.channels);
+  cv::resize(matrix_of(image)(cv::Rect(part.left, part.top, part.width, part.height)),
              matrix_of(result), {size.width, size.height}, 0, 0,
              kFlags[static_cast<int>(interpolation)]);
   return result;
 }
 
-void paste(const Picture& piece, int left, int top, Picture& canvas) {
+void paste(const Image& piece, int left, int top, Image& canvas) {
   matrix_of(piece).copyTo(matrix_of(canvas)(cv::Rect(left, top, piece.width, piece.height)));
 }
 
-Picture padded(const Picture& picture, int left, int top, Size size, const Resize& resize) {
+Image padded(const Image& image, int left, int top, Size size, const Resize& resize) {
   constexpr std::array kBorders = {cv::BORDER_CONSTANT, cv::BORDER_REFLECT_101,
                                    cv::BORDER_REPLICATE};
-  Picture result(size.width, size.height, picture.channels);
-  cv::copyMakeBorder(matrix_of(picture), matrix_of(result), top, size.height - picture.height - top,
-                     left, size.width - picture.width - left,
+  Image result(size.width, size.height, image.channels);
+  cv::copyMakeBorder(matrix_of(image), matrix_of(result), top, size.height - image.height - top,
+                     left, size.width - image.width - left,
                      kBorders[static_cast<int>(resize.padding)], scalar_of(resize.pad_values));
   return result;
 }
 
-void distort(Picture& picture, const Distortion& distortion, Draws& draws) {
+void distort(Image& image, const Distortion& distortion, Draws& draws) {
   const auto draw = [&](const Jitter& jitter, float unchanged) {
     return draws.chance(jitter.probability) ? draws.between(jitter.range.low, jitter.range.high)
                                             : unchanged;
@@ -119,34 +118,34 @@ void distort(Picture& picture, const Distortion& distortion, Draws& draws) {
   const float saturation = draw(distortion.saturation, 1);
   const float hue = draw(distortion.hue, 0);
 
-  const cv::Mat pixels = matrix_of(picture);
+  const cv::Mat pixels = matrix_of(image);
   adjust_levels(pixels, brightness, contrast_comes_first ? contrast : 1);
   adjust_colour(pixels, hue, saturation);
   adjust_levels(pixels, 0, contrast_comes_first ? 1 : contrast);
-  if (picture.channels == 3 && draws.chance(distortion.shuffle_probability))
-    shuffle_channels(picture, draws);
+  if (image.channels == 3 && draws.chance(distortion.shuffle_probability))
+    shuffle_channels(image, draws);
 }
 
-void add_noise(Picture& picture, const Noise& noise, Draws& draws) {
+void add_noise(Image& image, const Noise& noise, Draws& draws) {
   if (!draws.chance(noise.probability)) return;
-  const int channels = picture.channels;
-  if (noise.decolorize) picture = with_channels(with_channels(std::move(picture), 1), channels);
-  if (noise.blur) cv::GaussianBlur(matrix_of(picture), matrix_of(picture), {7, 7}, 1.5);
+  const int channels = image.channels;
+  if (noise.decolorize) image = with_channels(with_channels(std::move(image), 1), channels);
+  if (noise.blur) cv::GaussianBlur(matrix_of(image), matrix_of(image), {7, 7}, 1.5);
   if (noise.equalize)
-    on_luminance(matrix_of(picture), [](const cv::Mat& grey) { cv::equalizeHist(grey, grey); });
+    on_luminance(matrix_of(image), [](const cv::Mat& grey) { cv::equalizeHist(grey, grey); });
   if (noise.clahe) {
-    on_luminance(matrix_of(picture),
+    on_luminance(matrix_of(image),
                  [](const cv::Mat& grey) { cv::createCLAHE(4)->apply(grey.clone(), grey); });
   }
   if (noise.jpeg_quality > 0)
-    picture = decode_picture(encode_jpeg(picture, noise.jpeg_quality), channels).picture;
+    image = decode_image(encode_jpeg(image, noise.jpeg_quality), channels).image;
 
-  const cv::Mat pixels = matrix_of(picture);
+  const cv::Mat pixels = matrix_of(image);
   if (noise.erode) cv::erode(pixels, pixels, cv::getStructuringElement(cv::MORPH_ELLIPSE, {3, 3}));
   if (noise.posterize)
     map_levels(pixels, [](float level, int) { return std::floor(level / 64) * 64 + 32; });
   if (noise.invert) cv::bitwise_not(pixels, pixels);
-  speckle(picture, noise, draws);
+  speckle(image, noise, draws);
   if (noise.to_hsv && channels == 3) cv::cvtColor(pixels, pixels, cv::COLOR_BGR2HSV);
   if (noise.to_lab && channels == 3) cv::cvtColor(pixels, pixels, cv::COLOR_BGR2Lab);
 }

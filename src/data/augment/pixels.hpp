@@ -3,7 +3,7 @@
 
 #include "data/augment/draws.hpp"
 #include "data/augment/options.hpp"
-#include "data/picture.hpp"
+#include "data/image.hpp"
 
 namespace lungo::augment {
 
@@ -23,19 +23,19 @@ struct Rectangle {
 };
 
 /// `colour` has no value for black, one, or one for each channel.
-Picture plain(Size size, int channels, const std::vector<float>& colour);
+Image plain(Size size, int channels, const std::vector<float>& colour);
 
-/// `part` of the picture, brought to `size`.
-Picture resampled(const Picture& picture, Rectangle part, Size size,
-                  Resize::Interpolation interpolation = Resize::Interpolation::kLinear);
+/// `part` of the image, brought to `size`.
+Image resampled(const Image& image, Rectangle part, Size size,
+                Resize::Interpolation interpolation = Resize::Interpolation::kLinear);
 
 /// `piece` must lie inside `canvas`.
-void paste(const Picture& piece, int left, int top, Picture& canvas);
+void paste(const Image& piece, int left, int top, Image& canvas);
 
-/// A picture of `size` with this one at `left` and `top`, and a border as `resize` says.
-Picture padded(const Picture& picture, int left, int top, Size size, const Resize& resize);
+/// An image of `size` with this one at `left` and `top`, and a border as `resize` says.
+Image padded(const Image& image, int left, int top, Size size, const Resize& resize);
 
-void distort(Picture& picture, const Distortion& distortion, Draws& draws);
-void add_noise(Picture& picture, const Noise& noise, Draws& draws);
+void distort(Image& image, const Distortion& distortion, Draws& draws);
+void add_noise(Image& image, const Noise& noise, Draws& draws);
 
 }  // namespace lungo::augment

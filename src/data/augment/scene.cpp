@@ -65,9 +65,9 @@ std::vector<std::uint8_t> SceneObject::pixels(Size scene) const {
 }
 
 std::array<float, 3> Scene::info() const {
-  return {static_cast<float>(content.height), static_cast<float>(content.width),
-          frame.place.height() * static_cast<float>(picture.height) /
-              static_cast<float>(source.height)};
+  return {
+      static_cast<float>(content.height), static_cast<float>(content.width),
+      frame.place.height() * static_cast<float>(image.height) / static_cast<float>(source.height)};
 }
 
 void Scene::look_through(const Box& window, const Emit& emit) {
@@ -83,13 +83,13 @@ void Scene::look_through(const Box& window, const Emit& emit) {
 
 void Scene::crop(Rectangle part, const Emit& emit) {
   look_through(fractions_of(part, size()), emit);
-  picture = resampled(picture, part, {part.width, part.height});
+  image = resampled(image, part, {part.width, part.height});
 }
 
 void Scene::pad(int left, int top, Size whole, const Resize& resize) {
   if (whole == size()) return;
   look_through(fractions_of({-left, -top, whole.width, whole.height}, size()));
-  picture = padded(picture, left, top, whole, resize);
+  image = padded(image, left, top, whole, resize);
 }
 
 void Scene::mirror() {
@@ -97,7 +97,7 @@ void Scene::mirror() {
   const auto flipped = [](const Box& box) {
     return Box{1 - box.xmin, box.ymin, 1 - box.xmax, box.ymax};
   };
-  picture = upright(std::move(picture), kMirroredOrientation);
+  image = upright(std::move(image), kMirroredOrientation);
   frame.place = flipped(frame.place);
   for (SceneObject& each : objects) {
     each.object.box = upright_box(flipped(each.object.box));
@@ -108,7 +108,7 @@ void Scene::mirror() {
 }
 
 Scene scene_of(AnnotatedRecord record, int channels) {
-  Scene scene{picture_in(record.datum, channels)};
+  Scene scene{image_in(record.datum, channels)};
   scene.source = scene.content = scene.size();
   const Size labelled = record.width > 0 ? Size{record.width, record.height} : scene.size();
   for (Object& object : record.objects) scene.objects.push_back({std::move(object), labelled});

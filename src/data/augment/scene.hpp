@@ -1,4 +1,4 @@
-// A picture together with its objects, and the steps that must move both alike.
+// An image together with its objects, and the steps that must move both alike.
 #pragma once
 
 #include "data/annotated_record.hpp"
@@ -6,12 +6,12 @@
 
 namespace lungo::augment {
 
-/// Where a stored picture lies in a scene, in fractions of the scene. If it is mirrored, xmin is
+/// Where a stored image lies in a scene, in fractions of the scene. If it is mirrored, xmin is
 /// above xmax.
 struct Frame {
   Box place{0, 0, 1, 1};
 
-  /// From fractions of the scene to fractions of the stored picture.
+  /// From fractions of the scene to fractions of the stored image.
   Box to_source(const Box& box) const;
 };
 
@@ -19,26 +19,26 @@ struct SceneObject {
   Object object;  ///< Its box is in fractions of the scene, and its outline as it was stored.
   Size labelled_size;
   Frame frame;
-  Box visible{0, 0, 1, 1};  ///< The part of the scene that shows the object's picture.
+  Box visible{0, 0, 1, 1};  ///< The part of the scene that shows the object's image.
 
   /// Its outline in a scene of this size, as rows of 0 and 1. Without one, its box.
   std::vector<std::uint8_t> pixels(Size scene) const;
 };
 
 struct Scene {
-  Picture picture;
+  Image image;
   std::vector<SceneObject> objects;
   Frame frame;
-  Size source;        ///< Of the stored picture.
+  Size source;        ///< Of the stored image.
   Size content;       ///< Less the padding at the right and the bottom that a batch adds.
   Index dropped = 0;  ///< Objects that it has lost on the way.
 
-  Size size() const { return {picture.width, picture.height}; }
-  /// The content's height and width, and how many times the stored picture has been enlarged.
+  Size size() const { return {image.width, image.height}; }
+  /// The content's height and width, and how many times the stored image has been enlarged.
   std::array<float, 3> info() const;
 
   /// Makes `window`, in today's fractions, the whole of the scene, and drops the objects that are
-  /// then outside or that `emit` rejects. The picture is the caller's to replace.
+  /// then outside or that `emit` rejects. The image is the caller's to replace.
   void look_through(const Box& window, const Emit& emit = {});
 
   void crop(Rectangle part, const Emit& emit);
@@ -46,10 +46,10 @@ struct Scene {
   void mirror();
 };
 
-/// Decodes the record's picture to 1 or 3 channels.
+/// Decodes the record's image to 1 or 3 channels.
 Scene scene_of(AnnotatedRecord record, int channels);
 
-/// In fractions of a picture of `size`.
+/// In fractions of an image of `size`.
 Box fractions_of(Rectangle part, Size size);
 
 }  // namespace lungo::augment

@@ -14,7 +14,7 @@ namespace {
 
 // stb_image knows no RLE and no 2 bits, and LMDBs hold such files as they are. So their indices
 // into the palette are first unpacked, a byte for each, in padded rows.
-std::string unpacked_indices(const ByteReader& file, Index start, Index bits, const Picture& like) {
+std::string unpacked_indices(const ByteReader& file, Index start, Index bits, const Image& like) {
   const Index stride = divide_up(Index{like.width}, 4) * 4;
   std::string indices(stride * like.height, '\0');
   Index x = 0;
@@ -48,7 +48,7 @@ std::string unpacked_indices(const ByteReader& file, Index start, Index bits, co
 
 }  // namespace
 
-DecodedPicture decode_bmp(std::string_view bytes, Index most_pixels) {
+DecodedImage decode_bmp(std::string_view bytes, Index most_pixels) {
   const ByteReader file{bytes};
   const Index start = file.number(10, 4);
   const Index header_end = Index{14} + file.number(14, 4);
@@ -62,12 +62,12 @@ DecodedPicture decode_bmp(std::string_view bytes, Index most_pixels) {
                          (compression == 2 && bits == 4);
   if (compression != 0 && !has_masks && !is_packed)
     throw unreadable("BMP", "an unknown depth or compression");
-  DecodedPicture decoded{.picture = Picture(width, std::abs(Index{height}), 3, most_pixels),
-                         .was_grey = bits <= 8,
-                         .had_alpha = has_masks && header_end >= 70 && file.number(66, 4) != 0};
+  DecodedImage decoded{.image = Image(width, std::abs(Index{height}), 3, most_pixels),
+                       .was_grey = bits <= 8,
+                       .had_alpha = has_masks && header_end >= 70 && file.number(66, 4) != 0};
   const Index row_bytes = divide_up(width * bits, 8);
   if (!is_packed)
-    file.require(start, divide_up(row_bytes, 4) * 4 * (decoded.picture.height - 1) + row_bytes);
+    file.require(start, divide_up(row_bytes, 4) * 4 * (decoded.image.height - 1) + row_bytes);
   if (start < header_end + (bits <= 8 ? 3 : 0) || start > std::ssize(bytes))
     throw unreadable("BMP", "a damaged header");
 
@@ -89,7 +89,7 @@ DecodedPicture decode_bmp(std::string_view bytes, Index most_pixels) {
                  static_cast<char>(os2 ? 12 : 40), 0, 0, 0});
   if (is_packed) plain[os2 ? 24 : 28] = 8;
   if (is_packed && !os2) plain[30] = 0;
-  plain += is_packed ? unpacked_indices(file, start, bits, decoded.picture) : bytes.substr(start);
+  plain += is_packed ? unpacked_indices(file, start, bits, decoded.image) : bytes.substr(start);
 
   int columns = 0;
   int rows = 0;
@@ -98,8 +98,7 @@ DecodedPicture decode_bmp(std::string_view bytes, Index most_pixels) {
                             static_cast<int>(plain.size()), &columns, &rows, nullptr, 3),
       stbi_image_free);
   if (!rgb) throw unreadable("BMP", stbi_failure_reason());
-  cv::cvtColor(matrix_at(rgb.get(), columns, rows, 3), matrix_of(decoded.picture),
-               cv::COLOR_RGB2BGR);
+  cv::cvtColor(matrix_at(rgb.get(), columns, rows, 3), matrix_of(decoded.image), cv::COLOR_RGB2BGR);
   return decoded;
 }
 

@@ -1,5 +1,5 @@
-// One decoder for each file format. Each gives the picture as it is stored, with the orientation
-// that decode_picture then applies.
+// One decoder for each file format. Each gives the image as it is stored, with the orientation
+// that decode_image then applies.
 //
 // libjpeg and libpng need error handlers that do not return. Ours throw, which the C libraries'
 // unwind tables allow, and which runs the destructors that longjmp would skip.
@@ -8,17 +8,17 @@
 #include <string_view>
 
 #include "data/codecs/depth.hpp"
-#include "data/picture.hpp"
+#include "data/image.hpp"
 #include "lungo/error.hpp"
 
 namespace lungo::codec {
 
 /// With `grey`, colour is left undecoded where the file allows it.
-DecodedPicture decode_jpeg(std::string_view bytes, bool grey, Index most_pixels);
-DecodedPicture decode_png(std::string_view bytes, Index most_pixels, const DepthRule& rule);
-DecodedPicture decode_webp(std::string_view bytes, Index most_pixels);
-DecodedPicture decode_tiff(std::string_view bytes, Index most_pixels, const DepthRule& rule);
-DecodedPicture decode_bmp(std::string_view bytes, Index most_pixels);
+DecodedImage decode_jpeg(std::string_view bytes, bool grey, Index most_pixels);
+DecodedImage decode_png(std::string_view bytes, Index most_pixels, const DepthRule& rule);
+DecodedImage decode_webp(std::string_view bytes, Index most_pixels);
+DecodedImage decode_tiff(std::string_view bytes, Index most_pixels, const DepthRule& rule);
+DecodedImage decode_bmp(std::string_view bytes, Index most_pixels);
 
 /// From 1 to 8. Damaged EXIF data gives 1, as it does in viewers.
 int exif_orientation(std::string_view exif);

@@ -25,53 +25,52 @@ std::string what_else_it_is(std::string_view bytes) {
   return fmt::format("it starts with `{}`", visible(bytes.substr(0, 8)));
 }
 
-DecodedPicture decode_as_stored(std::string_view bytes, bool grey, Index most_pixels,
-                                const codec::DepthRule& rule) {
-  switch (picture_format(bytes)) {
-    case PictureFormat::kJpeg:
+DecodedImage decode_as_stored(std::string_view bytes, bool grey, Index most_pixels,
+                              const codec::DepthRule& rule) {
+  switch (image_format(bytes)) {
+    case ImageFormat::kJpeg:
       return codec::decode_jpeg(bytes, grey, most_pixels);
-    case PictureFormat::kPng:
+    case ImageFormat::kPng:
       return codec::decode_png(bytes, most_pixels, rule);
-    case PictureFormat::kWebp:
+    case ImageFormat::kWebp:
       return codec::decode_webp(bytes, most_pixels);
-    case PictureFormat::kTiff:
+    case ImageFormat::kTiff:
       return codec::decode_tiff(bytes, most_pixels, rule);
-    case PictureFormat::kBmp:
+    case ImageFormat::kBmp:
       return codec::decode_bmp(bytes, most_pixels);
-    case PictureFormat::kUnknown:
+    case ImageFormat::kUnknown:
       break;
   }
   throw Error(fmt::format("it is not JPEG, PNG, WebP, TIFF or BMP ({})", what_else_it_is(bytes)));
 }
 
-DecodedPicture decode_as_shown(std::string_view bytes, int channels, Index most_pixels,
-                               const codec::DepthRule& rule) {
-  DecodedPicture decoded = decode_as_stored(bytes, channels == 1, most_pixels, rule);
+DecodedImage decode_as_shown(std::string_view bytes, int channels, Index most_pixels,
+                             const codec::DepthRule& rule) {
+  DecodedImage decoded = decode_as_stored(bytes, channels == 1, most_pixels, rule);
   if (channels == 0) channels = decoded.was_grey ? 1 : 3;
-  decoded.picture =
-      upright(with_channels(std::move(decoded.picture), channels), decoded.orientation);
+  decoded.image = upright(with_channels(std::move(decoded.image), channels), decoded.orientation);
   return decoded;
 }
 
 }  // namespace
 
-PictureFormat picture_format(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xD8\xFF")) return PictureFormat::kJpeg;
-  if (bytes.starts_with("\x89PNG")) return PictureFormat::kPng;
-  if (bytes.starts_with("RIFF") && has_at(bytes, 8, "WEBP")) return PictureFormat::kWebp;
-  if (bytes.starts_with("BM")) return PictureFormat::kBmp;
+ImageFormat image_format(std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xD8\xFF")) return ImageFormat::kJpeg;
+  if (bytes.starts_with("\x89PNG")) return ImageFormat::kPng;
+  if (bytes.starts_with("RIFF") && has_at(bytes, 8, "WEBP")) return ImageFormat::kWebp;
+  if (bytes.starts_with("BM")) return ImageFormat::kBmp;
   for (const std::string_view signature : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
-    if (bytes.starts_with(signature)) return PictureFormat::kTiff;
+    if (bytes.starts_with(signature)) return ImageFormat::kTiff;
   }
-  return PictureFormat::kUnknown;
+  return ImageFormat::kUnknown;
 }
 
-DecodedPicture decode_picture(std::string_view bytes, int channels, Index most_pixels,
-                              std::optional<PixelRange> range) {
+DecodedImage decode_image(std::string_view bytes, int channels, Index most_pixels,
+                          std::optional<PixelRange> range) {
   return decode_as_shown(bytes, channels, most_pixels, {.range = range});
 }
 
-DecodedPicture decode_keeping_contrast(std::string_view bytes, int channels, Index most_pixels) {
+DecodedImage decode_keeping_contrast(std::string_view bytes, int channels, Index most_pixels) {
   return decode_as_shown(bytes, channels, most_pixels, {.keeps_contrast = true});
 }
 

@@ -47,19 +47,19 @@ class LowestValues {
   std::vector<double> values_;
 };
 
-// How many pixels at each end may be dead or hot: 1 in 2000, or in a small picture 1 in 100.
+// How many pixels at each end may be dead or hot: 1 in 2000, or in a small image 1 in 100.
 std::size_t most_outliers(std::size_t pixels) {
   return std::max(pixels / 2000, std::min<std::size_t>(pixels / 100, 32));
 }
 
 // Those few count unless they lie further from the rest than half of the rest's own width.
-PixelRange own_range(const DeepSamples& samples, const Picture& picture) {
-  const std::size_t channels = picture.channels;
-  const std::size_t kept = channels * most_outliers(picture.pixels.size() / channels) + 1;
+PixelRange own_range(const DeepSamples& samples, const Image& image) {
+  const std::size_t channels = image.channels;
+  const std::size_t kept = channels * most_outliers(image.pixels.size() / channels) + 1;
   LowestValues lowest(kept);
   LowestValues negated_highest(kept);
   std::size_t count = 0;
-  for (std::size_t i = 0; i < picture.pixels.size(); ++i) {
+  for (std::size_t i = 0; i < image.pixels.size(); ++i) {
     const double value = deep_value(samples, i);
     if (is_missing(value)) continue;
     ++count;
@@ -78,9 +78,9 @@ PixelRange own_range(const DeepSamples& samples, const Picture& picture) {
 
 }  // namespace
 
-void reduce_depth(const DeepSamples& samples, const DepthRule& rule, DecodedPicture& decoded) {
-  std::vector<std::uint8_t>& pixels = decoded.picture.pixels;
-  const PixelRange own = own_range(samples, decoded.picture);
+void reduce_depth(const DeepSamples& samples, const DepthRule& rule, DecodedImage& decoded) {
+  std::vector<std::uint8_t>& pixels = decoded.image.pixels;
+  const PixelRange own = own_range(samples, decoded.image);
   decoded.deep_values = own;
   const bool is_ruined = own.black < 0 || (own.is_usable() && own.white - own.black < kRuinedWidth);
   if (!rule.range && samples.usual_byte != nullptr && !(rule.keeps_contrast && is_ruined)) {

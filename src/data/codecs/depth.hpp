@@ -1,11 +1,11 @@
-// From the samples of a PNG or TIFF of more than 8 bits to a Picture.
+// From the samples of a PNG or TIFF of more than 8 bits to an Image.
 #pragma once
 
 #include <cstring>
 #include <optional>
 #include <vector>
 
-#include "data/picture.hpp"
+#include "data/image.hpp"
 
 namespace lungo::codec {
 
@@ -22,7 +22,7 @@ double sample_as(const std::uint8_t* bytes) {
   return static_cast<double>(value);
 }
 
-/// In the order of a Picture's pixels, and in the machine's byte order.
+/// In the order of an Image's pixels, and in the machine's byte order.
 struct DeepSamples {
   std::vector<std::uint8_t> bytes;
   int sample_bytes = 2;
@@ -37,7 +37,7 @@ inline std::uint8_t high_byte(std::uint16_t value) {
   return value >> 8;
 }
 
-/// Fills the picture of `decoded`, which has its size already, and says what was found and done.
-void reduce_depth(const DeepSamples& samples, const DepthRule& rule, DecodedPicture& decoded);
+/// Fills the image of `decoded`, which has its size already, and says what was found and done.
+void reduce_depth(const DeepSamples& samples, const DepthRule& rule, DecodedImage& decoded);
 
 }  // namespace lungo::codec

@@ -103,7 +103,7 @@ struct StringDestination : jpeg_destination_mgr {
 
 }  // namespace
 
-DecodedPicture codec::decode_jpeg(std::string_view bytes, bool grey, Index most_pixels) {
+DecodedImage codec::decode_jpeg(std::string_view bytes, bool grey, Index most_pixels) {
   JpegSession<jpeg_decompress_struct> session;
   jpeg_decompress_struct& state = session.state;
   jpeg_create_decompress(&state);
@@ -112,28 +112,28 @@ DecodedPicture codec::decode_jpeg(std::string_view bytes, bool grey, Index most_
   jpeg_read_header(&state, TRUE);
   if (session.errors.met_end_of_file) throw unreadable("JPEG", "truncated");
 
-  DecodedPicture decoded{.was_grey = state.num_components == 1,
-                         .orientation = jpeg_orientation(state)};
+  DecodedImage decoded{.was_grey = state.num_components == 1,
+                       .orientation = jpeg_orientation(state)};
   const bool in_inks = state.num_components == 4;
   const bool to_grey = !in_inks && (grey || decoded.was_grey);
-  decoded.picture = Picture(state.image_width, state.image_height, to_grey ? 1 : 3, most_pixels);
+  decoded.image = Image(state.image_width, state.image_height, to_grey ? 1 : 3, most_pixels);
   state.out_color_space = to_grey ? JCS_GRAYSCALE : JCS_EXT_BGR;
   if (in_inks) state.out_color_space = JCS_CMYK;
   std::vector<std::uint8_t> inks(in_inks ? Index{4} * state.image_width : 0);
 
   jpeg_start_decompress(&state);
-  for (int y = 0; y < decoded.picture.height; ++y) {
-    JSAMPROW row = in_inks ? inks.data() : decoded.picture.row(y);
+  for (int y = 0; y < decoded.image.height; ++y) {
+    JSAMPROW row = in_inks ? inks.data() : decoded.image.row(y);
     jpeg_read_scanlines(&state, &row, 1);
-    if (in_inks) inks_to_bgr(row, decoded.picture.width, decoded.picture.row(y));
+    if (in_inks) inks_to_bgr(row, decoded.image.width, decoded.image.row(y));
   }
   if (session.errors.met_end_of_file && !has_every_scan(state))
     throw unreadable("JPEG", "truncated");
   return decoded;
 }
 
-std::string encode_jpeg(const Picture& picture, int quality) {
-  if (picture.width > JPEG_MAX_DIMENSION || picture.height > JPEG_MAX_DIMENSION) {
+std::string encode_jpeg(const Image& image, int quality) {
+  if (image.width > JPEG_MAX_DIMENSION || image.height > JPEG_MAX_DIMENSION) {
     throw Error("it has a side longer than the 65500 pixels that JPEG allows", "encode it as PNG");
   }
   StringDestination destination;
@@ -141,16 +141,16 @@ std::string encode_jpeg(const Picture& picture, int quality) {
   jpeg_compress_struct& state = session.state;
   jpeg_create_compress(&state);
   state.dest = &destination;
-  state.image_width = picture.width;
-  state.image_height = picture.height;
-  state.input_components = picture.channels;
-  state.in_color_space = picture.channels == 1 ? JCS_GRAYSCALE : JCS_EXT_BGR;
+  state.image_width = image.width;
+  state.image_height = image.height;
+  state.input_components = image.channels;
+  state.in_color_space = image.channels == 1 ? JCS_GRAYSCALE : JCS_EXT_BGR;
   jpeg_set_defaults(&state);
   jpeg_set_quality(&state, quality, TRUE);
 
   jpeg_start_compress(&state, TRUE);
-  for (int y = 0; y < picture.height; ++y) {
-    auto* row = const_cast<JSAMPROW>(picture.row(y));
+  for (int y = 0; y < image.height; ++y) {
+    auto* row = const_cast<JSAMPROW>(image.row(y));
     jpeg_write_scanlines(&state, &row, 1);
   }
   jpeg_finish_compress(&state);

@@ -42,20 +42,20 @@ int png_orientation(const PngSession& png) {
 
 }  // namespace
 
-DecodedPicture codec::decode_png(std::string_view bytes, Index most_pixels, const DepthRule& rule) {
+DecodedImage codec::decode_png(std::string_view bytes, Index most_pixels, const DepthRule& rule) {
   const PngSession png;
   if (png.info == nullptr) throw std::bad_alloc();
   png_set_read_fn(png.state, &bytes, read_bytes);
-  png_set_user_limits(png.state, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // Picture has the limit.
+  png_set_user_limits(png.state, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // Image has the limit.
   png_read_info(png.state, png.info);
 
   const int type = png_get_color_type(png.state, png.info);
-  DecodedPicture decoded{.was_grey = (type & PNG_COLOR_MASK_COLOR) == 0,
-                         .had_alpha = (type & PNG_COLOR_MASK_ALPHA) != 0 ||
-                                      png_get_valid(png.state, png.info, PNG_INFO_tRNS) != 0};
-  decoded.picture =
-      Picture(png_get_image_width(png.state, png.info), png_get_image_height(png.state, png.info),
-              decoded.was_grey ? 1 : 3, most_pixels);
+  DecodedImage decoded{.was_grey = (type & PNG_COLOR_MASK_COLOR) == 0,
+                       .had_alpha = (type & PNG_COLOR_MASK_ALPHA) != 0 ||
+                                    png_get_valid(png.state, png.info, PNG_INFO_tRNS) != 0};
+  decoded.image =
+      Image(png_get_image_width(png.state, png.info), png_get_image_height(png.state, png.info),
+            decoded.was_grey ? 1 : 3, most_pixels);
   png_set_expand(png.state);
   if (std::endian::native == std::endian::little) png_set_swap(png.state);
   png_set_strip_alpha(png.state);
@@ -65,11 +65,11 @@ DecodedPicture codec::decode_png(std::string_view bytes, Index most_pixels, cons
 
   const bool is_deep = png_get_bit_depth(png.state, png.info) == 16;
   DeepSamples deep{.usual_byte = high_byte};
-  if (is_deep) deep.bytes.resize(2 * decoded.picture.pixels.size());
-  std::uint8_t* rows = is_deep ? deep.bytes.data() : decoded.picture.pixels.data();
+  if (is_deep) deep.bytes.resize(2 * decoded.image.pixels.size());
+  std::uint8_t* rows = is_deep ? deep.bytes.data() : decoded.image.pixels.data();
   const std::size_t row_bytes = png_get_rowbytes(png.state, png.info);
   for (int pass = 0; pass < passes; ++pass) {
-    for (int y = 0; y < decoded.picture.height; ++y) {
+    for (int y = 0; y < decoded.image.height; ++y) {
       png_read_row(png.state, rows + y * row_bytes, nullptr);
     }
   }
@@ -79,17 +79,17 @@ DecodedPicture codec::decode_png(std::string_view bytes, Index most_pixels, cons
   return decoded;
 }
 
-std::string encode_png(const Picture& picture) {
-  png_image image{};
-  image.version = PNG_IMAGE_VERSION;
-  image.width = picture.width;
-  image.height = picture.height;
-  image.format = picture.channels == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_BGR;
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+std::string encode_png(const Image& image) {
+  png_image png{};
+  png.version = PNG_IMAGE_VERSION;
+  png.width = image.width;
+  png.height = image.height;
+  png.format = image.channels == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_BGR;
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
   std::string bytes(size, '\0');
-  if (png_image_write_to_memory(&image, bytes.data(), &size, 0, picture.pixels.data(), 0,
-                                nullptr) == 0) {
-    throw Error(std::string("it cannot be encoded as PNG (") + image.message + ")");
+  if (png_image_write_to_memory(&png, bytes.data(), &size, 0, image.pixels.data(), 0, nullptr) ==
+      0) {
+    throw Error(std::string("it cannot be encoded as PNG (") + png.message + ")");
   }
   bytes.resize(size);
   return bytes;

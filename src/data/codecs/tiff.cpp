@@ -84,16 +84,16 @@ bool ignore_alpha(const Tiff& tiff) {
 }
 
 // Asking for the file's own orientation leaves the rows as they are stored.
-bool read_as_rgba(const Tiff& tiff, int orientation, Picture& picture) {
-  std::vector<std::uint32_t> packed(Index{picture.width} * picture.height);
-  if (TIFFReadRGBAImageOriented(tiff.get(), picture.width, picture.height, packed.data(),
-                                orientation, /*stop_on_error*/ 1) == 0) {
+bool read_as_rgba(const Tiff& tiff, int orientation, Image& image) {
+  std::vector<std::uint32_t> packed(Index{image.width} * image.height);
+  if (TIFFReadRGBAImageOriented(tiff.get(), image.width, image.height, packed.data(), orientation,
+                                /*stop_on_error*/ 1) == 0) {
     return false;
   }
-  std::uint8_t* out = picture.pixels.data();
+  std::uint8_t* out = image.pixels.data();
   for (const std::uint32_t pixel : packed) {
     *out++ = TIFFGetB(pixel);
-    if (picture.channels == 1) continue;
+    if (image.channels == 1) continue;
     *out++ = TIFFGetG(pixel);
     *out++ = TIFFGetR(pixel);
   }
@@ -157,10 +157,10 @@ void copy_sample(const std::uint8_t* row, Index i, int bits, std::uint8_t* out) 
   std::memcpy(out, &value, sizeof value);
 }
 
-// The grey or colour samples, in the order of `like`. libtiff's one call for a whole picture gives
+// The grey or colour samples, in the order of `like`. libtiff's one call for a whole image gives
 // only 8 bits, and misplaces the last tiles of grey with alpha; its other calls give a strip or a
 // tile, which is decompressed and in the machine's byte order.
-bool read_samples(const Tiff& tiff, int bits, const Picture& like, DeepSamples& samples) {
+bool read_samples(const Tiff& tiff, int bits, const Image& like, DeepSamples& samples) {
   TIFF* file = tiff.get();
   const bool tiled = TIFFIsTiled(file) != 0;
   const bool planar = field<std::uint16_t>(tiff, TIFFTAG_PLANARCONFIG, 1) == PLANARCONFIG_SEPARATE;
@@ -173,7 +173,7 @@ bool read_samples(const Tiff& tiff, int bits, const Picture& like, DeepSamples& 
   const Index whole_bytes = std::ssize(like.pixels) * samples.sample_bytes;
   if (columns == 0 || rows == 0 || row_bytes == 0 || block_bytes == 0) return false;
   if (block_bytes > std::max(16 * whole_bytes, Index{1} << 26)) {
-    throw unreadable("TIFF", "its strips or tiles are far larger than the picture");
+    throw unreadable("TIFF", "its strips or tiles are far larger than the image");
   }
   const auto block = std::make_unique_for_overwrite<std::uint8_t[]>(block_bytes);
   samples.bytes.resize(whole_bytes);
@@ -204,7 +204,7 @@ bool read_samples(const Tiff& tiff, int bits, const Picture& like, DeepSamples& 
 
 }  // namespace
 
-DecodedPicture decode_tiff(std::string_view bytes, Index most_pixels, const DepthRule& rule) {
+DecodedImage decode_tiff(std::string_view bytes, Index most_pixels, const DepthRule& rule) {
   MemoryFile file{bytes};
   const Tiff tiff = open_tiff(file);
   if (!tiff) throw unreadable("TIFF", file.error.data());
@@ -216,11 +216,10 @@ DecodedPicture decode_tiff(std::string_view bytes, Index most_pixels, const Dept
                                            count < 3 ? PHOTOMETRIC_MINISBLACK : PHOTOMETRIC_RGB);
   const bool grey = colours == PHOTOMETRIC_MINISBLACK || colours == PHOTOMETRIC_MINISWHITE;
   // Callers that name a limit allow for 12 bytes a pixel, and the samples are held up to twice.
-  if (most_pixels != kMaxPicturePixels) most_pixels /= divide_up(Index{count} * bits / 4 + 3, 12);
-  DecodedPicture decoded{
-      .picture =
-          Picture(field<std::uint32_t>(tiff, TIFFTAG_IMAGEWIDTH, 0),
-                  field<std::uint32_t>(tiff, TIFFTAG_IMAGELENGTH, 0), grey ? 1 : 3, most_pixels),
+  if (most_pixels != kMaxImagePixels) most_pixels /= divide_up(Index{count} * bits / 4 + 3, 12);
+  DecodedImage decoded{
+      .image = Image(field<std::uint32_t>(tiff, TIFFTAG_IMAGEWIDTH, 0),
+                     field<std::uint32_t>(tiff, TIFFTAG_IMAGELENGTH, 0), grey ? 1 : 3, most_pixels),
       .was_grey = grey,
       .had_alpha = ignore_alpha(tiff),
       .orientation = std::clamp<int>(field<std::uint16_t>(tiff, TIFFTAG_ORIENTATION, 1), 1, 8)};
@@ -232,7 +231,7 @@ DecodedPicture decode_tiff(std::string_view bytes, Index most_pixels, const Dept
   const bool is_plain = grey || (colours == PHOTOMETRIC_RGB && count >= 3);
   const bool is_odd = (grey && count > 1) || format == SAMPLEFORMAT_INT;
   if (!is_plain || bits < 8 || (bits == 8 && !is_odd)) {
-    if (!read_as_rgba(tiff, decoded.orientation, decoded.picture)) {
+    if (!read_as_rgba(tiff, decoded.orientation, decoded.image)) {
       if (bits > 8 && colours != PHOTOMETRIC_CIELAB) {
         throw Error(fmt::format("it is a TIFF of {} bits that is neither grey nor RGB", bits),
                     "save it as one of those, or with 8 bits");
@@ -242,7 +241,7 @@ DecodedPicture decode_tiff(std::string_view bytes, Index most_pixels, const Dept
     return decoded;
   }
   DeepSamples samples = kind_of_samples(format, bits, colours);
-  if (!read_samples(tiff, bits, decoded.picture, samples)) {
+  if (!read_samples(tiff, bits, decoded.image, samples)) {
     throw unreadable("TIFF", file.error.data());
   }
   if (bits > 8) {
@@ -250,7 +249,7 @@ DecodedPicture decode_tiff(std::string_view bytes, Index most_pixels, const Dept
   } else {
     const int flipped =
         (format == SAMPLEFORMAT_INT ? 0x80 : 0) ^ (samples.inverted_from ? 0xFF : 0);
-    std::ranges::transform(samples.bytes, decoded.picture.pixels.begin(),
+    std::ranges::transform(samples.bytes, decoded.image.pixels.begin(),
                            [&](std::uint8_t byte) { return byte ^ flipped; });
   }
   return decoded;

@@ -21,7 +21,7 @@ int webp_orientation(const WebPData& file) {
 
 }  // namespace
 
-DecodedPicture decode_webp(std::string_view bytes, Index most_pixels) {
+DecodedImage decode_webp(std::string_view bytes, Index most_pixels) {
   const WebPData file{reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()};
   WebPBitstreamFeatures features{};
   if (WebPGetFeatures(file.bytes, file.size, &features) != VP8_STATUS_OK) {
@@ -29,10 +29,10 @@ DecodedPicture decode_webp(std::string_view bytes, Index most_pixels) {
   }
   if (features.has_animation != 0) throw unreadable("WebP", "an animation");
 
-  DecodedPicture decoded{.picture = Picture(features.width, features.height, 3, most_pixels),
-                         .had_alpha = features.has_alpha != 0,
-                         .orientation = webp_orientation(file)};
-  std::vector<std::uint8_t>& pixels = decoded.picture.pixels;
+  DecodedImage decoded{.image = Image(features.width, features.height, 3, most_pixels),
+                       .had_alpha = features.has_alpha != 0,
+                       .orientation = webp_orientation(file)};
+  std::vector<std::uint8_t>& pixels = decoded.image.pixels;
   if (WebPDecodeBGRInto(file.bytes, file.size, pixels.data(), pixels.size(), 3 * features.width) ==
       nullptr) {
     throw unreadable("WebP", "damaged or truncated");

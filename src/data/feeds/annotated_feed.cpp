@@ -11,8 +11,8 @@
 #include "boxes/detections.hpp"
 #include "boxes/packed_masks.hpp"
 #include "data/class_names.hpp"
-#include "data/label_map.hpp"
 #include "data/feeds/transform_options.hpp"
+#include "data/label_map.hpp"
 
 namespace lungo {
 namespace {
@@ -48,9 +48,9 @@ std::vector<Declaration::Output> AnnotatedFeed::declare(const FeedSpec& source) 
   const auto& dataset = static_cast<const AnnotatedDataset&>(*source.dataset);
   const std::vector<Shape> samples = dataset.sample_shapes();
   const Index objects = source.rows() * samples[Top::kLabels][0];
-  return {{Shape{source.rows()}.append(samples[Top::kPicture]),
+  return {{Shape{source.rows()}.append(samples[Top::kImage]),
            source.ends_short() || dataset.size_varies()},
-          {{1, 1, objects, TruthRow::kValues}, true},
+          {{1, 1, objects, GroundTruthRow::kValues}, true},
           {Shape{source.rows()}.append(samples[Top::kInfo]), source.ends_short()},
           {samples[Top::kMasks].with(0, objects), true}};
 }
@@ -73,23 +73,23 @@ std::vector<Shape> AnnotatedFeed::arrange(std::span<float* const> tops, Index ro
     latest_.push_back(summary(row));
     float* labels = tops[Top::kLabels] + row * rooms[Top::kLabels].count();
     for (Index object = 0; object < latest_[row].objects; ++object)
-      labels[object * TruthRow::kValues] = static_cast<float>(row);
+      labels[object * GroundTruthRow::kValues] = static_cast<float>(row);
     objects += latest_[row].objects;
     if (is_first_visit()) objects_dropped_ += latest_[row].dropped;
   }
 
   const augment::Size canvas = summary(0).canvas;
-  const Shape picture{rooms[Top::kPicture][0], canvas.height, canvas.width};
+  const Shape image{rooms[Top::kImage][0], canvas.height, canvas.width};
   const Shape mask{canvas.height, PackedMask::values_in_row(canvas.width)};
   const auto close = [&](Top top, const auto& used) {
     if (rooms[top].count() > 0) close_gaps(tops[top], rooms[top].count(), rows, used);
   };
-  close(Top::kPicture, [&](Index) { return picture.count(); });
-  close(Top::kLabels, [&](Index row) { return latest_[row].objects * TruthRow::kValues; });
+  close(Top::kImage, [&](Index) { return image.count(); });
+  close(Top::kLabels, [&](Index row) { return latest_[row].objects * GroundTruthRow::kValues; });
   close(Top::kMasks, [&](Index row) { return latest_[row].objects * mask.count(); });
-  if (objects == 0) std::fill_n(tops[Top::kLabels], TruthRow::kValues, -1.F);
-  return {Shape{rows}.append(picture),
-          {1, 1, std::max<Index>(objects, 1), TruthRow::kValues},
+  if (objects == 0) std::fill_n(tops[Top::kLabels], GroundTruthRow::kValues, -1.F);
+  return {Shape{rows}.append(image),
+          {1, 1, std::max<Index>(objects, 1), GroundTruthRow::kValues},
           Shape{rows}.append(rooms[Top::kInfo]),
           Shape{objects}.append(mask)};
 }
@@ -107,7 +107,7 @@ std::map<std::string, Shape> inputs_for_want_of_data(const Params& layer) {
   const Index channels = layer.child("transform_param").get<bool>("force_gray") ? 1 : 3;
   const std::vector<std::string> tops = layer.list<std::string>("top");
   std::map<std::string, Shape> shapes = {
-      {tops[Top::kPicture], {batch, channels, size.height, size.width}}};
+      {tops[Top::kImage], {batch, channels, size.height, size.width}}};
   if (tops.size() > Top::kInfo) shapes[tops[Top::kInfo]] = {batch, 3};
   return shapes;
 }

@@ -12,11 +12,11 @@ class AnnotatedFeed final : public Feed {
  public:
   using Feed::Feed;
 
-  /// The bounds of the tops: pictures, labels, each picture's height, width and scale, and masks.
+  /// The bounds of the tops: images, labels, each image's height, width and scale, and masks.
   static std::vector<Declaration::Output> declare(const FeedSpec& source);
 
   const AnnotatedDataset& dataset() const;
-  /// For each picture of the latest batch. Feed::record says which they are.
+  /// For each image of the latest batch. Feed::record says which they are.
   const std::vector<SampleSummary>& latest() const { return latest_; }
   /// By augmentation, in all the samples so far.
   Index objects_dropped() const { return objects_dropped_; }
@@ -31,7 +31,7 @@ class AnnotatedFeed final : public Feed {
 /// What an AnnotatedData layer reads, and how. `database` takes the place of its own.
 AnnotatedSource annotated_source_of(const LayerSpec& spec, const std::string& database = {});
 
-/// An AnnotatedData layer without a `source` only says how pictures are prepared. These are the
+/// An AnnotatedData layer without a `source` only says how images are prepared. These are the
 /// shapes of the inputs that then take its place; none, for any other layer.
 std::map<std::string, Shape> inputs_for_want_of_data(const Params& layer);
 

@@ -25,14 +25,14 @@ Feed::Feed(FeedSpec source, Backend& device, const Seeds& seeds)
                .threads = device.threads(),
                .random = seeds.layer,
                .order = seeds.net,
-               .whole = source_.division.whole(source_.batch_size),
-               .stride = source_.division.workers * source_.batch_size,
-               .parts = source_.division.turns(source_.batch_size)},
-      lead_(source_.division.trains ? 0 : source_.division.worker * source_.batch_size),
+               .whole = source_.micro_batches.whole(source_.batch_size),
+               .stride = source_.micro_batches.workers * source_.batch_size,
+               .parts = source_.micro_batches.turns(source_.batch_size)},
+      lead_(source_.micro_batches.trains ? 0 : source_.micro_batches.worker * source_.batch_size),
       start_(source_.most_skip > 0 ? seeds.net.below(0, source_.most_skip) : 0),
       staging_(device.make_staging(slots_for(source_), slot_floats(source_))) {}
 
-// A thread holds a picture a few times over as it works on it, in bytes and not in floats.
+// A thread holds an image a few times over as it works on it, in bytes and not in floats.
 Index Feed::host_bytes(const FeedSpec& source, int threads) {
   constexpr Index kForDecoding = Index{4} << 20;
   const Index sample = Loader::slot_floats(*source.dataset, 1) * kFloatBytes;
@@ -40,7 +40,7 @@ Index Feed::host_bytes(const FeedSpec& source, int threads) {
          threads * (sample + std::min(4 * sample, kForDecoding));
 }
 
-Index Feed::card_bytes(const FeedSpec& source) {
+Index Feed::gpu_bytes(const FeedSpec& source) {
   return 2 * slot_floats(source) * kFloatBytes;
 }
 
@@ -74,19 +74,19 @@ void Feed::deliver(const Context& context) {
   const auto asked = std::chrono::steady_clock::now();
   const int slot = loader_->next();
   const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - asked;
-  if (device_.is_idle()) seconds_waited_ += waited.count();  // A card with work left loses none.
+  if (device_.is_idle()) seconds_waited_ += waited.count();  // A GPU with work left loses none.
   float* const start = staging_->slots()[slot];
   std::vector<float*> tops(dataset.sample_shapes().size());
   for (int top = 0; top < std::ssize(tops); ++top)
     tops[top] = start + Loader::top_offset(dataset, source_.rows(), top);
   const std::vector<Shape> shapes = arrange(tops, rows);
 
-  std::vector<Staging::Piece> pieces;
+  std::vector<Staging::Piece> copies;
   for (int top = 0; top < std::ssize(context.outputs); ++top) {
     context.shrink_output(top, shapes[top]);
-    pieces.push_back({tops[top] - start, shapes[top].count(), context.outputs[top].data});
+    copies.push_back({tops[top] - start, shapes[top].count(), context.outputs[top].data});
   }
-  staging_->send(slot, pieces);
+  staging_->send(slot, copies);
   ++turn_;
 }
 
@@ -110,10 +110,10 @@ void SourceLayer::stop_after_one_epoch() {
   source_.most_skip = 0;
 }
 
-std::unique_ptr<Layer> SourceLayer::divided(const Division& division) const {
+std::unique_ptr<Layer> SourceLayer::divided(const MicroBatches& micro_batches) const {
   std::unique_ptr<SourceLayer> layer = copy();
-  layer->source_.division = division;
-  if (auto dataset = source_.dataset->for_batches_of(division.whole(source_.batch_size)))
+  layer->source_.micro_batches = micro_batches;
+  if (auto dataset = source_.dataset->for_batches_of(micro_batches.whole(source_.batch_size)))
     layer->source_.dataset = std::move(dataset);
   return layer;
 }

@@ -1,9 +1,9 @@
 // What every layer that reads a dataset has in common.
 #pragma once
 
+#include "data/feeds/micro_batches.hpp"
 #include "device/backend.hpp"
 #include "lungo/layer.hpp"
-#include "data/feeds/micro_batches.hpp"
 
 namespace lungo {
 
@@ -14,10 +14,10 @@ struct FeedSpec {
   Index prefetch = 4;   ///< Batches.
   Index most_skip = 0;  ///< Start at a random record below this one.
   bool one_epoch = false;
-  Division division;
+  MicroBatches micro_batches;
 
   /// The most that one forward pass gets.
-  Index rows() const { return division.rows(batch_size); }
+  Index rows() const { return micro_batches.rows(batch_size); }
   bool ends_short() const {
     return batch_size % rows() != 0 || (one_epoch && dataset->size() % batch_size != 0);
   }
@@ -39,14 +39,14 @@ class Feed : public State {
   std::string describe(Index passes_ago, Index row) const;
   double seconds_waited() const { return seconds_waited_; }
 
-  /// What it takes of the host's memory, and of a card's.
+  /// What it takes of the host's memory, and of a GPU's.
   static Index host_bytes(const FeedSpec& source, int threads);
-  static Index card_bytes(const FeedSpec& source);
+  static Index gpu_bytes(const FeedSpec& source);
 
  protected:
-  /// Of the rows being delivered. Training goes over the pieces of a batch twice.
+  /// Of the rows being delivered. Training goes over the micro-batches of a batch twice.
   bool is_first_visit() const {
-    return turn_ % std::ssize(options_.parts) < source_.division.pieces(source_.batch_size);
+    return turn_ % std::ssize(options_.parts) < source_.micro_batches.per_batch(source_.batch_size);
   }
 
  private:
@@ -76,7 +76,7 @@ class SourceLayer : public Layer {
   const FeedSpec& source() const { return source_; }
   /// Reads each record once, in order. The last batch may be smaller.
   void stop_after_one_epoch();
-  std::unique_ptr<Layer> divided(const Division& division) const;
+  std::unique_ptr<Layer> divided(const MicroBatches& micro_batches) const;
 
   void declare(Declaration& declaration) const override;
   void forward(const Context& context) const override;

@@ -23,7 +23,7 @@ Transform transform_of(const LayerSpec& spec) {
                             "emit_constraint", "crop_h", "crop_w"}) {
     if (!params.has(field)) continue;
     throw Error(params.where(field), fmt::format("only AnnotatedData applies `{}`", field),
-                "remove the field; `lungo convert --resize` stores pictures at one size");
+                "remove the field; `lungo convert --resize` stores images at one size");
   }
   Transform transform = normalization_of(spec);
   transform.mirror = params.get<bool>("mirror");

@@ -1,6 +1,6 @@
-// Random hyperplanes give each thumbnail a code (SimHash), and pictures are compared with their
+// Random hyperplanes give each thumbnail a code (SimHash), and images are compared with their
 // neighbours in the order of the codes. Unlike buckets of a fixed width, neighbours stay few where
-// the pictures crowd together. Several such orders make up for a copy that one of them parts.
+// the images crowd together. Several such orders make up for a copy that one of them parts.
 #include "datasets/copies/candidates.hpp"
 
 #include <algorithm>
@@ -49,14 +49,14 @@ std::optional<float> distance_if_near(const Fingerprint& a, const Fingerprint& b
     squares += (a.thumbnail[i] - b.thumbnail[i]) * (a.thumbnail[i] - b.thumbnail[i]);
   const float distance = static_cast<float>(squares) /
                          (2 * Fingerprint::kUnit * Fingerprint::kUnit * a.thumbnail.size());
-  // Resampling counts for more in a small picture, and rounding in a faint one.
+  // Resampling counts for more in a small image, and rounding in a faint one.
   const auto pixels = static_cast<float>(std::min(a.width, b.width) * std::min(a.height, b.height));
   const float limit = std::min(0.005F + 100 / pixels + 1 / (contrast * contrast), 0.2F);
   return distance <= limit ? std::optional(distance) : std::nullopt;
 }
 
 std::vector<std::int32_t> order_by_code(std::span<const Fingerprint* const> prints, Random random) {
-  // One more, whose value orders the pictures that have the same code.
+  // One more, whose value orders the images that have the same code.
   std::array<Coarse, kCodeBits + 1> planes{};
   Index draw = 0;
   for (Coarse& plane : planes) {

@@ -1,4 +1,4 @@
-// Pairs of pictures that may be copies, found without comparing every pair.
+// Pairs of images that may be copies, found without comparing every pair.
 #pragma once
 
 #include <span>
@@ -17,7 +17,7 @@ struct Candidate {
 };
 
 /// By their places in `prints`, and the most alike first. There are at most a few dozen for each
-/// picture, however alike the pictures are.
+/// image, however alike the images are.
 std::vector<Candidate> candidate_copies(std::span<const Fingerprint* const> prints);
 
 }  // namespace lungo::datasets

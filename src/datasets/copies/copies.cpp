@@ -35,17 +35,16 @@ class DisjointSets {
 };
 
 // A round decodes only pairs that would join two groups if all the likelier ones held. Those are
-// fewer than the pictures, even where every picture is like every other.
-void join_confirmed(std::vector<Candidate> candidates, const std::vector<Index>& pictures,
-                    const std::function<Picture(Index)>& decode, int threads,
-                    DisjointSets& groups) {
+// fewer than the images, even where every image is like every other.
+void join_confirmed(std::vector<Candidate> candidates, const std::vector<Index>& images,
+                    const std::function<Image(Index)>& decode, int threads, DisjointSets& groups) {
   constexpr int kRounds = 3;
   for (int round = 0; round < kRounds; ++round) {
     DisjointSets hoped = groups;
     std::vector<std::pair<Index, Index>> pairs;
     std::erase_if(candidates, [&](const Candidate& one) {
-      if (!hoped.join(pictures[one.a], pictures[one.b])) return false;
-      pairs.emplace_back(pictures[one.a], pictures[one.b]);
+      if (!hoped.join(images[one.a], images[one.b])) return false;
+      pairs.emplace_back(images[one.a], images[one.b]);
       return true;
     });
     if (pairs.empty()) return;
@@ -69,18 +68,18 @@ std::string roboflow_photo_of(const std::string& name) {
   photo.resize(mark);
   // It writes the first file's ending after an underscore.
   const std::size_t ending = photo.rfind('_');
-  if (ending != photo.npos && has_picture_extension("a." + photo.substr(ending + 1)))
+  if (ending != photo.npos && has_image_extension("a." + photo.substr(ending + 1)))
     photo.resize(ending);
   return photo;
 }
 
-std::vector<Index> group_copies(const std::vector<PictureIdentity>& pictures,
-                                const std::function<Picture(Index)>& decode, int threads) {
-  DisjointSets groups(std::ssize(pictures));
+std::vector<Index> group_copies(const std::vector<ImageIdentity>& images,
+                                const std::function<Image(Index)>& decode, int threads) {
+  DisjointSets groups(std::ssize(images));
   std::map<std::uint64_t, Index> by_hash;
   std::map<std::string_view, Index> by_photo;
-  for (Index i = 0; i < std::ssize(pictures); ++i) {
-    const auto& [print, photo] = pictures[i];
+  for (Index i = 0; i < std::ssize(images); ++i) {
+    const auto& [print, photo] = images[i];
     if (print == nullptr) continue;
     groups.join(i, by_hash.emplace(print->hash, i).first->second);
     if (!photo.empty()) groups.join(i, by_photo.emplace(photo, i).first->second);
@@ -89,14 +88,14 @@ std::vector<Index> group_copies(const std::vector<PictureIdentity>& pictures,
   std::vector<Index> distinct;
   std::vector<const Fingerprint*> prints;
   for (const auto& [hash, i] : by_hash) {
-    if (pictures[i].print->width == 0 || pictures[i].print->is_blank) continue;
+    if (images[i].print->width == 0 || images[i].print->is_blank) continue;
     distinct.push_back(i);
-    prints.push_back(pictures[i].print);
+    prints.push_back(images[i].print);
   }
   join_confirmed(candidate_copies(prints), distinct, decode, threads, groups);
 
-  std::vector<Index> firsts(pictures.size());
-  for (Index i = 0; i < std::ssize(pictures); ++i) firsts[i] = groups.first_of(i);
+  std::vector<Index> firsts(images.size());
+  for (Index i = 0; i < std::ssize(images); ++i) firsts[i] = groups.first_of(i);
   return firsts;
 }
 

@@ -9,7 +9,7 @@
 namespace lungo::datasets {
 namespace {
 
-// The means of a grid of cells, as floats. A large picture is first shrunk as bytes.
+// The means of a grid of cells, as floats. A large image is first shrunk as bytes.
 cv::Mat cell_means(const cv::Mat& pixels, cv::Size grid) {
   constexpr int kFine = 8;
   cv::Mat cells;
@@ -33,7 +33,7 @@ bool agree_everywhere(const cv::Mat& a, const cv::Mat& b, double flat, double pe
   return cv::countNonZero(cv::abs(a - b) > flat + per_edge * edges) == 0;
 }
 
-// Faint pictures agree within any fixed tolerance, so this one is relative to their contrast.
+// Faint images agree within any fixed tolerance, so this one is relative to their contrast.
 bool correlate(const cv::Mat& a, const cv::Mat& b) {
   constexpr double kLeast = 0.9;
   const cv::Mat centred_a = a - cv::mean(a);
@@ -41,9 +41,9 @@ bool correlate(const cv::Mat& a, const cv::Mat& b) {
   return centred_a.dot(centred_b) > kLeast * cv::norm(centred_a) * cv::norm(centred_b);
 }
 
-std::array<cv::Mat, 3> luma_and_chroma(const Picture& picture) {
+std::array<cv::Mat, 3> luma_and_chroma(const Image& image) {
   cv::Mat converted;
-  cv::cvtColor(matrix_of(picture), converted, cv::COLOR_BGR2YCrCb);
+  cv::cvtColor(matrix_of(image), converted, cv::COLOR_BGR2YCrCb);
   std::array<cv::Mat, 3> planes;
   cv::split(converted, planes.data());
   return planes;
@@ -59,16 +59,16 @@ std::uint64_t content_hash(std::string_view bytes, std::uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
-Fingerprint fingerprint_of(const Picture& picture) {
-  const std::vector<std::uint8_t>& pixels = picture.pixels;
+Fingerprint fingerprint_of(const Image& image) {
+  const std::vector<std::uint8_t>& pixels = image.pixels;
   Fingerprint print{
-      .hash = content_hash({reinterpret_cast<const char*>(pixels.data()), pixels.size()},
-                           picture.width),
-      .width = picture.width,
-      .height = picture.height,
-      .is_blank = std::equal(pixels.begin() + picture.channels, pixels.end(), pixels.begin())};
+      .hash =
+          content_hash({reinterpret_cast<const char*>(pixels.data()), pixels.size()}, image.width),
+      .width = image.width,
+      .height = image.height,
+      .is_blank = std::equal(pixels.begin() + image.channels, pixels.end(), pixels.begin())};
   cv::Mat grey;
-  cv::cvtColor(matrix_of(picture), grey, cv::COLOR_BGR2GRAY);
+  cv::cvtColor(matrix_of(image), grey, cv::COLOR_BGR2GRAY);
   const cv::Mat cells = cell_means(grey, {Fingerprint::kSide, Fingerprint::kSide});
   cv::Scalar mean;
   cv::Scalar deviation;
@@ -81,7 +81,7 @@ Fingerprint fingerprint_of(const Picture& picture) {
   return print;
 }
 
-bool show_the_same(const Picture& a, const Picture& b) {
+bool show_the_same(const Image& a, const Image& b) {
   constexpr int kMostCells = 160;
   const int width = std::min(a.width, b.width);
   const int height = std::min(a.height, b.height);

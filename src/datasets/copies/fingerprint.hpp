@@ -1,11 +1,11 @@
-// What is kept of each picture to find its copies, and the close look that confirms one.
+// What is kept of each image to find its copies, and the close look that confirms one.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <string_view>
 
-#include "data/picture.hpp"
+#include "data/image.hpp"
 
 namespace lungo::datasets {
 
@@ -15,7 +15,7 @@ struct Fingerprint {
   static constexpr float kUnit = 24;
 
   std::uint64_t hash = 0;  ///< Of the pixels, so that the file's format does not count.
-  int width = 0;           ///< 0 if it is no picture, and has only the hash.
+  int width = 0;           ///< 0 if it is no image, and has only the hash.
   int height = 0;
   bool is_blank = false;  ///< Of one colour.
   float mean = 0;         ///< Of the grey thumbnail, before it was normalised.
@@ -26,9 +26,9 @@ struct Fingerprint {
 /// The same on every machine.
 std::uint64_t content_hash(std::string_view bytes, std::uint64_t seed = 0);
 
-/// Both take pictures of three channels.
-Fingerprint fingerprint_of(const Picture& picture);
+/// Both take images of three channels.
+Fingerprint fingerprint_of(const Image& image);
 /// Whether they differ by no more than resizing and compression explain, in every part.
-bool show_the_same(const Picture& a, const Picture& b);
+bool show_the_same(const Image& a, const Image& b);
 
 }  // namespace lungo::datasets

@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr Index kSide = 32;
-constexpr Index kPictureBytes = 3 * kSide * kSide;
+constexpr Index kImageBytes = 3 * kSide * kSide;
 
 // A record is its labels, the finest last, and then the red, green and blue planes.
 struct Edition {
@@ -26,7 +26,7 @@ struct Edition {
   std::string test_file;
   std::string names_file;
 
-  Index record_bytes() const { return label_bytes + kPictureBytes; }
+  Index record_bytes() const { return label_bytes + kImageBytes; }
   bool has_file(const std::string& name) const {
     return name == test_file || std::count(training_files.begin(), training_files.end(), name) > 0;
   }
@@ -72,7 +72,7 @@ class Cifar final : public Source {
 
   std::string describe(Index i) const override {
     const Index file = file_of(i);
-    return fmt::format("picture {} of `{}`", i - starts_[file], files_[file].path());
+    return fmt::format("image {} of `{}`", i - starts_[file], files_[file].path());
   }
 
  private:
@@ -82,7 +82,7 @@ class Cifar final : public Source {
 
   const Edition& edition_;
   std::vector<InputFile> files_;
-  std::vector<Index> starts_ = {0};  // The first picture of each file, and then the total.
+  std::vector<Index> starts_ = {0};  // The first image of each file, and then the total.
 };
 
 template <const Edition& kEdition>

@@ -76,7 +76,7 @@ std::optional<CsvTable> table_in(std::string_view text) {
       table.columns.clear();
       std::ranges::transform(row->cells, std::back_inserter(table.columns), column_name);
       const bool is_heading = std::ranges::count(table.columns, "xmin") > 0;
-      if (!is_heading && (row->cells.size() > 6 || !has_picture_extension(row->cells[0]))) continue;
+      if (!is_heading && (row->cells.size() > 6 || !has_image_extension(row->cells[0]))) continue;
       if (is_heading) table.rows.erase(table.rows.begin(), row + 1);
       if (!is_heading) table.columns = {"filename", "xmin", "ymin", "xmax", "ymax", "class"};
       return table;
@@ -85,7 +85,7 @@ std::optional<CsvTable> table_in(std::string_view text) {
   return std::nullopt;
 }
 
-// A picture without objects has a row with nothing but its name and size.
+// An image without objects has a row with nothing but its name and size.
 bool is_without_object(const CsvTable& table, const CsvRow& row) {
   return std::ranges::all_of(
       Cells{"class", "xmin", "ymin", "xmax", "ymax"},
@@ -97,12 +97,12 @@ Annotation annotation_of_rows(const CsvTable& table, const Indices& rows) {
   for (const Index r : rows) {
     const CsvRow& row = table.rows[r];
     const auto cell = [&](const char* column) { return table.cell(row, column); };
-    const PictureSize size = stated_size(number_in(cell("width")), number_in(cell("height")));
+    const ImageSize size = stated_size(number_in(cell("width")), number_in(cell("height")));
     if (r == rows.front()) annotation.size = size;
     if (is_without_object(table, row)) continue;
     annotation.add(fmt::format("line {}", row.line), [&](MarkedObject& marked) {
       marked.class_name = class_name_in(cell("class"));
-      if (size != annotation.size) throw Error("gives the picture another size than its first row");
+      if (size != annotation.size) throw Error("gives the image another size than its first row");
       if (!std::all_of(
               row.cells.begin() + std::min(std::ssize(row.cells), std::ssize(table.columns)),
               row.cells.end(), std::mem_fn(&std::string::empty))) {
@@ -143,21 +143,21 @@ Listing read_csv(const std::string& path) {
   for (Index r = 0; r < std::ssize(table->rows); ++r) {
     const CsvRow& row = table->rows[r];
     if (table->cell(row, "filename").empty())
-      throw Error(fmt::format("line {} names no picture", row.line));
+      throw Error(fmt::format("line {} names no image", row.line));
     rows_of(table->cell(row, "filename")).push_back(r);
     const std::string& name = table->cell(row, "class");
     if (!name.empty() && visible(name) == name) names.insert(composed(name));
   }
-  // Roboflow writes no row for a picture without objects, but exports it beside the others.
+  // Roboflow writes no row for an image without objects, but exports it beside the others.
   if (const std::string folder = parent_folder(path);
       path.ends_with("/_annotations.csv") || path == "_annotations.csv") {
     const bool are_beside = !rows.empty() && is_present(folder + "/" + listing.entries[0].name);
     for (const std::string& name : are_beside ? names_in(folder) : Cells{}) {
-      if (has_picture_extension(name)) rows_of(name);
+      if (has_image_extension(name)) rows_of(name);
     }
   }
   listing.categories = categories_named({names.begin(), names.end()});
-  listing.annotation = [table, rows = std::move(rows)](Index i, PictureSize /*upright*/) {
+  listing.annotation = [table, rows = std::move(rows)](Index i, ImageSize /*upright*/) {
     return annotation_of_rows(*table, rows[i]);
   };
   return listing;

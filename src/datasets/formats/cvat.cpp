@@ -1,4 +1,4 @@
-// "CVAT for images": one XML file, with an `<image>` for each picture.
+// "CVAT for images": one XML file, with an `<image>` for each image.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -28,10 +28,10 @@ std::vector<double> numbers_in_attribute(const XmlNode& shape, const char* name)
 }
 
 // Runs of background and object in turn, along the rows of the mask's own box.
-Mask cvat_mask(const XmlNode& shape, PictureSize size) {
-  const PictureSize own = stated_size(attribute_of(shape, "width"), attribute_of(shape, "height"));
+Mask cvat_mask(const XmlNode& shape, ImageSize size) {
+  const ImageSize own = stated_size(attribute_of(shape, "width"), attribute_of(shape, "height"));
   if (!own.known()) throw NoObject{"is a mask without pixels"};
-  Picture patch(own.width, own.height, 1);
+  Image patch(own.width, own.height, 1);
   double filled = 0;
   bool is_object = false;
   for (const double run : numbers_in_attribute(shape, "rle")) {
@@ -49,7 +49,7 @@ bool has_no_area(const std::string& type) {
   return type == "polyline" || type == "points" || type == "skeleton" || type == "tag";
 }
 
-void read_cvat_shape(const XmlFile& file, const XmlNode& shape, PictureSize size,
+void read_cvat_shape(const XmlFile& file, const XmlNode& shape, ImageSize size,
                      MarkedObject& marked) {
   marked.class_name = file.class_name(shape.attribute("label").value());
   const std::string type = shape.name();
@@ -80,11 +80,11 @@ void read_cvat_shape(const XmlFile& file, const XmlNode& shape, PictureSize size
     apply_attribute(attribute.attribute("name").value(), attribute.child_value(), marked);
 }
 
-Annotation read_cvat_image(const XmlFile& file, const XmlNode& image, PictureSize upright) {
+Annotation read_cvat_image(const XmlFile& file, const XmlNode& image, ImageSize upright) {
   Annotation annotation{.size = stated_size(number_in(image.attribute("width").value()),
                                             number_in(image.attribute("height").value())),
                         .clips = true};
-  const PictureSize size = annotation.size.known() ? annotation.size : upright;
+  const ImageSize size = annotation.size.known() ? annotation.size : upright;
   for (const XmlNode& shape : image.children()) {
     if (shape.type() != pugi::node_element || shape.attribute("outside").as_bool()) continue;
     annotation.add(fmt::format("line {}: `<{}>`", file.line_of(shape), visible(shape.name())),
@@ -133,7 +133,7 @@ Listing read_cvat(const std::string& path) {
     throw Error("none of its labels is for boxes, polygons, ellipses or masks",
                 "to classify by tags, export the task as \"ImageNet\"");
   }
-  listing.annotation = [file, images = std::move(images)](Index i, PictureSize upright) {
+  listing.annotation = [file, images = std::move(images)](Index i, ImageSize upright) {
     return read_cvat_image(*file, images[i], upright);
   };
   return listing;

@@ -1,4 +1,4 @@
-// A tree with one folder of pictures for each class, perhaps under one folder for each split.
+// A tree with one folder of images for each class, perhaps under one folder for each split.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,9 +9,9 @@
 #include "base/spelling.hpp"
 #include "base/text.hpp"
 #include "data/file_tree.hpp"
+#include "data/image_files.hpp"
 #include "data/input_file.hpp"
 #include "data/lines.hpp"
-#include "data/picture_files.hpp"
 #include "datasets/formats/formats.hpp"
 #include "datasets/formats/layouts/pairing.hpp"
 #include "datasets/splits/split_names.hpp"
@@ -22,9 +22,8 @@ namespace {
 namespace fs = std::filesystem;
 using Names = std::vector<std::string>;
 
-bool is_picture_file(const fs::path& file) {
-  return has_picture_extension(file) ||
-         picture_format(first_bytes(file, 12)) != PictureFormat::kUnknown;
+bool is_image_file(const fs::path& file) {
+  return has_image_extension(file) || image_format(first_bytes(file, 12)) != ImageFormat::kUnknown;
 }
 
 bool holds_only_databases(const fs::path& folder) {
@@ -55,9 +54,9 @@ Names splits_in(const fs::path& folder, const ReadOptions& options) {
     return (split_kind(name) == SplitKind::kNone && !all_have_the_word) ||
            folders_in(folder / name).empty();
   });
-  // A lone `train` with folders in it is a class too, if it has pictures of its own as well.
+  // A lone `train` with folders in it is a class too, if it has images of its own as well.
   if (splits.size() == 1 && all.size() > 1 &&
-      std::ranges::any_of(names_in(folder / splits[0]), has_picture_extension))
+      std::ranges::any_of(names_in(folder / splits[0]), has_image_extension))
     splits.clear();
   for (const std::string& name : all) {
     if (options.asks_for(name) && split_kind(name) == SplitKind::kNone &&
@@ -91,25 +90,25 @@ class ClassFolders {
     origin_ = folder;
   }
 
-  Indices add_pictures(const fs::path& folder) {
-    const Index first = std::ssize(pictures_);
+  Indices add_images(const fs::path& folder) {
+    const Index first = std::ssize(images_);
     for (const std::string& name : folders_in(folder)) {
-      const std::size_t before = pictures_.size();
+      const std::size_t before = images_.size();
       for (const std::string& file : files_below(folder / name)) {
         const fs::path path = folder / name / file;
-        if (is_picture_file(path)) {
-          pictures_.push_back({fs::path(name) / file, path, label_of(name, folder)});
+        if (is_image_file(path)) {
+          images_.push_back({fs::path(name) / file, path, label_of(name, folder)});
         } else {
           others_.push_back(path);
         }
       }
-      if (pictures_.size() == before) empty_.push_back(folder / name);
+      if (images_.size() == before) empty_.push_back(folder / name);
     }
     for (const FolderEntry& entry : entries_in(folder)) {
-      if (!entry.is_folder && is_picture_file(folder / entry.name))
+      if (!entry.is_folder && is_image_file(folder / entry.name))
         loose_.push_back(folder / entry.name);
     }
-    Indices added = all_indices(std::ssize(pictures_) - first);
+    Indices added = all_indices(std::ssize(images_) - first);
     for (Index& i : added) i += first;
     return added;
   }
@@ -117,26 +116,25 @@ class ClassFolders {
   // As in `cat/train` and `cat/test`.
   std::vector<Split> splits_within_classes() const {
     std::map<SplitKind, Indices> by_kind;
-    for (Index i = 0; i < std::ssize(pictures_); ++i) {
-      const Names parts = parts_of_path(pictures_[i].name);
+    for (Index i = 0; i < std::ssize(images_); ++i) {
+      const Names parts = parts_of_path(images_[i].name);
       if (parts.size() > 2) by_kind[split_kind(parts[1])].push_back(i);
     }
     by_kind.erase(SplitKind::kNone);
     std::vector<Split> splits;
-    for (auto& [kind, pictures] : by_kind)
-      splits.push_back({usual_name(kind), std::move(pictures)});
+    for (auto& [kind, images] : by_kind) splits.push_back({usual_name(kind), std::move(images)});
     return splits.size() > 1 ? splits : std::vector<Split>{};
   }
 
   Part finish(std::vector<Split> splits, const std::string& path) {
-    if (pictures_.empty()) {
-      throw Error(fmt::format("`{}` has no folder with pictures in it", path),
-                  "put the pictures in one folder for each class");
+    if (images_.empty()) {
+      throw Error(fmt::format("`{}` has no folder with images in it", path),
+                  "put the images in one folder for each class");
     }
-    part_.warn_of(loose_, "picture", "left out for being in no class's folder");
-    part_.warn_of(others_, "file", "left out for not being a picture");
-    part_.warn_of(empty_, "folder", "without pictures");
-    part_.source = std::make_shared<PictureFiles>(std::move(pictures_));
+    part_.warn_of(loose_, "image", "left out for being in no class's folder");
+    part_.warn_of(others_, "file", "left out for not being an image");
+    part_.warn_of(empty_, "folder", "without images");
+    part_.source = std::make_shared<ImageFiles>(std::move(images_));
     part_.is_sorted_by_class = true;
     part_.needs_split = splits.size() > 1;
     part_.splits = std::move(splits);
@@ -152,7 +150,7 @@ class ClassFolders {
       Names known;
       for (const Category& category : part_.classes) known.push_back(category.name);
       part_.untrained.emplace(
-          name, Error(fmt::format("`{}` has pictures of `{}`, but `{}` has no such class",
+          name, Error(fmt::format("`{}` has images of `{}`, but `{}` has no such class",
                                   parent.string(), visible(name), origin_),
                       suggest(name, known,
                               "leave it out with `--drop`, or list every class in a file and pass "
@@ -165,7 +163,7 @@ class ClassFolders {
   Part part_;
   std::map<std::string, int> labels_;
   std::string origin_;
-  std::vector<LabelledFile> pictures_;
+  std::vector<LabelledFile> images_;
   Names others_;
   Names empty_;
   Names loose_;
@@ -199,7 +197,7 @@ void require_no_classes_beside(const fs::path& folder, const std::string& split)
   Names others = folders_in(folder);
   std::erase_if(others, [&](const std::string& name) {
     return split_kind(name) != SplitKind::kNone ||
-           std::ranges::none_of(files_below(folder / name), has_picture_extension);
+           std::ranges::none_of(files_below(folder / name), has_image_extension);
   });
   if (others.size() < 2) return;
   throw Error(fmt::format("`{}` in `{}` may be a split, or a class like `{}`", split,
@@ -212,7 +210,7 @@ void require_no_classes_beside(const fs::path& folder, const std::string& split)
 void require_no_wrapper(const fs::path& folder) {
   const Names names = folders_in(folder);
   if (names.size() != 1 || folders_in(folder / names[0]).size() < 2 ||
-      std::ranges::any_of(names_in(folder / names[0]), has_picture_extension))
+      std::ranges::any_of(names_in(folder / names[0]), has_image_extension))
     return;
   throw Error(fmt::format("`{}` has only the folder `{}`, which would be its one class",
                           folder.string(), visible(names[0])),
@@ -238,11 +236,11 @@ std::vector<Part> open_folders(const std::string& path, const ReadOptions& optio
 
   ClassFolders tree;
   tree.number_as(names.empty() ? training_folder_for(folder) : folder / names[0]);
-  if (names.empty()) tree.add_pictures(folder);
+  if (names.empty()) tree.add_images(folder);
   std::vector<Split> splits = are_classes ? std::vector<Split>{} : tree.splits_within_classes();
   for (const std::string& name : names) {
     const bool is_plain = split_kind(name) != SplitKind::kNone || options.asks_for(name);
-    splits.push_back({is_plain ? name : split_word_in(name), tree.add_pictures(folder / name)});
+    splits.push_back({is_plain ? name : split_word_in(name), tree.add_images(folder / name)});
   }
   Part part = tree.finish(std::move(splits), path);
   Names left_out = names.empty() ? Names{} : folders_in(folder);
@@ -258,7 +256,7 @@ bool looks_like_class_folders(const std::string& path) {
   const fs::path folder = splits.empty() ? fs::path(path) : fs::path(path) / splits[0];
   const Names names = folders_in(folder);
   const auto is_class = [&](const std::string& name) {
-    return std::ranges::any_of(names_in(folder / name), has_picture_extension);
+    return std::ranges::any_of(names_in(folder / name), has_image_extension);
   };
   const auto is_no_class = [](const std::string& name) {
     return is_sort_folder(name) || split_kind(name) != SplitKind::kNone;

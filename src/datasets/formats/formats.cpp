@@ -18,7 +18,7 @@ namespace {
 
 using Formats = std::vector<const Format*>;
 
-// Of two that describe the same pictures, the earlier is taken.
+// Of two that describe the same images, the earlier is taken.
 const std::vector<Format>& all_formats() {
   static const std::vector<Format> formats = {
       lmdb_format(), mnist_format(),   cifar10_format(), cifar100_format(), voc_format(),
@@ -47,7 +47,7 @@ std::string advice_for_unknown(const std::string& path) {
   if (head.starts_with("\x80\x02") || !first_bytes(path + "/data_batch_1", 1).empty())
     return "this is pickled for Python; of CIFAR, download the binary version";
   if (is_folder(path)) {
-    return "put the pictures in one folder for each class, or name a list of them; for boxes, "
+    return "put the images in one folder for each class, or name a list of them; for boxes, "
            "name a folder with VOC, COCO, YOLO, LabelMe, CVAT, Label Studio or CSV annotations";
   }
   return fmt::format("pass `--format` as {}", quoted_list(format_names()));
@@ -57,7 +57,7 @@ struct Reading {
   const Format* format = nullptr;
   std::vector<Part> parts;
   std::optional<Error> fault;
-  std::set<std::string> labelled;  // The pictures that it has annotations for.
+  std::set<std::string> labelled;  // The images that it has annotations for.
 };
 
 Reading try_to_read(const Format& format, const std::string& path, const ReadOptions& options) {
@@ -69,14 +69,14 @@ Reading try_to_read(const Format& format, const std::string& path, const ReadOpt
     return reading;
   }
   const auto& files = dynamic_cast<const AnnotatedFiles&>(*reading.parts[0].source);
-  for (const AnnotatedPicture& one : files.pictures()) {
+  for (const AnnotatedImage& one : files.images()) {
     if (one.annotation.empty() || !one.fault.empty()) continue;
-    reading.labelled.insert(full_path(one.picture.empty() ? one.annotation : one.picture));
+    reading.labelled.insert(full_path(one.image.empty() ? one.annotation : one.image));
   }
   return reading;
 }
 
-bool labels_most_pictures(const Reading& reading, const std::string& folder) {
+bool labels_most_images(const Reading& reading, const std::string& folder) {
   return 2 * std::ssize(reading.labelled) >= std::ranges::count_if(files_below(folder), is_photo);
 }
 
@@ -91,7 +91,7 @@ void require_no_label_lost(const Reading& taken, const Reading& other, const std
   const std::string& b = other.format->name;
   throw Error(
       {{fmt::format("`{}` has `{}` annotations for {}, and `{}` annotations for {}", folder, a,
-                    counted(std::ssize(taken.labelled), "picture"), b, other.labelled.size()),
+                    counted(std::ssize(taken.labelled), "image"), b, other.labelled.size()),
         {},
         {fmt::format("`{}` has only the latter", visible(*lost))},
         fmt::format("pass `--format={}` or `--format={}` to take one kind; for both, put them in "
@@ -99,7 +99,7 @@ void require_no_label_lost(const Reading& taken, const Reading& other, const std
                     a, b)}});
 }
 
-// One stray file must not decide, so the format is the one that describes the most pictures.
+// One stray file must not decide, so the format is the one that describes the most images.
 Reading best_reading(const Formats& formats, const std::string& folder,
                      const ReadOptions& options) {
   std::vector<Reading> readings;
@@ -114,7 +114,7 @@ Reading best_reading(const Formats& formats, const std::string& folder,
   if (!yaml.empty()) best = yolo;
 
   for (const Reading& other : readings) {
-    if (other.fault && (best->fault || !labels_most_pictures(*best, folder)))
+    if (other.fault && (best->fault || !labels_most_images(*best, folder)))
       throw Error(*other.fault);
     if (&other == &*best) continue;
     require_no_label_lost(*best, other, folder, yaml);
@@ -124,11 +124,11 @@ Reading best_reading(const Formats& formats, const std::string& folder,
                     other.fault ? "cannot be read, as " + other.fault->diagnostics()[0].message
                                 : "are passed over"));
   }
-  if (looks_like_class_folders(folder) && !labels_most_pictures(*best, folder)) {
+  if (looks_like_class_folders(folder) && !labels_most_images(*best, folder)) {
     throw Error(
         fmt::format("`{}` looks like a folder for each class, but has `{}` annotations for "
                     "{}",
-                    folder, best->format->name, counted(std::ssize(best->labelled), "picture")),
+                    folder, best->format->name, counted(std::ssize(best->labelled), "image")),
         fmt::format("pass `--format=folders` to classify, or `--format={}` to detect",
                     best->format->name));
   }

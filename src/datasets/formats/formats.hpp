@@ -33,14 +33,14 @@ Format pairs_format();
 Format list_format();
 Format folders_format();
 
-/// Whether it is a folder with several folders of pictures, which may be classes or splits.
+/// Whether it is a folder with several folders of images, which may be classes or splits.
 bool looks_like_class_folders(const std::string& path);
 /// Whether the folder is a dataset, whatever LMDBs it holds.
 bool has_files_of_a_dataset(const std::string& folder);
-/// The `data.yaml` in it that says where its pictures are; or empty.
+/// The `data.yaml` in it that says where its images are; or empty.
 std::string data_yaml_in(const std::string& folder);
 
-/// Each in the format that `options` names, or else in the one that describes its pictures. Throws
+/// Each in the format that `options` names, or else in the one that describes its images. Throws
 /// Error if that is none or unclear, or if an option means nothing to any of them.
 std::vector<Part> read_parts(const std::vector<std::string>& paths, const ReadOptions& options);
 

@@ -64,7 +64,7 @@ void apply_attributes(const Json& object, MarkedObject& marked) {
     apply_attribute(name, value.is_boolean() ? value.dump() : text_of(value), marked);
 }
 
-PictureSize size_in(const Json& object, const char* width, const char* height) {
+ImageSize size_in(const Json& object, const char* width, const char* height) {
   return stated_size(number_in(text_of(member(object, width))),
                      number_in(text_of(member(object, height))));
 }

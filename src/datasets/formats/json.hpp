@@ -30,6 +30,6 @@ Polygon points_in(const Json& list);
 /// Gives each member of `object` to apply_attribute.
 void apply_attributes(const Json& object, MarkedObject& marked);
 
-PictureSize size_in(const Json& object, const char* width, const char* height);
+ImageSize size_in(const Json& object, const char* width, const char* height);
 
 }  // namespace lungo::datasets

@@ -1,4 +1,4 @@
-// Label Studio's JSON and JSON-MIN: a list with a task for each picture.
+// Label Studio's JSON and JSON-MIN: a list with a task for each image.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -32,15 +32,15 @@ std::string path_in_url(std::string url) {
   return path;
 }
 
-std::string picture_of_task(const Json& task, Index number) {
+std::string image_of_task(const Json& task, Index number) {
   std::vector<std::string> paths;
   for (const Json& value : task.contains("data") ? task["data"] : task) {
     const std::string path = path_in_url(text_of(value));
-    if (has_picture_extension(path)) paths.push_back(path);
+    if (has_image_extension(path)) paths.push_back(path);
   }
   if (paths.size() == 1) return paths[0];
   throw Error(
-      fmt::format("task {} names {}, and not one", number, counted(std::ssize(paths), "picture")));
+      fmt::format("task {} names {}, and not one", number, counted(std::ssize(paths), "image")));
 }
 
 // A shape and its label may be two results with one id.
@@ -80,7 +80,7 @@ std::vector<Regions> annotations_of(const Json& task) {
   return ground_truth.empty() ? all : ground_truth;
 }
 
-Annotation annotation_from(const std::vector<Regions>& annotations, PictureSize upright) {
+Annotation annotation_from(const std::vector<Regions>& annotations, ImageSize upright) {
   if (std::ranges::count(annotations, annotations[0]) < std::ssize(annotations)) {
     throw Error(
         fmt::format("it has {} annotations that differ; mark one as the ground truth, or "
@@ -94,7 +94,7 @@ Annotation annotation_from(const std::vector<Regions>& annotations, PictureSize 
       annotation.size = size_in(region, "original_width", "original_height");
     annotation.add(fmt::format("region {}", ++number), [&](MarkedObject& marked) {
       if (number_in(text_of(member(region, "image_rotation"))).value_or(0) != 0)
-        throw Error("was drawn with an `image_rotation`; turn the picture back, and save it again");
+        throw Error("was drawn with an `image_rotation`; turn the image back, and save it again");
       read_region(region, annotation.size.known() ? annotation.size : upright, marked);
     });
   }
@@ -111,12 +111,12 @@ Listing read_label_studio(const std::string& path) {
   std::vector<std::string> unlabelled;
   Index number = 0;
   for (const Json& task : tasks) {
-    const std::string picture = picture_of_task(task, ++number);
+    const std::string image = image_of_task(task, ++number);
     const std::vector<Regions> annotations = annotations_of(task);
-    if (annotations.empty()) unlabelled.push_back(picture);
+    if (annotations.empty()) unlabelled.push_back(image);
     for (const Regions& regions : annotations) {
-      const auto [place, is_new] = places.emplace(picture, labelled.size());
-      if (is_new) listing.entries.push_back({picture});
+      const auto [place, is_new] = places.emplace(image, labelled.size());
+      if (is_new) listing.entries.push_back({image});
       (is_new ? labelled.emplace_back() : labelled[place->second]).push_back(regions);
       for (const Json& region : regions) {
         if (region.contains("keypointlabels")) continue;
@@ -130,7 +130,7 @@ Listing read_label_studio(const std::string& path) {
   }
   if (names.empty()) {
     throw Error("no task has an annotation with a labelled rectangle, polygon, ellipse or brush",
-                "predictions and drafts are not read; to classify, put the pictures in a folder "
+                "predictions and drafts are not read; to classify, put the images in a folder "
                 "for each class");
   }
   if (!unlabelled.empty()) {
@@ -138,7 +138,7 @@ Listing read_label_studio(const std::string& path) {
         {fmt::format("{} of `{}` left out for having no annotation, such as `{}`",
                      counted(std::ssize(unlabelled), "task"), path, visible(unlabelled[0]))});
   }
-  listing.annotation = [labelled = std::move(labelled)](Index i, PictureSize upright) {
+  listing.annotation = [labelled = std::move(labelled)](Index i, ImageSize upright) {
     return annotation_from(labelled[i], upright);
   };
   return listing;

@@ -31,7 +31,7 @@ class BitReader {
 
 // A header gives the count of values, their width and four widths for lengths. Each run then has a
 // flag, which of those widths it uses, its length, and one value or all. The values are RGBA.
-Mask brush_mask(const Json& rle, PictureSize size) {
+Mask brush_mask(const Json& rle, ImageSize size) {
   constexpr Index kChannels = 4;
   BitReader bits(numbers_of(rle, "`rle`"));
   const Index count = bits.read(32);
@@ -54,7 +54,7 @@ Mask brush_mask(const Json& rle, PictureSize size) {
   return Mask::from_pixels(pixels, size.width, size.height);
 }
 
-Polygon points_in_pixels(const Json& points, PictureSize size) {
+Polygon points_in_pixels(const Json& points, ImageSize size) {
   Polygon polygon = points_in(points);
   for (std::size_t i = 0; i < polygon.size(); ++i)
     polygon[i] = polygon[i] * (i % 2 == 0 ? size.width : size.height) / 100;
@@ -78,7 +78,7 @@ std::vector<std::string> labels_of_region(const Json& value) {
   return labels;
 }
 
-void read_region(const Json& value, PictureSize size, MarkedObject& marked) {
+void read_region(const Json& value, ImageSize size, MarkedObject& marked) {
   const std::vector<std::string> labels = labels_of_region(value);
   if (labels.size() > 1)
     throw Error(fmt::format("has the labels {}, and may have one", quoted_list(labels, "and")));

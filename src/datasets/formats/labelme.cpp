@@ -28,10 +28,10 @@ Polygon circle_of(const Polygon& points) {
 }
 
 // A PNG of the box alone.
-Mask mask_of(const Json& shape, const Corners& box, PictureSize size) {
-  Picture patch;
+Mask mask_of(const Json& shape, const Corners& box, ImageSize size) {
+  Image patch;
   try {
-    patch = decode_picture(from_base64(text_of(member(shape, "mask"))), 1).picture;
+    patch = decode_image(from_base64(text_of(member(shape, "mask"))), 1).image;
   } catch (const Error& fault) {
     throw Error(
         fmt::format("has a `mask` that cannot be read: {}", fault.diagnostics().front().message));
@@ -39,7 +39,7 @@ Mask mask_of(const Json& shape, const Corners& box, PictureSize size) {
   return mask_from_patch(patch, box[0], box[1], size);
 }
 
-void read_shape(const Json& shape, PictureSize size, MarkedObject& marked) {
+void read_shape(const Json& shape, ImageSize size, MarkedObject& marked) {
   marked.class_name = class_name_in(text_of(member(shape, "label")));
   if (marked.class_name == "__ignore__" || marked.class_name == "_background_")
     throw NoObject{"is no object"};
@@ -64,14 +64,14 @@ void read_shape(const Json& shape, PictureSize size, MarkedObject& marked) {
     apply_attributes(*values, marked);
 }
 
-Annotation read_labelme(const std::string& path, PictureSize upright) {
+Annotation read_labelme(const std::string& path, ImageSize upright) {
   const Json file = read_json(path);
   if (!member(file, "shapes").is_array()) throw Error("it has no list of `shapes`");
   Annotation annotation{.size = size_in(file, "imageWidth", "imageHeight"),
                         .clips = true,
-                        .picture_name = text_of(member(file, "imagePath")),
-                        .picture_base64 = text_of(member(file, "imageData"))};
-  const PictureSize size = upright.known() && annotation.size.known() ? annotation.size : upright;
+                        .image_name = text_of(member(file, "imagePath")),
+                        .image_base64 = text_of(member(file, "imageData"))};
+  const ImageSize size = upright.known() && annotation.size.known() ? annotation.size : upright;
   Index number = 0;
   for (const Json& shape : member(file, "shapes")) {
     annotation.add(fmt::format("shape {}", ++number),

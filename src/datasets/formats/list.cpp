@@ -5,8 +5,8 @@
 
 #include "base/text.hpp"
 #include "data/file_tree.hpp"
+#include "data/image_files.hpp"
 #include "data/input_file.hpp"
-#include "data/picture_files.hpp"
 #include "datasets/formats/formats.hpp"
 
 namespace lungo::datasets {
@@ -22,12 +22,12 @@ bool recognises_list(const std::string& path) {
 std::vector<Part> open_list(const std::string& path, const ReadOptions& options) {
   std::vector<LabelledFile> files = read_image_list(path, options.root);
   if (std::ranges::none_of(files, is_present, &LabelledFile::path)) {
-    throw Error(fmt::format("no picture in `{}` can be found; line {} names `{}`", path,
+    throw Error(fmt::format("no image in `{}` can be found; line {} names `{}`", path,
                             files.front().line, visible(files.front().path)),
                 "pass `--root` as the folder that the paths start from, and give each line "
                 "one path and one label");
   }
-  return {{std::make_shared<PictureFiles>(std::move(files), path)}};
+  return {{std::make_shared<ImageFiles>(std::move(files), path)}};
 }
 
 }  // namespace

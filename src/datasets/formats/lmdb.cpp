@@ -56,12 +56,12 @@ class StoredObjects final : public AnnotatedSource {
   std::string describe(Index i) const override { return database_.describe(i); }
   std::string name(Index i) const override { return name_in_key(database_.record(i).key); }
 
-  Annotation annotation(Index i, PictureSize upright) const override {
+  Annotation annotation(Index i, ImageSize upright) const override {
     const AnnotatedRecord record = parse_annotations(database_.record(i).value);
-    const PictureSize size = record.width > 0 ? PictureSize{record.width, record.height} : upright;
+    const ImageSize size = record.width > 0 ? ImageSize{record.width, record.height} : upright;
     Annotation annotation{.size = size,
                           .may_be_stretched = true,
-                          .picture_name = record.file_name,
+                          .image_name = record.file_name,
                           .image_id = record.image_id};
     Index number = 0;
     for (const Object& object : record.objects) {
@@ -84,7 +84,7 @@ class StoredObjects final : public AnnotatedSource {
     try {
       return parse_annotations(record.value).objects;
     } catch (const Error&) {
-      return {};  // It is listed with the other bad pictures.
+      return {};  // It is listed with the other bad images.
     }
   }
 
@@ -141,7 +141,7 @@ bool recognises_lmdb(const std::string& path) {
   if (is_database(path)) return true;
   if (split_databases(path).empty() || has_files_of_a_dataset(path)) return false;
   return is_present(path + "/solver.prototxt") ||
-         std::ranges::none_of(files_below(path), has_picture_extension);
+         std::ranges::none_of(files_below(path), has_image_extension);
 }
 
 std::vector<Part> open_lmdb(const std::string& path, const ReadOptions& options) {

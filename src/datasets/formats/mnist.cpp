@@ -62,7 +62,7 @@ class IdxFile {
       dims[axis] = header.number(4 + 4 * axis, 4);
       count *= static_cast<double>(dims[axis]);
     }
-    if (count == 0 || count > Shape::kMaxCount || count / dims[0] > kMaxPicturePixels) {
+    if (count == 0 || count > Shape::kMaxCount || count / dims[0] > kMaxImagePixels) {
       throw Error(fmt::format("`{}` is empty, or its header is damaged", path),
                   "download it again");
     }
@@ -80,10 +80,10 @@ class Mnist final : public Source {
   Mnist(const std::string& images, const std::string& labels)
       : labels_(labels, kLabelsRank), images_(images, kImagesRank) {
     if (labels_.shape()[0] != images_.shape()[0]) {
-      throw Error(fmt::format("`{}` has {}, but `{}` has {}", images,
-                              counted(images_.shape()[0], "picture"), labels,
-                              counted(labels_.shape()[0], "label")),
-                  "name the labels of the same split with `--labels`");
+      throw Error(
+          fmt::format("`{}` has {}, but `{}` has {}", images, counted(images_.shape()[0], "image"),
+                      labels, counted(labels_.shape()[0], "label")),
+          "name the labels of the same split with `--labels`");
     }
   }
 
@@ -94,7 +94,7 @@ class Mnist final : public Source {
             .label = static_cast<std::uint8_t>(labels_.item(i)[0])};
   }
   std::string describe(Index i) const override {
-    return fmt::format("picture {} of `{}`", i, images_.path());
+    return fmt::format("image {} of `{}`", i, images_.path());
   }
 
  private:

@@ -1,4 +1,4 @@
-// The SSD fork's lists: a picture and its annotation on each line.
+// The SSD fork's lists: an image and its annotation on each line.
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -14,16 +14,16 @@
 namespace lungo::datasets {
 namespace {
 
-// Either path may hold spaces, so the picture's ends with its extension.
+// Either path may hold spaces, so the image's ends with its extension.
 std::optional<std::pair<std::string, std::string>> pair_in(std::string_view line) {
   const std::string extension = extension_of(std::string(line));
   if (extension != ".xml" && extension != ".json" && extension != ".txt") return std::nullopt;
   constexpr std::string_view kSeparators = " \t,";
   for (std::size_t end = line.find_first_of(kSeparators); end != line.npos;
        end = line.find_first_of(kSeparators, end + 1)) {
-    const std::string picture(line.substr(0, end));
-    if (has_picture_extension(picture))
-      return std::pair(picture, std::string(without_blanks(line.substr(end + 1))));
+    const std::string image(line.substr(0, end));
+    if (has_image_extension(image))
+      return std::pair(image, std::string(without_blanks(line.substr(end + 1))));
   }
   return std::nullopt;
 }
@@ -43,14 +43,14 @@ void read_pairs_row(const std::vector<std::string_view>& fields, const ClassTabl
   for (int i = 0; i < 4; ++i) marked.corners[i] = require_number(fields[i + 1], "a corner");
 }
 
-Annotation read_pairs(const std::string& path, PictureSize upright, const ClassTable& classes) {
+Annotation read_pairs(const std::string& path, ImageSize upright, const ClassTable& classes) {
   if (extension_of(path) == ".txt") {
     return read_rows(path, [&](const std::vector<std::string_view>& fields, MarkedObject& marked) {
       read_pairs_row(fields, classes, marked);
     });
   }
   Annotation annotation = extension_of(path) == ".xml" ? read_voc(path, upright)
-                                                       : read_coco_of_one_picture(path, upright);
+                                                       : read_coco_of_one_image(path, upright);
   // The label map is the only word on what the classes are.
   for (MarkedObject& marked : annotation.objects) {
     try {
@@ -73,12 +73,12 @@ bool recognises_pairs(const std::string& path) {
 
 std::vector<Part> open_pairs(const std::string& path, const ReadOptions& options) {
   if (options.classes.empty()) {
-    throw Error(fmt::format("`{}` lists pictures and annotations, but not the classes", path),
+    throw Error(fmt::format("`{}` lists images and annotations, but not the classes", path),
                 "pass a label map or a list of names as `--classes`");
   }
   const ClassTable classes = ClassTable::read(options.classes, /*has_background*/ true);
   const auto list = read_text_file(path, "list", kMaxAnnotationBytes);
-  const char* const help = "write a picture and its annotation on each line, as in `a.jpg a.xml`";
+  const char* const help = "write an image and its annotation on each line, as in `a.jpg a.xml`";
   std::vector<LabelledFile> files;
   for (const Line& line : filled_lines(list->text)) {
     if (line.text.starts_with("# ")) continue;
@@ -89,15 +89,15 @@ std::vector<Part> open_pairs(const std::string& path, const ReadOptions& options
     files.push_back({pair->first});
     files.push_back({pair->second});
   }
-  if (files.empty()) throw Error(fmt::format("`{}` names no picture", path), help);
+  if (files.empty()) throw Error(fmt::format("`{}` names no image", path), help);
   locate_listed(files, path, options.root);
-  std::vector<AnnotatedPicture> pictures;
+  std::vector<AnnotatedImage> images;
   for (std::size_t i = 0; i < files.size(); i += 2)
-    pictures.push_back({files[i].name, files[i].path, files[i + 1].path});
-  const AnnotationReader read = [classes](const std::string& file, PictureSize upright) {
+    images.push_back({files[i].name, files[i].path, files[i + 1].path});
+  const AnnotationReader read = [classes](const std::string& file, ImageSize upright) {
     return read_pairs(file, upright, classes);
   };
-  return {{std::make_shared<AnnotatedFiles>(std::move(pictures), read),
+  return {{std::make_shared<AnnotatedFiles>(std::move(images), read),
            categories_named(classes.names_after_background())}};
 }
 

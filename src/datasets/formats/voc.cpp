@@ -92,12 +92,12 @@ std::vector<Part> open_voc(const std::string& path, const ReadOptions& options) 
 
 }  // namespace
 
-Annotation read_voc(const std::string& path, PictureSize /*upright*/) {
+Annotation read_voc(const std::string& path, ImageSize /*upright*/) {
   const XmlFile file(path, "annotation", "VOC");
   const XmlNode size = child_of(file.root(), "size");
   Annotation annotation{
       .size = stated_size(number_in(text_in(size, "width")), number_in(text_in(size, "height"))),
-      .picture_name = text_in(file.root(), "filename")};
+      .image_name = text_in(file.root(), "filename")};
   Index number = 0;
   for (const XmlNode& node : file.root().children()) {
     if (is_element(node, "object")) add_voc_object(file, node, ++number, annotation);

@@ -5,6 +5,6 @@
 
 namespace lungo::datasets {
 
-Annotation read_voc(const std::string& path, PictureSize upright);
+Annotation read_voc(const std::string& path, ImageSize upright);
 
 }  // namespace lungo::datasets

@@ -13,49 +13,49 @@ constexpr Index kFifths = 5;
 
 enum class Side { kOpen, kTrain, kTest };
 
-// Pictures that must stay together.
+// Images that must stay together.
 struct Group {
-  Index size() const { return std::ssize(pictures); }
+  Index size() const { return std::ssize(images); }
 
-  Indices pictures;
+  Indices images;
   std::uint64_t rank = UINT64_MAX;  // The lowest go to the test.
   std::set<int> classes;
   Side side = Side::kOpen;
 };
 
-// The pictures of one class.
+// The images of one class.
 struct Stratum {
-  Index quota() const { return std::max<Index>((pictures + kFifths / 2) / kFifths, 1); }
+  Index quota() const { return std::max<Index>((images + kFifths / 2) / kFifths, 1); }
   bool is_on_both_sides() const { return trained > 0 && tested > 0; }
 
   std::vector<Group*> groups;  // By rank.
-  Index pictures = 0;
+  Index images = 0;
   Index open_groups = 0;
   Index trained = 0;
   Index tested = 0;
   std::uint64_t rank = 0;  // Orders classes of one size without their names or labels.
 };
 
-// Pictures without objects count as a class of their own, the last.
+// Images without objects count as a class of their own, the last.
 std::set<int> classes_in(const Survey& survey, Index i) {
-  std::set<int> classes = survey.pictures[i].classes();
+  std::set<int> classes = survey.images[i].classes();
   if (classes.empty()) classes.insert(static_cast<int>(survey.class_names.size()));
   return classes;
 }
 
-// Only pictures with the same pixels need their names to tell them apart.
+// Only images with the same pixels need their names to tell them apart.
 std::uint64_t rank_by_name(const Catalog& catalog, Index i) {
   const std::filesystem::path name = catalog.name(i);
   const std::string photo = name.stem().string().substr(0, name.stem().string().find(".rf."));
-  return content_hash(photo, catalog.survey().pictures[i].print.hash);
+  return content_hash(photo, catalog.survey().images[i].print.hash);
 }
 
-// Blank pictures show nothing that could leak. So where they are most of a class, keeping them
+// Blank images show nothing that could leak. So where they are most of a class, keeping them
 // together would cost that class a split, and gain nothing.
 bool is_mere_filler(const Survey& survey, const Indices& group, const Indices& class_sizes) {
   std::map<int, Index> sizes;
   for (const Index i : group) {
-    if (!survey.pictures[i].print.is_blank) return false;
+    if (!survey.images[i].print.is_blank) return false;
     for (const int c : classes_in(survey, i)) ++sizes[c];
   }
   return group.size() > 1 && std::ranges::any_of(sizes, [&](const auto& of_class) {
@@ -63,11 +63,11 @@ bool is_mere_filler(const Survey& survey, const Indices& group, const Indices& c
          });
 }
 
-std::vector<Group> groups_of(const Catalog& catalog, const Indices& pictures) {
+std::vector<Group> groups_of(const Catalog& catalog, const Indices& images) {
   const Survey& survey = catalog.survey();
   std::map<Index, Indices> copies;
   Indices class_sizes(survey.class_names.size() + 1);
-  for (const Index i : pictures) {
+  for (const Index i : images) {
     copies[survey.first_copy[i]].push_back(i);
     for (const int c : classes_in(survey, i)) ++class_sizes[c];
   }
@@ -75,13 +75,13 @@ std::vector<Group> groups_of(const Catalog& catalog, const Indices& pictures) {
   for (const auto& [first, members] : copies) {
     const bool parts = is_mere_filler(survey, members, class_sizes);
     std::uint64_t lowest = UINT64_MAX;
-    for (const Index i : members) lowest = std::min(lowest, survey.pictures[i].print.hash);
+    for (const Index i : members) lowest = std::min(lowest, survey.images[i].print.hash);
     for (const Index i : members) {
       // The lowest of many hashes is small, so it is hashed again.
       const std::uint64_t rank = parts ? rank_by_name(catalog, i) : content_hash({}, lowest);
       Group& group = by_rank[rank];
       group.rank = rank;
-      group.pictures.push_back(i);
+      group.images.push_back(i);
       group.classes.merge(classes_in(survey, i));
     }
   }
@@ -98,7 +98,7 @@ class Stratifier {
       for (const int c : group.classes) {
         Stratum& stratum = strata_[c];
         stratum.groups.push_back(&group);
-        stratum.pictures += group.size();
+        stratum.images += group.size();
         stratum.open_groups += 1;
         stratum.rank += group.rank;
       }
@@ -128,9 +128,9 @@ class Stratifier {
   void fill_quotas() {
     std::vector<Stratum*> order;
     for (Stratum& stratum : strata_) order.push_back(&stratum);
-    std::ranges::sort(order, {}, [](const Stratum* s) { return std::pair(s->pictures, s->rank); });
+    std::ranges::sort(order, {}, [](const Stratum* s) { return std::pair(s->images, s->rank); });
     for (const Stratum* stratum : order) {
-      const Index quota = (stratum->pictures + kFifths / 2) / kFifths;
+      const Index quota = (stratum->images + kFifths / 2) / kFifths;
       for (Group* group : stratum->groups) {
         if (group->side != Side::kOpen) continue;
         const bool comes_nearer = 2 * stratum->tested + group->size() <= 2 * quota;
@@ -161,8 +161,8 @@ class Stratifier {
 
 }  // namespace
 
-Division divide(const Catalog& catalog, const Indices& pictures) {
-  std::vector<Group> groups = groups_of(catalog, pictures);
+Division divide(const Catalog& catalog, const Indices& images) {
+  std::vector<Group> groups = groups_of(catalog, images);
   Stratifier stratifier(groups, catalog.survey().class_names.size());
   stratifier.reach_both_sides();
   stratifier.fill_quotas();
@@ -174,21 +174,21 @@ Division divide(const Catalog& catalog, const Indices& pictures) {
   Division division;
   for (const Group& group : groups) {
     Indices& side = group.side == Side::kTest ? division.test : division.train;
-    side.insert(side.end(), group.pictures.begin(), group.pictures.end());
+    side.insert(side.end(), group.images.begin(), group.images.end());
   }
   std::ranges::sort(division.train);
   std::ranges::sort(division.test);
   return division;
 }
 
-Indices fraction_of(const Catalog& catalog, const Indices& pictures, double share) {
-  if (share >= 1 || pictures.empty()) return pictures;
+Indices fraction_of(const Catalog& catalog, const Indices& images, double share) {
+  if (share >= 1 || images.empty()) return images;
   const Survey& survey = catalog.survey();
   std::vector<std::tuple<bool, std::uint64_t, std::uint64_t, Index>> ranked;
   std::set<Index> taken;
-  for (const Index i : pictures) {
-    if (survey.pictures[i].fault.empty()) {
-      ranked.emplace_back(true, content_hash("fraction", survey.pictures[i].print.hash),
+  for (const Index i : images) {
+    if (survey.images[i].fault.empty()) {
+      ranked.emplace_back(true, content_hash("fraction", survey.images[i].print.hash),
                           rank_by_name(catalog, i), i);
     } else {
       taken.insert(i);  // Its fault is still to be told.
@@ -203,7 +203,7 @@ Indices fraction_of(const Catalog& catalog, const Indices& pictures, double shar
   const auto count = static_cast<double>(ranked.size());
   ranked.resize(std::min<std::size_t>(std::max(std::llround(share * count), 1LL), ranked.size()));
   for (const auto& entry : ranked) taken.insert(std::get<3>(entry));
-  Indices kept = pictures;
+  Indices kept = images;
   std::erase_if(kept, [&](Index i) { return !taken.contains(i); });
   return kept;
 }

@@ -23,7 +23,7 @@ void add_leaks(const Catalog& catalog, const Split& training, const Split& held_
                std::vector<Leaks>& all) {
   if (training.fault || held_out.fault || !is_held_out_from(held_out, training)) return;
   Leaks leaks = leaks_between(catalog, training, held_out);
-  if (!leaks.pictures.empty()) all.push_back(std::move(leaks));
+  if (!leaks.images.empty()) all.push_back(std::move(leaks));
 }
 
 void add_leaks_of_held_out(const Catalog& catalog, const Split& held_out,
@@ -41,14 +41,14 @@ void add_leaks_of_held_out(const Catalog& catalog, const Split& held_out,
 
 Leaks leaks_between(const Catalog& catalog, const Split& training, const Split& held_out) {
   const Survey& survey = catalog.survey();
-  const std::set<Index> trained(training.pictures.begin(), training.pictures.end());
+  const std::set<Index> trained(training.images.begin(), training.images.end());
   std::unordered_map<Index, Index> by_first_copy;
   for (const Index i : trained) by_first_copy.emplace(survey.first_copy[i], i);
-  Leaks leaks{training.name, held_out.name, std::ssize(held_out.pictures)};
-  for (const Index i : held_out.pictures) {
+  Leaks leaks{training.name, held_out.name, std::ssize(held_out.images)};
+  for (const Index i : held_out.images) {
     const auto copy = by_first_copy.find(survey.first_copy[i]);
-    if (copy == by_first_copy.end() || !survey.pictures[i].fault.empty()) continue;
-    leaks.pictures.push_back({i, trained.contains(i) ? i : copy->second});
+    if (copy == by_first_copy.end() || !survey.images[i].fault.empty()) continue;
+    leaks.images.push_back({i, trained.contains(i) ? i : copy->second});
   }
   return leaks;
 }
@@ -78,15 +78,15 @@ std::string describe(const Catalog& catalog, const Leak& leak) {
 
 Diagnostic describe(const Catalog& catalog, const Leaks& leaks) {
   constexpr std::size_t kMostListed = 100;
-  const std::size_t count = leaks.pictures.size();
+  const std::size_t count = leaks.images.size();
   Diagnostic said{fmt::format("{} of the {} in `{}` also {} in `{}`, which flatters the score",
-                              count, counted(leaks.held_out_size, "picture"), leaks.held_out,
+                              count, counted(leaks.held_out_size, "image"), leaks.held_out,
                               count == 1 ? "stands" : "stand", leaks.training),
                   {},
                   {},
                   "remove them from one of the splits; `lungo inspect --out` shows them"};
   for (std::size_t i = 0; i < std::min(count, kMostListed); ++i)
-    said.notes.push_back(describe(catalog, leaks.pictures[i]));
+    said.notes.push_back(describe(catalog, leaks.images[i]));
   if (count > kMostListed)
     said.notes.push_back(fmt::format("and {} more, which `--json` lists", count - kMostListed));
   return said;

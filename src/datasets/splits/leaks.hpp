@@ -1,4 +1,4 @@
-// Test pictures that also stand in training.
+// Test images that also stand in training.
 #pragma once
 
 #include "datasets/survey.hpp"
@@ -7,7 +7,7 @@ namespace lungo::datasets {
 
 struct Leak {
   Index tested = 0;
-  Index trained = 0;  ///< A copy of it, or the same picture.
+  Index trained = 0;  ///< A copy of it, or the same image.
 };
 
 /// The leaks from one split into another.
@@ -15,7 +15,7 @@ struct Leaks {
   std::string training;
   std::string held_out;
   Index held_out_size = 0;
-  std::vector<Leak> pictures;
+  std::vector<Leak> images;
 };
 
 Leaks leaks_between(const Catalog& catalog, const Split& training, const Split& held_out);

@@ -28,24 +28,24 @@ Split readable(const Split& split) {
   return split;
 }
 
-Indices other_than(Indices pictures, const Indices& others) {
+Indices other_than(Indices images, const Indices& others) {
   const std::set<Index> left_out(others.begin(), others.end());
-  std::erase_if(pictures, [&](Index i) { return left_out.contains(i); });
-  return pictures;
+  std::erase_if(images, [&](Index i) { return left_out.contains(i); });
+  return images;
 }
 
-void append(Indices& pictures, const Indices& more) {
-  pictures.insert(pictures.end(), more.begin(), more.end());
+void append(Indices& images, const Indices& more) {
+  images.insert(images.end(), more.begin(), more.end());
 }
 
-// With a copy in training, a picture can only join that.
+// With a copy in training, an image can only join that.
 std::map<Index, std::size_t> splits_by_first_copy(const std::vector<Split>& splits,
                                                   const Survey& survey) {
   std::map<Index, std::size_t> found;
   for (const bool for_training : {true, false}) {
     for (std::size_t s = 0; s < splits.size(); ++s) {
       if (is_for_training(split_kind(splits[s].name)) != for_training) continue;
-      for (const Index i : splits[s].pictures) found.emplace(survey.first_copy[i], s);
+      for (const Index i : splits[s].images) found.emplace(survey.first_copy[i], s);
     }
   }
   return found;
@@ -53,12 +53,12 @@ std::map<Index, std::size_t> splits_by_first_copy(const std::vector<Split>& spli
 
 void warn_of_strays(const Catalog& catalog) {
   Indices placed = catalog.undivided();
-  for (const Split& split : catalog.own_splits()) append(placed, split.pictures);
+  for (const Split& split : catalog.own_splits()) append(placed, split.images);
   const Indices strays = other_than(catalog.whole(), placed);
   if (strays.empty()) return;
   log_warning(
       {fmt::format("{} left out for being in no split, such as {}",
-                   counted(std::ssize(strays), "labelled picture"), catalog.describe(strays[0]))});
+                   counted(std::ssize(strays), "labelled image"), catalog.describe(strays[0]))});
 }
 
 // The `val` of a `trainval` may be another source, as two LMDBs are.
@@ -67,8 +67,8 @@ void keep_validation_from_training(const Catalog& catalog, std::vector<Split>& s
   if (val == splits.end()) return;
   const Indices& first_copy = catalog.survey().first_copy;
   std::set<Index> held;
-  for (const Index i : val->pictures) held.insert(first_copy[i]);
-  std::erase_if(std::ranges::find(splits, "train", &Split::name)->pictures, [&](Index i) {
+  for (const Index i : val->images) held.insert(first_copy[i]);
+  std::erase_if(std::ranges::find(splits, "train", &Split::name)->images, [&](Index i) {
     return catalog.from_trainval().contains(i) && held.contains(first_copy[i]);
   });
 }
@@ -78,25 +78,25 @@ std::optional<Diagnostic> why_useless(const Catalog& catalog, const Split* test)
   if (test == nullptr) return Diagnostic{catalog.title() + " has no split `test`"};
   if (test->fault) return test->fault->diagnostics().front();
   const auto is_bare = [&](Index i) {
-    const SurveyedPicture& picture = catalog.survey().pictures[i];
-    return picture.fault.empty() && picture.objects.empty();
+    const SurveyedImage& image = catalog.survey().images[i];
+    return image.fault.empty() && image.objects.empty();
   };
-  if (!std::ranges::all_of(test->pictures, is_bare)) return std::nullopt;
+  if (!std::ranges::all_of(test->images, is_bare)) return std::nullopt;
   return Diagnostic{fmt::format("split `{}` of {} has no object", test->name, catalog.title())};
 }
 
-Error indivisible(const Catalog& catalog, const Indices& pictures) {
-  if (pictures.size() < 2) {
-    return Error(fmt::format("{} has only one picture, and cannot be divided", catalog.title()),
+Error indivisible(const Catalog& catalog, const Indices& images) {
+  if (images.size() < 2) {
+    return Error(fmt::format("{} has only one image, and cannot be divided", catalog.title()),
                  "leave `--split` out");
   }
   return Error(
       {{fmt::format("the {} of {} are all copies of one, so any test split would be a leak",
-                    counted(std::ssize(pictures), "picture"), catalog.title()),
+                    counted(std::ssize(images), "image"), catalog.title()),
         {},
-        {fmt::format("two of them are {} and {}", catalog.describe(pictures[0]),
-                     catalog.describe(pictures[1]))},
-        "add other pictures, or give the dataset splits of its own"}});
+        {fmt::format("two of them are {} and {}", catalog.describe(images[0]),
+                     catalog.describe(images[1]))},
+        "add other images, or give the dataset splits of its own"}});
 }
 
 }  // namespace
@@ -134,43 +134,43 @@ Splits::Splits(const Catalog& catalog, Use use)
     add_division(catalog.undivided());
   } else if (use == Use::kTogether && splits_.size() == 1 &&
              is_for_training(split_kind(splits_[0].name))) {
-    Indices pictures = readable(splits_[0]).pictures;
+    Indices images = readable(splits_[0]).images;
     splits_.clear();
-    add_division(std::move(pictures));
+    add_division(std::move(images));
   }
 }
 
-void Splits::add_division(Indices pictures) {
+void Splits::add_division(Indices images) {
   const Survey& survey = catalog_.survey();
-  const Index total = std::ssize(pictures);
+  const Index total = std::ssize(images);
   is_all_divided_ = splits_.empty();
   const std::map<Index, std::size_t> settled = splits_by_first_copy(splits_, survey);
   Indices unreadable;
-  std::erase_if(pictures, [&](Index i) {
-    if (!survey.pictures[i].fault.empty()) {
+  std::erase_if(images, [&](Index i) {
+    if (!survey.images[i].fault.empty()) {
       unreadable.push_back(i);
       return true;
     }
     const auto copy = settled.find(survey.first_copy[i]);
-    if (copy != settled.end()) splits_[copy->second].pictures.push_back(i);
+    if (copy != settled.end()) splits_[copy->second].images.push_back(i);
     return copy != settled.end();
   });
-  const Division division = divide(catalog_, pictures);
+  const Division division = divide(catalog_, images);
   if (is_all_divided_ && unreadable.empty() && division.test.empty())
-    throw indivisible(catalog_, pictures);
+    throw indivisible(catalog_, images);
 
   const auto add_to = [&](const std::string& name, const Indices& more) {
     auto split = std::ranges::find(splits_, name, &Split::name);
     if (split == splits_.end()) split = splits_.insert(split, {name});
-    append(split->pictures, more);
-    append(split->pictures, unreadable);
+    append(split->images, more);
+    append(split->images, unreadable);
   };
   const bool only_validates = only_of(kVal, "val") != nullptr && only_of(kTest, "test") == nullptr;
   const std::string held_out = only_validates ? "val" : "test";
   add_to("train", division.train);
   add_to(held_out, division.test);
   log_info(fmt::format("Divided the {} of {}{}: {} for `train` and {} for `{}`",
-                       counted(total, "picture"), catalog_.title(),
+                       counted(total, "image"), catalog_.title(),
                        is_all_divided_ ? "" : " that are in no split", division.train.size(),
                        division.test.size(), held_out));
 }
@@ -197,7 +197,7 @@ std::optional<Split> Splits::stand_in(SplitKind wanted, const std::string& asked
   std::string what = fmt::format("`{}`", split.name);
   const Split* val = is_for_training(wanted) ? of_kind(kVal) : nullptr;
   if (wanted == kTrain && val != nullptr) {
-    split.pictures = other_than(split.pictures, readable(*val).pictures);
+    split.images = other_than(split.images, readable(*val).images);
     split.name = "train";
     what += fmt::format(" without `{}`", val->name);
   } else if (wanted == kTrainVal && val != nullptr) {
@@ -207,7 +207,7 @@ std::optional<Split> Splits::stand_in(SplitKind wanted, const std::string& asked
                               catalog_.title(), val->name, asked),
                   "train on `--split=train`, or leave `--split` out to take both and test on none");
     }
-    append(split.pictures, other_than(readable(*val).pictures, split.pictures));
+    append(split.images, other_than(readable(*val).images, split.images));
     split.name = "trainval";
     what += fmt::format(" and `{}`", val->name);
   } else if (wanted == kTest && use_ == Use::kOne && of_kind(kTrainVal) != nullptr) {
@@ -231,7 +231,7 @@ Error Splits::absent(const std::string& asked) const {
       fmt::format("{} has no split `{}`, only {}", catalog_.title(), asked,
                   quoted_list(own, "and")),
       only_trains ? "`--split=all` divides it and writes both splits; make the training data again "
-                    "that way, since all of it would hold the test pictures"
+                    "that way, since all of it would hold the test images"
                   : suggest(asked, own, "pass `--split` as one of those, or as `all`"));
 }
 
@@ -247,10 +247,10 @@ std::vector<Split> Splits::to_write(bool with_trainval_beside_train) const {
   }
   // What a `trainval` has beyond the others must not be lost with it.
   if (has(kTrainVal) && has_train && !with_trainval_beside_train) {
-    Indices rest = readable(*only_of(kTrainVal, "trainval")).pictures;
-    for (const Split& split : all) rest = other_than(rest, split.pictures);
+    Indices rest = readable(*only_of(kTrainVal, "trainval")).images;
+    for (const Split& split : all) rest = other_than(rest, split.images);
     if (has(kVal)) {
-      append(std::ranges::find(all, kTrain, kind_of)->pictures, rest);
+      append(std::ranges::find(all, kTrain, kind_of)->images, rest);
     } else if (!rest.empty()) {
       all.push_back({"val", rest});
     }

@@ -1,4 +1,4 @@
-// A catalog's splits: its own, and a division of the pictures that have none.
+// A catalog's splits: its own, and a division of the images that have none.
 #pragma once
 
 #include "datasets/splits/split_names.hpp"
@@ -19,10 +19,10 @@ class Splits {
     kTogether,  ///< So a dataset that has only a training split can be divided.
   };
 
-  /// Throws Error if it must divide the pictures, and that cannot be done without a leak.
+  /// Throws Error if it must divide the images, and that cannot be done without a leak.
   Splits(const Catalog& catalog, Use use);
 
-  /// Some may have a fault. A picture that cannot be read is on both sides of a division, so that
+  /// Some may have a fault. An image that cannot be read is on both sides of a division, so that
   /// neither can be converted until it is mended or passed over.
   const std::vector<Split>& all() const { return splits_; }
 
@@ -37,7 +37,7 @@ class Splits {
   std::pair<Split, Split> for_training(const std::string& names) const;
 
  private:
-  void add_division(Indices pictures);
+  void add_division(Indices images);
   const Split* only_of(SplitKind kind, const std::string& asked) const;
   std::optional<Split> stand_in(SplitKind wanted, const std::string& asked) const;
   Error absent(const std::string& asked) const;

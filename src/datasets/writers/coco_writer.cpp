@@ -18,15 +18,15 @@ double in_thousandths(double pixels) {
   return std::round(pixels * 1000) / 1000;
 }
 
-Mask resized_mask(const Mask& mask, PictureSize size) {
-  Picture result(size.width, size.height, 1);
-  cv::resize(matrix_of(picture_of(mask)), matrix_of(result), {size.width, size.height}, 0, 0,
+Mask resized_mask(const Mask& mask, ImageSize size) {
+  Image result(size.width, size.height, 1);
+  cv::resize(matrix_of(image_of(mask)), matrix_of(result), {size.width, size.height}, 0, 0,
              cv::INTER_NEAREST_EXACT);
   return Mask::from_pixels(result.pixels, size.width, size.height);
 }
 
-// In the pixels of the picture that is written, which may have been resized since it was labelled.
-OrderedJson coco_geometry(Object object, const AnnotatedRecord& record, PictureSize size) {
+// In the pixels of the image that is written, which may have been resized since it was labelled.
+OrderedJson coco_geometry(Object object, const AnnotatedRecord& record, ImageSize size) {
   if (record.width != size.width || record.height != size.height) {
     const double scales[] = {1.0 * size.width / record.width, 1.0 * size.height / record.height};
     for (Polygon& polygon : object.polygons) {

@@ -21,7 +21,7 @@ void require_free(const fs::path& folder) {
   std::error_code ignored;
   if (!is_present(folder) || (is_folder(folder) && fs::is_empty(folder, ignored))) return;
   throw Error(fmt::format("`{}` exists, and is not an empty folder", visible(folder.string())),
-              "choose another name; even `--overwrite` replaces no pictures or labels");
+              "choose another name; even `--overwrite` replaces no images or labels");
 }
 
 Error cannot_write(const fs::path& folder, int code) {
@@ -34,7 +34,7 @@ Error cannot_write(const fs::path& folder, int code) {
 std::string ending_for(const fs::path& name, std::string_view bytes) {
   const std::vector<std::vector<std::string>> endings = {{".bin"},  {".jpg", ".jpeg"}, {".png"},
                                                          {".webp"}, {".tif", ".tiff"}, {".bmp"}};
-  const std::vector<std::string>& right = endings[static_cast<int>(picture_format(bytes))];
+  const std::vector<std::string>& right = endings[static_cast<int>(image_format(bytes))];
   return std::ranges::count(right, extension_of(name)) > 0 ? name.extension().string() : right[0];
 }
 
@@ -59,7 +59,7 @@ std::string FolderWriter::start(const Split& split, const std::vector<Split>& sp
   return folder_ / "images" / splits_.back();
 }
 
-// It keeps the folders that tell pictures apart, and none that names a split or leads outside.
+// It keeps the folders that tell images apart, and none that names a split or leads outside.
 fs::path FolderWriter::free_name(const Sample& sample, Index position) {
   const fs::path given = with_slashes(sample.name);
   fs::path folders;
@@ -67,7 +67,7 @@ fs::path FolderWriter::free_name(const Sample& sample, Index position) {
     if (!part.string().starts_with('.') && !is_sort_folder(part) && split_word_in(part).empty())
       folders /= part;
   }
-  std::string stem = (has_picture_extension(given) ? given.stem() : given.filename()).string();
+  std::string stem = (has_image_extension(given) ? given.stem() : given.filename()).string();
   if (stem.empty() || stem.starts_with('.')) stem = fmt::format("{:08}{}", position, stem);
   fs::path name = folders / stem;
   for (int copy = 2; !stems_.insert(case_folded(name.string())).second; ++copy)

@@ -1,4 +1,4 @@
-// What the writers of pictures and annotation files share.
+// What the writers of images and annotation files share.
 #pragma once
 
 #include <filesystem>
@@ -22,7 +22,7 @@ class FolderWriter : public DatasetWriter {
   void commit(const std::vector<DatabaseNotes>& notes) final;
 
  protected:
-  /// The picture is written already, as `images/<split>/<name>`.
+  /// The image is written already, as `images/<split>/<name>`.
   virtual void annotate(const std::filesystem::path& name, const Sample& sample) = 0;
   /// With the names of the classes, from the background's.
   virtual void finish(const std::vector<std::string>& names) = 0;

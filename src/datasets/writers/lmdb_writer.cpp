@@ -24,7 +24,7 @@ class LmdbWriter : public DatasetWriter {
   bool writes_files() const override { return false; }
 
   std::string start(const Split& split, const std::vector<Split>& /*splits*/) override {
-    count_ = std::ssize(split.pictures);
+    count_ = std::ssize(split.images);
     return paths_[started_++];
   }
 

@@ -1,4 +1,4 @@
-// Where converted pictures go: into LMDBs, or back out as files.
+// Where converted images go: into LMDBs, or back out as files.
 #pragma once
 
 #include <memory>
@@ -14,9 +14,9 @@ namespace lungo::datasets {
 
 struct Sample {
   std::string name;        ///< Within its dataset; may be empty.
-  AnnotatedRecord record;  ///< Of a picture with one label, only the Datum.
+  AnnotatedRecord record;  ///< Of an image with one label, only the Datum.
   bool has_objects = false;
-  PictureSize size;  ///< Of the stored picture, upright.
+  ImageSize size;  ///< Of the stored image, upright.
 };
 
 /// Nothing appears until `commit`. Each throws Error at once if it may not write where it is to.
@@ -24,7 +24,7 @@ class DatasetWriter {
  public:
   virtual ~DatasetWriter() = default;
 
-  /// Whether it wants each picture as a file, and of the depth that it has.
+  /// Whether it wants each image as a file, and of the depth that it has.
   virtual bool writes_files() const = 0;
   /// Returns where the split goes. `splits` are all that it will be given.
   virtual std::string start(const Split& split, const std::vector<Split>& splits) = 0;

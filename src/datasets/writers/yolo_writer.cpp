@@ -17,7 +17,7 @@ namespace {
 // those edges.
 std::vector<Polygon> contours_of(const Mask& mask) {
   cv::Mat doubled;
-  cv::resize(matrix_of(picture_of(mask)), doubled, {}, 2, 2, cv::INTER_NEAREST);
+  cv::resize(matrix_of(image_of(mask)), doubled, {}, 2, 2, cv::INTER_NEAREST);
   std::vector<std::vector<cv::Point>> contours;
   cv::findContours(doubled, contours, cv::RETR_LIST, cv::CHAIN_APPROX_SIMPLE);
   std::vector<Polygon> polygons;
@@ -121,17 +121,17 @@ class YoloWriter final : public FolderWriter {
 
   bool has_split(const char* name) const { return std::ranges::count(splits(), name) > 0; }
 
-  static void warn_of_loss(const std::vector<std::string>& pictures, std::string_view noun,
+  static void warn_of_loss(const std::vector<std::string>& images, std::string_view noun,
                            std::string_view fate) {
-    if (pictures.empty()) return;
+    if (images.empty()) return;
     log_warning({fmt::format("{} {}, as in `{}`, since YOLO's rows cannot say more",
-                             counted(std::ssize(pictures), noun), fate, visible(pictures[0])),
+                             counted(std::ssize(images), noun), fate, visible(images[0])),
                  {},
                  {},
                  "`--to=coco` keeps everything"});
   }
 
-  // The picture of each.
+  // The image of each.
   std::vector<std::string> crowds_;
   std::vector<std::string> difficult_;
   std::vector<std::string> other_boxes_;

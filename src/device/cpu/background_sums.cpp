@@ -4,7 +4,8 @@
 
 namespace lungo {
 
-BackgroundSums::BackgroundSums(std::shared_ptr<Team> team) : team_(std::move(team)) {
+BackgroundSums::BackgroundSums(std::shared_ptr<ProcessGroup> process_group)
+    : process_group_(std::move(process_group)) {
   const SignalsBlocked inherited;
   thread_ = std::thread(&BackgroundSums::work, this);
 }
@@ -36,7 +37,7 @@ void BackgroundSums::work() {
     if (stopping_) return;
     const std::span<float> values = unfinished_.front();
     lock.unlock();
-    team_->sum(values);
+    process_group_->sum(values);
     lock.lock();
     unfinished_.pop_front();
     changed_.notify_all();

@@ -1,4 +1,4 @@
-// Sums over a team on a thread of their own, so that the CPU computes meanwhile.
+// Sums over a process group on a thread of their own, so that the CPU computes meanwhile.
 #pragma once
 
 #include <condition_variable>
@@ -12,7 +12,7 @@ namespace lungo {
 
 class BackgroundSums {
  public:
-  explicit BackgroundSums(std::shared_ptr<Team> team);
+  explicit BackgroundSums(std::shared_ptr<ProcessGroup> process_group);
   BackgroundSums(const BackgroundSums&) = delete;
   BackgroundSums& operator=(const BackgroundSums&) = delete;
   /// Waits for the sum that is under way, and drops the rest.
@@ -24,7 +24,7 @@ class BackgroundSums {
  private:
   void work();
 
-  std::shared_ptr<Team> team_;
+  std::shared_ptr<ProcessGroup> process_group_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::span<float>> unfinished_;

@@ -94,7 +94,7 @@ class CpuDevice : public Backend {
   }
 
   void begin_sum(float* values, Index count) override {
-    if (!sums_) sums_.emplace(options().team);
+    if (!sums_) sums_.emplace(options().process_group);
     sums_->begin({values, static_cast<std::size_t>(count)});
   }
 
@@ -106,8 +106,9 @@ class CpuDevice : public Backend {
   MemoryRoom memory_room() const override {
     trim_heap();
     return {.held = private_bytes(),
-            .free = available_bytes() / team().seat().neighbours,
-            .for_libraries = (48 + 2 * threads() + (team().workers() > 1 ? 32 : 0)) * kMebibyte,
+            .free = available_bytes() / process_group().seat().neighbours,
+            .for_libraries =
+                (48 + 2 * threads() + (process_group().workers() > 1 ? 32 : 0)) * kMebibyte,
             .for_each_kernel = 80 << 10};
   }
 

@@ -18,9 +18,9 @@ namespace {
 // libgomp reads its variables once, as it is loaded, and has no call to change the spin. But its
 // manual says that it spins only 100 times while it has more threads than there are cores. These
 // sleeping threads make that so.
-class SleepingTeam {
+class SleepingProcessGroup {
  public:
-  SleepingTeam() {
+  SleepingProcessGroup() {
     const SignalsBlocked blocked;
     // Detached, since a forked child could not join it.
     std::thread([ended = end_.get_future()] {
@@ -31,7 +31,7 @@ class SleepingTeam {
   }
 
  private:
-  std::promise<void> end_;  // Its destructor wakes the team.
+  std::promise<void> end_;  // Its destructor wakes the process group.
 };
 
 // Whether this thread has waited for a core for a quarter of its time, since it last asked.
@@ -59,7 +59,7 @@ bool any_thread_was_starved() {
 
 // Each thread that starts regions has a pool of its own.
 thread_local SpinThrottle spin_throttle;
-thread_local std::optional<SleepingTeam> sleeping_team;
+thread_local std::optional<SleepingProcessGroup> sleeping_process_group;
 
 }  // namespace
 
@@ -82,15 +82,15 @@ void throttle_spinning_on_shared_cores() {
   const bool starved = any_thread_was_starved();
   spin_throttle.update(SpinThrottle::Clock::now(), starved);
   if (spin_throttle.is_on()) {
-    sleeping_team.emplace();
+    sleeping_process_group.emplace();
   } else {
-    sleeping_team.reset();
+    sleeping_process_group.reset();
   }
 }
 
 void lift_spin_throttle() {
   spin_throttle = {};
-  sleeping_team.reset();
+  sleeping_process_group.reset();
 }
 
 }  // namespace lungo

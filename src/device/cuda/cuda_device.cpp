@@ -25,26 +25,26 @@ Cudnn start_cudnn(cudaStream_t stream) {
   return cudnn;
 }
 
-EngineRules rules_for(const Card& card, const DeviceOptions& options) {
+EngineRules rules_for(const Gpu& gpu, const DeviceOptions& options) {
   EngineRules rules{options.tf32, options.deterministic, options.workspace_bytes};
   for (const DeniedEngine& denied : options.denied_engines) {
-    if (denied.architecture == card.architecture) rules.denied.insert(denied.engine);
+    if (denied.architecture == gpu.architecture) rules.denied.insert(denied.engine);
   }
   return rules;
 }
 
 class CudaDevice : public Backend {
  public:
-  // The libraries start first, because they fail obscurely once the card is full.
+  // The libraries start first, because they fail obscurely once the GPU is full.
   CudaDevice(int index, const DeviceOptions& options)
       : Backend(options),
         index_(index),
-        card_(describe_card(index)),
+        gpu_(describe_gpu(index)),
         im2col_(*this, options.workspace_bytes / kFloatBytes) {
     start_cublas(options.tf32);
     if (options.optimize && options.cudnn) cudnn_ = start_cudnn(stream_.get());
     CudaDevice::limit_workspace(options.workspace_bytes);
-    if (team().workers() > 1) sums_.emplace(team(), stream_.get());
+    if (process_group().workers() > 1) sums_.emplace(process_group(), stream_.get());
   }
   ~CudaDevice() override {
     sums_.reset();
@@ -54,11 +54,11 @@ class CudaDevice : public Backend {
   bool is_gpu() const override { return true; }
 
   std::string description() const override {
-    return fmt::format("GPU {} ({}{})", index_, card_.name, multiplies_in_bf16() ? ", bf16" : "");
+    return fmt::format("GPU {} ({}{})", index_, gpu_.name, multiplies_in_bf16() ? ", bf16" : "");
   }
 
   bool multiplies_in_bf16() const override {
-    return options().bf16 && cudnn_ && card_.architecture >= kFirstArchitectureWithBf16;
+    return options().bf16 && cudnn_ && gpu_.architecture >= kFirstArchitectureWithBf16;
   }
 
   void use_from_this_thread() override {
@@ -72,7 +72,7 @@ class CudaDevice : public Backend {
   void finish_sums() override { sums_->finish(); }
 
   MemoryRoom memory_room() const override {
-    return {cuda_context_bytes(card_.multiprocessors), describe_card(index_).free_bytes,
+    return {cuda_context_bytes(gpu_.multiprocessors), describe_gpu(index_).free_bytes,
             kCudaKernelsBytes};
   }
 
@@ -80,7 +80,7 @@ class CudaDevice : public Backend {
     Backend::limit_workspace(bytes);
     im2col_.prefer(bytes / kFloatBytes);
     if (!cudnn_) return;
-    convolver_.emplace(*this, cudnn_.get(), rules_for(card_, options()), fallback_);
+    convolver_.emplace(*this, cudnn_.get(), rules_for(gpu_, options()), fallback_);
     converting_.emplace(*this, *convolver_,
                         multiplies_in_bf16() ? Precision::kBf16 : Precision::kFloat32);
   }
@@ -170,13 +170,13 @@ class CudaDevice : public Backend {
           kStarting);
     // In this order, because setting the stream discards the workspace.
     check(cublasSetStream(handle, stream_.get()), kStarting);
-    const Index bytes = Index{card_.architecture >= 90 ? 32 : 4} << 20;
+    const Index bytes = Index{gpu_.architecture >= 90 ? 32 : 4} << 20;
     cublas_workspace_ = CudaDevice::allocate(bytes / kFloatBytes, "cuBLAS's workspace");
     check(cublasSetWorkspace(handle, cublas_workspace_.get(), bytes), kStarting);
   }
 
   int index_;
-  Card card_;
+  Gpu gpu_;
   Stream stream_ = make_stream();
   Memory cublas_workspace_;
   Cublas cublas_;
@@ -190,7 +190,7 @@ class CudaDevice : public Backend {
 
 }  // namespace
 
-Card describe_card(int index) {
+Gpu describe_gpu(int index) {
   check(cudaSetDevice(index), "starting");
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, index), "starting");
@@ -201,7 +201,7 @@ Card describe_card(int index) {
           static_cast<Index>(total), static_cast<Index>(free)};
 }
 
-std::unique_ptr<Backend> open_card(int index, const DeviceOptions& options) {
+std::unique_ptr<Backend> open_gpu(int index, const DeviceOptions& options) {
   return std::make_unique<CudaDevice>(index, options);
 }
 

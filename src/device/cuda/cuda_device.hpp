@@ -1,13 +1,13 @@
-// One card: a stream, cuBLAS and cuDNN.
+// One GPU: a stream, cuBLAS and cuDNN.
 #pragma once
 
 #include "device/gpu.hpp"
 
 namespace lungo::cuda {
 
-/// Makes the card the calling thread's current one.
-Card describe_card(int index);
+/// Makes the GPU the calling thread's current one.
+Gpu describe_gpu(int index);
 
-std::unique_ptr<Backend> open_card(int index, const DeviceOptions& options);
+std::unique_ptr<Backend> open_gpu(int index, const DeviceOptions& options);
 
 }  // namespace lungo::cuda

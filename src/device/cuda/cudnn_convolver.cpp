@@ -90,7 +90,7 @@ const CudnnConvolver::Route& CudnnConvolver::route_for(const Convolution& proble
                                 "so it runs as im2col, which is slower",
                                 problem.batch, problem.in_channels, problem.input.str(),
                                 problem.kernel.str()),
-         .help = "a higher `--workspace_limit`, or a smaller picture, may give it one"});
+         .help = "a higher `--workspace_limit`, or a smaller image, may give it one"});
   }
   return routes_.emplace(std::move(key), std::move(route)).first->second;
 }

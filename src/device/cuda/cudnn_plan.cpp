@@ -115,7 +115,7 @@ bool obeys(const Descriptor& engine, const EngineRules& rules, bool with_relu) {
   const auto has = [](const std::vector<int>& notes, int note) {
     return std::ranges::count(notes, note) > 0;
   };
-  // Engines that compile at run time need a driver, so no test without a card would ever see them.
+  // Engines that compile at run time need a driver, so no test without a GPU would ever see them.
   return !has(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) &&
          !has(numerical, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
          (!with_relu || has(numerical, CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP)) &&

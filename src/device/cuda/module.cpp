@@ -25,14 +25,14 @@ void add_versions(GpuSurvey& survey) {
   add_nccl_version(survey);
 }
 
-void add_cards(GpuSurvey& survey) {
+void add_gpus(GpuSurvey& survey) {
   int count = 0;
   check(cudaGetDeviceCount(&count), "being counted");
   for (int index = 0; index < count; ++index) {
     try {
-      survey.cards.push_back(describe_card(index));
-    } catch (const Error& error) {  // A card that is full, or reserved, should not hide the others.
-      survey.cards.push_back({"unavailable, since " + error.diagnostics().front().message});
+      survey.gpus.push_back(describe_gpu(index));
+    } catch (const Error& error) {  // A GPU that is full, or reserved, should not hide the others.
+      survey.gpus.push_back({"unavailable, since " + error.diagnostics().front().message});
     }
   }
 }
@@ -41,4 +41,4 @@ void add_cards(GpuSurvey& survey) {
 }  // namespace lungo::cuda
 
 extern "C" const lungo::CudaModule lungo_cuda_module = {  // NOLINT(readability-identifier-naming)
-    LUNGO_VERSION, lungo::cuda::open_card, lungo::cuda::add_versions, lungo::cuda::add_cards};
+    LUNGO_VERSION, lungo::cuda::open_gpu, lungo::cuda::add_versions, lungo::cuda::add_gpus};

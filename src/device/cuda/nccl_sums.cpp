@@ -19,7 +19,7 @@ namespace {
 
 constexpr const char* kNccl = "libnccl.so.2";
 
-// NCCL is loaded on first use, so that one card needs none. Null if there is none.
+// NCCL is loaded on first use, so that one GPU needs none. Null if there is none.
 void* nccl_symbol(const char* name) {
   if (void* found = dlsym(RTLD_DEFAULT, name)) return found;
   static void* const kLibrary = load_nvidia_library(kNccl);
@@ -29,7 +29,7 @@ void* nccl_symbol(const char* name) {
 template <typename Function>
 Function* nccl_function(const char* name) {
   if (void* found = nccl_symbol(name)) return reinterpret_cast<Function*>(found);
-  throw Error(fmt::format("several cards need NCCL, and `{}` cannot be loaded", kNccl),
+  throw Error(fmt::format("several GPUs need NCCL, and `{}` cannot be loaded", kNccl),
               "activate a Python environment that has PyTorch, or install NCCL, or add its folder "
               "to LD_LIBRARY_PATH");
 }
@@ -40,7 +40,7 @@ void check_nccl(ncclResult_t result, const char* doing) {
   if (result == ncclSuccess) return;
   throw Error(
       fmt::format("NCCL failed while {}: {}", doing, LUNGO_NCCL(ncclGetErrorString)(result)),
-      "give each worker a card of its own, and run again with NCCL_DEBUG=WARN");
+      "give each worker a GPU of its own, and run again with NCCL_DEBUG=WARN");
 }
 
 }  // namespace
@@ -54,13 +54,16 @@ void add_nccl_version(GpuSurvey& survey) {
   survey.files.push_back(file_of_loaded_library(kNccl));
 }
 
-NcclSums::NcclSums(Team& team, cudaStream_t compute) : team_(team), compute_(compute) {
+NcclSums::NcclSums(ProcessGroup& process_group, cudaStream_t compute)
+    : process_group_(process_group), compute_(compute) {
   ncclUniqueId id{};
-  if (team.leads()) check_nccl(LUNGO_NCCL(ncclGetUniqueId)(&id), "starting");
-  std::memcpy(id.internal, team.leaders({id.internal, sizeof id.internal}).data(), sizeof id);
-  team.note_progress();
-  check_nccl(LUNGO_NCCL(ncclCommInitRank)(&communicator_, team.workers(), id, team.seat().worker),
-             "connecting the cards");
+  if (process_group.leads()) check_nccl(LUNGO_NCCL(ncclGetUniqueId)(&id), "starting");
+  std::memcpy(id.internal, process_group.leaders({id.internal, sizeof id.internal}).data(),
+              sizeof id);
+  process_group.note_progress();
+  check_nccl(LUNGO_NCCL(ncclCommInitRank)(&communicator_, process_group.workers(), id,
+                                          process_group.seat().worker),
+             "connecting the GPUs");
 }
 
 // After an error the others may never come, and only aborting does not wait for them.
@@ -72,17 +75,18 @@ NcclSums::~NcclSums() {
 void NcclSums::begin(float* values, Index count) {
   static auto* const kAllReduce = LUNGO_NCCL(ncclAllReduce);
   order(compute_, stream_.get());
-  team_.note_progress();
+  process_group_.note_progress();
   check_nccl(kAllReduce(values, values, count, ncclFloat, ncclSum, communicator_, stream_.get()),
-             "adding over the cards");
+             "adding over the GPUs");
 }
 
 #else
 
 void add_nccl_version(GpuSurvey& /*survey*/) {}
 
-NcclSums::NcclSums(Team& team, cudaStream_t compute) : team_(team), compute_(compute) {
-  throw Error("several cards need NCCL, and this Lungo was built without it",
+NcclSums::NcclSums(ProcessGroup& process_group, cudaStream_t compute)
+    : process_group_(process_group), compute_(compute) {
+  throw Error("several GPUs need NCCL, and this Lungo was built without it",
               "install NCCL with its header, and build again");
 }
 
@@ -97,8 +101,8 @@ void NcclSums::finish() {
 }
 
 void NcclSums::order(cudaStream_t earlier, cudaStream_t later) const {
-  check(cudaEventRecord(event_.get(), earlier), "adding over the cards");
-  check(cudaStreamWaitEvent(later, event_.get(), 0), "adding over the cards");
+  check(cudaEventRecord(event_.get(), earlier), "adding over the GPUs");
+  check(cudaStreamWaitEvent(later, event_.get(), 0), "adding over the GPUs");
 }
 
 }  // namespace lungo::cuda

@@ -1,4 +1,5 @@
-// Sums over the cards of a team, on a stream of their own, so that the card computes meanwhile.
+// Sums over the GPUs of a process group, on a stream of their own, so that the GPU computes
+// meanwhile.
 #pragma once
 
 #include "device/cuda/handles.hpp"
@@ -9,11 +10,11 @@ struct ncclComm;  // NOLINT(readability-identifier-naming)
 
 namespace lungo::cuda {
 
-/// Its calls block, and the team's watchdog ends the process if they never return.
+/// Its calls block, and the process group's watchdog ends the process if they never return.
 class NcclSums {
  public:
-  /// Every worker makes one, on its own card. Throws Error if NCCL is not there.
-  NcclSums(Team& team, cudaStream_t compute);
+  /// Every worker makes one, on its own GPU. Throws Error if NCCL is not there.
+  NcclSums(ProcessGroup& process_group, cudaStream_t compute);
   NcclSums(const NcclSums&) = delete;
   NcclSums& operator=(const NcclSums&) = delete;
   ~NcclSums();
@@ -24,7 +25,7 @@ class NcclSums {
  private:
   void order(cudaStream_t earlier, cudaStream_t later) const;
 
-  Team& team_;
+  ProcessGroup& process_group_;
   cudaStream_t compute_;
   Stream stream_ = make_stream();
   Event event_ = make_event();

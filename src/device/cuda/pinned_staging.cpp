@@ -26,9 +26,9 @@ PinnedMemory allocate_pinned(Index floats) {
 
 }  // namespace
 
-PinnedStaging::PinnedStaging(Backend& device, int card, cudaStream_t compute, int slots,
+PinnedStaging::PinnedStaging(Backend& device, int gpu, cudaStream_t compute, int slots,
                              Index floats_each)
-    : card_(card), compute_(compute) {
+    : gpu_(gpu), compute_(compute) {
   for (int i = 0; i < slots; ++i) slots_.push_back({allocate_pinned(floats_each), make_event()});
   for (Landing& landing : landings_) {
     landing = {device.allocate(floats_each, "incoming batches"), make_event()};
@@ -68,7 +68,7 @@ void PinnedStaging::send(int slot, const std::vector<Piece>& pieces) {
 }
 
 void PinnedStaging::wait_until_reusable(int slot) {
-  check(cudaSetDevice(card_), kSending);  // Each thread has a current card of its own.
+  check(cudaSetDevice(gpu_), kSending);  // Each thread has a current GPU of its own.
   check(cudaEventSynchronize(slots_[slot].uploaded.get()), kSending);
 }
 

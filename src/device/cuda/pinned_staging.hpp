@@ -1,4 +1,4 @@
-// Batches cross to the card on a stream of their own, while it computes with the batch before.
+// Batches cross to the GPU on a stream of their own, while it computes with the batch before.
 #pragma once
 
 #include <array>
@@ -10,7 +10,7 @@ namespace lungo::cuda {
 
 class PinnedStaging : public Staging {
  public:
-  PinnedStaging(Backend& device, int card, cudaStream_t compute, int slots, Index floats_each);
+  PinnedStaging(Backend& device, int gpu, cudaStream_t compute, int slots, Index floats_each);
   ~PinnedStaging() override;
 
   std::vector<float*> slots() override;
@@ -28,7 +28,7 @@ class PinnedStaging : public Staging {
     Event emptied;
   };
 
-  int card_;
+  int gpu_;
   cudaStream_t compute_;
   Stream upload_ = make_stream();
   std::vector<Slot> slots_;

@@ -51,11 +51,11 @@ void check(cudaError_t status, const char* doing) {
   if (is_sticky(status)) throw DeviceFault("the GPU has failed: " + reason);
   if (status == cudaErrorMemoryAllocation) throw out_of_memory(doing, 0);
   if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) {
-    throw Error("this build has no code for this card: " + reason,
-                "build again with the card's architecture in CMAKE_CUDA_ARCHITECTURES");
+    throw Error("this build has no code for this GPU: " + reason,
+                "build again with the GPU's architecture in CMAKE_CUDA_ARCHITECTURES");
   }
   throw Error(fmt::format("the GPU failed while {}: {}", doing, reason),
-              "check the card with `nvidia-smi` and `lungo selftest --gpu=N`");
+              "check the GPU with `nvidia-smi` and `lungo selftest --gpu=N`");
 }
 
 void check(cudnnStatus_t status, const char* doing) {
@@ -105,7 +105,7 @@ Error out_of_memory(const std::string& purpose, Index needed_bytes) {
                   format_bytes(static_cast<Index>(state.free)),
                   format_bytes(static_cast<Index>(state.total))),
       "lower `batch_size` and raise `iter_size` by the same factor, lower `--workspace_limit`, or "
-      "end other programs on the card");
+      "end other programs on the GPU");
 }
 
 void require_aligned(const void* pointer, Index bytes, const char* what) {

@@ -21,8 +21,8 @@ Wire without_inverted(const Wire& boxes) {
 }
 
 // Those of boxes that are suppressed become kDropped.
-Wire scores_after_suppression(const Wire& boxes, const Wire& scores, float least_score,
-                              float overlap, Index most) {
+Wire scores_after_nms(const Wire& boxes, const Wire& scores, float least_score, float overlap,
+                      Index most) {
   Builder& b = *boxes.builder;
   const Wire chosen =
       op("NonMaxSuppression", {without_inverted(boxes), scores, b.ints({most}),
@@ -95,7 +95,7 @@ Survivors suppress(const Candidates& candidates, float least_score, float overla
     scores = unsqueeze(op("Flatten", {scores}, {{"axis", 2}}), {1});
     boxes = reshape(op("Flatten", {boxes}, {{"axis", 2}}), {0, -1, 4});
   }
-  scores = op("Reshape", {scores_after_suppression(boxes, scores, least_score, overlap, count),
+  scores = op("Reshape", {scores_after_nms(boxes, scores, least_score, overlap, count),
                           op("Shape", {candidates.scores})});
   const Highest best = highest(reshape(scores, {0, -1}), std::max<Index>(count, 1));
   const Wire places = op("Mod", {best.places, items});

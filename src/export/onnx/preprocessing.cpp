@@ -5,12 +5,12 @@
 namespace lungo::deploy {
 namespace {
 
-// Where a net keeps a picture's proportions, the caller places it, and so knows where boxes lie.
-bool stretches(const PictureInput& input) {
+// Where a net keeps an image's proportions, the caller places it, and so knows where boxes lie.
+bool stretches(const ImageInput& input) {
   return input.geometry().resizes[0].mode == augment::Resize::Mode::kWarp;
 }
 
-Wire stretched_and_cropped(Wire x, const PictureInput& input, const Shape& shape) {
+Wire stretched_and_cropped(Wire x, const ImageInput& input, const Shape& shape) {
   const Ints sides = {input.size()->height, input.size()->width};
   const Wire sizes = concat({op("Shape", {x}, {{"end", 2}}), x.builder->ints(sides)}, 0);
   x = op("Round", {op("Resize", {x, {}, {}, sizes}, {{"mode", "linear"}})});
@@ -21,12 +21,12 @@ Wire stretched_and_cropped(Wire x, const PictureInput& input, const Shape& shape
   return x;
 }
 
-// What becomes of a black and of a white picture says how the net scales and shifts each value.
-Wire normalized(const Wire& x, const PictureInput& input, const Shape& shape) {
+// What becomes of a black and of a white image says how the net scales and shifts each value.
+Wire normalized(const Wire& x, const ImageInput& input, const Shape& shape) {
   constexpr std::uint8_t kWhite = 255;
   const auto prepared = [&](std::uint8_t shade) {
     const auto channels = static_cast<int>(shape[1]);
-    for (auto& [name, array] : input.prepare(plain_picture(input, channels, shade)).inputs) {
+    for (auto& [name, array] : input.prepare(plain_image(input, channels, shade)).inputs) {
       if (array.shape.rank() == 4) return std::move(array.values);
     }
     return std::vector<float>{};
@@ -55,7 +55,7 @@ Wire with_padding_zeroed(const Wire& x, const Wire& info) {
 
 }  // namespace
 
-Port port_for_pictures(const Port& own, const PictureInput& input) {
+Port port_for_images(const Port& own, const ImageInput& input) {
   Port port{own.name, {own.dims[0], own.dims[2], own.dims[3], own.dims[1]}, Type::kByte};
   if (!stretches(input)) return port;
   port.dims[1] = "height";
@@ -63,9 +63,9 @@ Port port_for_pictures(const Port& own, const PictureInput& input) {
   return port;
 }
 
-Wire preprocess(const Wire& pictures, const std::optional<Wire>& info, const PictureInput& input,
+Wire preprocess(const Wire& images, const std::optional<Wire>& info, const ImageInput& input,
                 const Shape& shape) {
-  Wire x = transpose(cast(pictures, Type::kFloat), {0, 3, 1, 2});
+  Wire x = transpose(cast(images, Type::kFloat), {0, 3, 1, 2});
   if (stretches(input)) x = stretched_and_cropped(x, input, shape);
   if (input.transform().rgb && shape[1] == 3) x = gather(x, 1, {2, 1, 0});
   x = normalized(x, input, shape);

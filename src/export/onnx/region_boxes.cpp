@@ -12,7 +12,7 @@ namespace {
 // In both layers.
 constexpr int kInfo = 3;
 
-// Images x groups x items x 4, each inside its picture.
+// Images x groups x items x 4, each inside its image.
 Wire decoded(const Translation& t, const Wire& from, const Wire& offsets,
              const Offsets& variances) {
   Builder& b = t.builder();

@@ -37,13 +37,13 @@ Wire ssd_scores(const Translation& t, const Heads& heads, int bottoms, const Int
 
 void detection_output(const Translation& t) {
   const Params options = t.options("detection_output_param");
-  const bool shows_pictures =
+  const bool shows_images =
       t.bottoms() == kObjectness + 1 && t.bottom_shape(kObjectness).rank() == 4;
-  const int bottoms = shows_pictures ? int{kObjectness} : t.bottoms();
+  const int bottoms = shows_images ? int{kObjectness} : t.bottoms();
   const Heads heads = HeadOptions(options, "variance_encoded_in_target", kObjectness)
                           .fit(std::span(t.layer.node.declaration.inputs).first(bottoms));
-  const Suppression rule = suppression_in(options.child("nms_param"));
-  if (rule.eta < 1 && rule.threshold > 0.5F) refuse("ONNX's suppression has no `eta`");
+  const Nms rule = nms_in(options.child("nms_param"));
+  if (rule.eta < 1 && rule.threshold > 0.5F) refuse("ONNX's NMS has no `eta`");
 
   Ints labels;
   Ints slots;

@@ -1,4 +1,4 @@
-// The layers that slide a window over pictures, or enlarge them.
+// The layers that slide a window over images, or enlarge them.
 #include <algorithm>
 
 #include "export/onnx/translation.hpp"

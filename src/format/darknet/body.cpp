@@ -29,11 +29,11 @@ Body::Body(const std::vector<Section>& sections, Omissions& omissions)
              sections[0].integer("width", {})},
       owners_(weight_owners(sections)) {
   if (input_.channels != 1 && input_.channels != 3)
-    throw Error(sections[0].where("channels"), "a picture has 1 or 3 channels",
+    throw Error(sections[0].where("channels"), "an image has 1 or 3 channels",
                 "correct `channels`");
   if (const Index values = input_.channels * input_.height * input_.width;
       sections[0].number("inputs", static_cast<double>(values)) != static_cast<double>(values))
-    throw sections[0].wrong_value("inputs", fmt::format("{}, the values of one picture", values));
+    throw sections[0].wrong_value("inputs", fmt::format("{}, the values of one image", values));
   for (Index i = 1; i < std::ssize(sections); ++i) {
     const int steps = sections[i].integer("stopbackward", 0, 0);
     if (steps == 1) last_frozen_ = i - 1;

@@ -10,7 +10,7 @@ namespace lungo::darknet {
 
 constexpr Index kLargestExtent = 1 << 24;
 
-/// What a section gives, for one picture of the cfg's size.
+/// What a section gives, for one image of the cfg's size.
 struct FeatureMap {
   std::string blob;  ///< Empty for a head, which nothing may read.
   Index channels = 0;

@@ -9,7 +9,7 @@ namespace lungo::darknet {
 std::string classifier_text(const Section& net, const Section& softmax, Body& body,
                             Omissions& omissions) {
   if (net.integer("width", {}) != net.integer("height", {})) {
-    throw Error(net.where("height"), "Lungo can import only a classifier of square pictures",
+    throw Error(net.where("height"), "Lungo can import only a classifier of square images",
                 "make `width` and `height` the same");
   }
   for (const char* key : {"letter_box", "mosaic", "hue", "saturation", "exposure", "resize_step"})
@@ -20,7 +20,7 @@ std::string classifier_text(const Section& net, const Section& softmax, Body& bo
   const FeatureMap scores = body.add_head(softmax);
   const Index classes = Shape{scores.channels, scores.height, scores.width}.count();
   if (classes == scores.channels) body.rewrite_width(classes, "classes");
-  log_info("Darknet cuts a square from the middle of a picture, and `predict` stretches the whole");
+  log_info("Darknet cuts a square from the middle of an image, and `predict` stretches the whole");
   return fmt::format(R"(import: "../blocks/darknet_classifier.prototxt"
 {}
 var {{

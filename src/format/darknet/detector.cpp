@@ -213,7 +213,7 @@ std::string Detector::loss_of(const Section& s) {
   return options;
 }
 
-std::string Detector::suppression() {
+std::string Detector::nms() {
   const Section& last = *heads_.back();
   for (const Section* head : heads_) {
     for (const char* key : {"nms_kind", "beta_nms", "random"}) {
@@ -318,7 +318,7 @@ layer {{ name: "data" type: "YoloPictures" top: "data" top: "label"
       height == width ? "\"${size}\"" : std::to_string(height), step,
       net_.is_on("letter_box") ? "FIT_LARGE_SIZE_AND_PAD" : "WARP", net_.is_on("mosaic") ? 0.5 : 0,
       net_.integer("channels", 3) == 1, augmentation(), body_.text(), head_layer(true, loss_heads_),
-      head_layer(false, output_heads_ + suppression()));
+      head_layer(false, output_heads_ + nms()));
 }
 
 }  // namespace lungo::darknet

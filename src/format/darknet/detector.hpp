@@ -22,7 +22,7 @@ class Detector {
   std::string decoding_of(const Section& s, const FeatureMap& map,
                           const std::vector<int>& mask) const;
   std::string loss_of(const Section& s);
-  std::string suppression();
+  std::string nms();
   std::string size_step();
   std::string augmentation() const;
   std::string head_layer(bool is_loss, const std::string& options) const;

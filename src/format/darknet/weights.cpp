@@ -23,7 +23,7 @@ Version version_of(std::string_view bytes) {
   return version;
 }
 
-// The count of pictures seen follows the version. It has had 64 bits since 0.2.
+// The count of images seen follows the version. It has had 64 bits since 0.2.
 std::size_t header_bytes(const Version& version) {
   return sizeof version + (version[0] * 10 + version[1] >= 2 ? 8 : 4);
 }

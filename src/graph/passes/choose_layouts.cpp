@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "device/elementwise.hpp"
-#include "layer/layout_reader.hpp"
 #include "graph/passes/passes.hpp"
+#include "layer/layout_reader.hpp"
 
 namespace lungo {
 namespace {
@@ -83,8 +83,7 @@ class LayoutChooser {
 
   void add_conversion(ValueId id, const Node& reader) {
     const Value original = graph_.values[id];
-    Node node{reader.name, reader.layout == Layout::kPlanar ? "ToPlanar" : "ToChannelsLast",
-              reader.where};
+    Node node{reader.name, reader.layout == Layout::kPlanar ? "ToNCHW" : "ToNHWC", reader.where};
     node.layer = std::make_shared<Relayout>();
     node.declaration.inputs = {original.shape};
     node.layer->declare(node.declaration);

@@ -51,12 +51,12 @@ class Search {
 
   // That of the worker who has found it first.
   Diagnostic finding() const {
-    Team& team = model_.device().team();
-    const auto all = team.gather(
+    ProcessGroup& process_group = model_.device().process_group();
+    const auto all = process_group.gather(
         std::vector<double>{node_ < 0 ? kLargestFloat : steps_seen_, static_cast<double>(node_)});
     const auto worker = std::ranges::min_element(all) - all.begin();
-    const std::string what = team.gather(what_)[worker];
-    const std::string records = team.gather(records_)[worker];
+    const std::string what = process_group.gather(what_)[worker];
+    const std::string records = process_group.gather(records_)[worker];
     Diagnostic cause{"its loss or a gradient was not finite, though no layer repeats that now"};
     if (all[worker][1] >= 0) {
       const Node& node = net_.graph().nodes[static_cast<int>(all[worker][1])];

@@ -9,11 +9,11 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "runtime/description.hpp"
+#include "eval/scoring.hpp"
 #include "graph/normalizer.hpp"
+#include "runtime/description.hpp"
 #include "train/snapshot/best_weights.hpp"
 #include "train/snapshot/run_files.hpp"
-#include "eval/scoring.hpp"
 
 namespace lungo {
 namespace {
@@ -30,9 +30,9 @@ void check_schedule(const Params& solver) {
   const int warmup = solver.get<int>("warmup_iter");
   if (warmup > 0 && warmup >= solver.get<int>("max_iter")) {
     warn(solver.where("warmup_iter"),
-         fmt::format(
-             "the warm-up of {} outlasts `max_iter`, {}, so the rate never reaches `base_lr`",
-             counted(warmup, "iteration"), solver.get<int>("max_iter")),
+         fmt::format("the warm-up of {} outlasts `max_iter`, {}, so the learning rate never "
+                     "reaches `base_lr`",
+                     counted(warmup, "iteration"), solver.get<int>("max_iter")),
          "lower `warmup_iter`");
   }
   if (solver.get<int>("test_interval") > 0 && !solver.has("test_iter")) {
@@ -40,7 +40,8 @@ void check_schedule(const Params& solver) {
          "set `test_iter` to the number of batches in a test");
   }
   if (solver.get<std::string>("lr_policy") == "multistep" && !solver.has("stepvalue")) {
-    warn(solver.where("lr_policy"), "there is no `stepvalue`, so the `multistep` rate never drops",
+    warn(solver.where("lr_policy"),
+         "there is no `stepvalue`, so the `multistep` learning rate never drops",
          "add a `stepvalue` for each drop, or use `step` with `stepsize`");
   }
 }
@@ -69,8 +70,8 @@ void check_batch_statistics(const Solver& solver, int index) {
         "remove `use_global_stats: false`, which leaves the choice to the phase");
   }
   const Index samples =
-      net.division().rows(net.batch()) *
-      (solver.params().get<bool>("sync_batch_norm") ? solver.team().workers() : 1);
+      net.micro_batches().rows(net.batch()) *
+      (solver.params().get<bool>("sync_batch_norm") ? solver.process_group().workers() : 1);
   if (samples >= kLeastBatch) return;
   warn(
       norm->where,
@@ -126,7 +127,7 @@ void check_disk_space(const Solver& solver, const std::string& folder) {
 // So that a run cannot fail at its end.
 void check_snapshot_settings(const Solver& solver) {
   const Params& params = solver.params();
-  if (!solver.team().leads()) return;
+  if (!solver.process_group().leads()) return;
   if (saves_weights(params)) {
     const std::string folder = parent_folder(snapshot_prefix_of(params));
     require_creatable_folder(folder, "the snapshot folder", params.where("snapshot_prefix"));

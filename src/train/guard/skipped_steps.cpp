@@ -47,7 +47,7 @@ void SkippedSteps::finish() {
 
 Diagnostic SkippedSteps::explain(const StepStart& step) {
   Net& net = solver_.model().net();
-  const Place now = place_of(net);
+  const DataPosition now = data_position_of(net);
   return_to(step.places[0], net);
   Diagnostic cause = search_for_non_finite(solver_);
   return_to(now, net);

@@ -9,7 +9,7 @@ namespace lungo {
 /// Where a run stood before a step.
 struct StepStart {
   int iteration = 0;
-  Places places;
+  DataPositions places;
 };
 
 /// The run has met `skip_limit`. The weights are those of `last_good`.

@@ -25,12 +25,12 @@ void StatisticsCopy::put_back_if(const float* condition) {
 }
 
 // A mean of the values themselves would round those that are frozen.
-void StatisticsCopy::average_over_team() {
-  const auto workers = static_cast<float>(device_.team().workers());
+void StatisticsCopy::average_over_workers() {
+  const auto workers = static_cast<float>(device_.process_group().workers());
   if (workers == 1 || floats() == 0) return;
   float* values = weights_.statistics().data;
   combine(device_, floats(), 1, values, -1, copy_.get(), values);
-  device_.sum_over_team(values, floats());
+  device_.all_reduce(values, floats());
   combine(device_, floats(), 1 / workers, values, 1, copy_.get(), values);
 }
 

@@ -17,7 +17,7 @@ class StatisticsCopy {
   /// `condition` lies on the device, and holds unless it is 0.
   void put_back_if(const float* condition);
   /// Gives every worker the mean of their changes since `take`.
-  void average_over_team();
+  void average_over_workers();
 
  private:
   Backend& device_;

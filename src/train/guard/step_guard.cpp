@@ -60,7 +60,7 @@ void StepGuard::add_to_sums(Index count, const Term& term) const {
 }
 
 void StepGuard::judge(int iteration, const float* loss) {
-  statistics_.average_over_team();
+  statistics_.average_over_workers();
   device_.zero(state_.get(), kAlignmentFloats);
   add_to_sums(weights_.trained_floats(), Square{weights_.gradients()});
   add_to_sums(weights_.statistic_floats(), TimesZero{weights_.statistics().data});

@@ -15,9 +15,9 @@ namespace lungo {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LayerMemory, name, type, weights, tops, in_forward, in_backward)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunDetails, net, device, last_iteration, memory, layers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClassCurve, output, label, overlap, precisions)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestPicture, title, truth, predicted, picture, detections,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestImage, title, ground_truth, predicted, image, detections,
                                    is_wrong)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestDetails, iteration, curves, pictures)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestDetails, iteration, curves, images)
 
 namespace {
 

@@ -35,12 +35,12 @@ struct ClassCurve {
   std::vector<double> precisions;
 };
 
-/// The pictures are JPEGs, in base64.
-struct TestPicture {
+/// The images are JPEGs, in base64.
+struct TestImage {
   std::string title;
-  std::string truth;
+  std::string ground_truth;
   std::string predicted;
-  std::string picture;     ///< A detector's has the truth drawn on it.
+  std::string image;       ///< A detector's has the ground truth drawn on it.
   std::string detections;  ///< Empty for a classifier.
   bool is_wrong = false;   ///< For a classifier.
 };
@@ -49,7 +49,7 @@ struct TestPicture {
 struct TestDetails {
   Index iteration = 0;
   std::vector<ClassCurve> curves;
-  std::vector<TestPicture> pictures;
+  std::vector<TestImage> images;
 };
 
 /// Each replaces its file in the folder of the logs at one stroke, or throws Error.

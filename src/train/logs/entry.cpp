@@ -50,7 +50,7 @@ std::optional<LogEntry> LogEntry::parse(std::string_view line) try {
     if (!entry.test_net) return std::nullopt;
   } else {
     entry.loss = number_in_json(json.at("loss"));
-    entry.rate = number_in_json(json.at("lr"));
+    entry.learning_rate = number_in_json(json.at("lr"));
   }
   return entry;
 } catch (const nlohmann::json::exception&) {
@@ -68,7 +68,7 @@ std::string LogEntry::line() const {
     json["test_net"] = *test_net;
   } else {
     json["loss"] = as_printed(loss);
-    json["lr"] = as_printed(rate);
+    json["lr"] = as_printed(learning_rate);
   }
   json["outputs"] = scores_as_json(shown);
   return with_breakdowns(std::move(json), shown)
@@ -78,7 +78,8 @@ std::string LogEntry::line() const {
 
 std::vector<Scalar> LogEntry::scalars() const {
   std::vector<Scalar> all;
-  if (!test_net) all = {{Scalar::Kind::kLoss, "loss", loss}, {Scalar::Kind::kRate, "lr", rate}};
+  if (!test_net)
+    all = {{Scalar::Kind::kLoss, "loss", loss}, {Scalar::Kind::kLearningRate, "lr", learning_rate}};
   const Scalar::Kind kind = test_net ? Scalar::Kind::kTestOutput : Scalar::Kind::kTrainOutput;
   std::string net = test_net ? "test" : "train";
   if (test_net > 0) net += std::to_string(*test_net);

@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "lungo/error.hpp"
 #include "eval/score.hpp"
+#include "lungo/error.hpp"
 
 namespace lungo {
 
@@ -13,7 +13,7 @@ constexpr const char* kLogFile = "log.jsonl";
 
 /// One number of an entry, under the name of its curve.
 struct Scalar {
-  enum class Kind { kLoss, kRate, kTrainOutput, kTestOutput, kBreakdown };
+  enum class Kind { kLoss, kLearningRate, kTrainOutput, kTestOutput, kBreakdown };
   Kind kind;
   std::string tag;
   double value;
@@ -23,9 +23,9 @@ struct Scalar {
 struct LogEntry {
   int iteration = 0;
   double time = 0;              ///< Seconds since 1970.
-  std::optional<int> test_net;  ///< A test has neither a loss nor a rate.
+  std::optional<int> test_net;  ///< A test has neither a loss nor a learning rate.
   double loss = 0;
-  double rate = 0;
+  double learning_rate = 0;
   std::vector<Score> scores;
 
   /// Nothing, if the line is no entry.

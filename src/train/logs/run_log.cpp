@@ -52,7 +52,7 @@ std::string run_of_logs(const std::string& folder) {
 }
 
 RunLog::RunLog(Solver& solver, const std::string& prefix) : solver_(solver) {
-  if (solver.team().leads() && keeps_logs(solver.params())) folder_ = prefix + kLogsSuffix;
+  if (solver.process_group().leads() && keeps_logs(solver.params())) folder_ = prefix + kLogsSuffix;
 }
 
 void RunLog::start(const MemoryUse& use, const std::string& run) {
@@ -89,7 +89,7 @@ void RunLog::add_step(float loss, const std::vector<Score>& scores) {
   attempt([&] {
     files_->append({.iteration = iteration,
                     .loss = loss,
-                    .rate = solver_.rate().at(iteration),
+                    .learning_rate = solver_.learning_rate().at(iteration),
                     .scores = scores});
   });
 }
@@ -106,7 +106,7 @@ void RunLog::add_test(int test_net, const std::vector<Score>& scores) {
 
 void RunLog::illustrate_test(const std::vector<Score>& scores, const TestSampler& sampler) {
   attempt([&] {
-    write_details(folder_, TestDetails{solver_.iteration(), curves_in(scores), sampler.pictures()});
+    write_details(folder_, TestDetails{solver_.iteration(), curves_in(scores), sampler.images()});
   });
 }
 

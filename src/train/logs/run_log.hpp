@@ -28,7 +28,7 @@ class RunLog {
   /// The loss so far, if there is any. It waits for a GPU, so it is for where a test does too.
   void add_loss();
   void add_test(int test_net, const std::vector<Score>& scores);
-  /// Replaces the curves and pictures of the test before.
+  /// Replaces the curves and images of the test before.
   void illustrate_test(const std::vector<Score>& scores, const TestSampler& sampler);
 
  private:

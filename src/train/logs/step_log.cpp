@@ -7,8 +7,8 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "data/feeds/annotated_feed.hpp"
-#include "train/logs/debug_info.hpp"
 #include "eval/scoring.hpp"
+#include "train/logs/debug_info.hpp"
 
 namespace lungo {
 namespace {
@@ -22,7 +22,7 @@ Index boxes_dropped(const Solver& solver) {
       own += static_cast<double>(annotated->objects_dropped());
   }
   Index total = 0;
-  for (const auto& one : solver.team().gather(std::vector{own}))
+  for (const auto& one : solver.process_group().gather(std::vector{own}))
     total += static_cast<Index>(one[0]);
   return total;
 }
@@ -45,7 +45,7 @@ StepLog::Mark StepLog::now() const {
 double StepLog::waiting_percent(const Mark& from, const Mark& to) const {
   const double seconds = std::chrono::duration<double>(to.time - from.time).count();
   const double own = 100 * (to.seconds_waited - from.seconds_waited) / seconds;
-  return std::ranges::max(solver_.team().gather(std::vector{own}))[0];
+  return std::ranges::max(solver_.process_group().gather(std::vector{own}))[0];
 }
 
 void StepLog::show_step() {
@@ -61,8 +61,8 @@ void StepLog::show_step() {
   const std::vector<Score> scores = read_scores(net);
   log_scores("Train", scores);
   run_log_.add_step(loss, scores);
-  log_info(
-      fmt::format("Iteration {}, lr = {:g}", mark.iteration, solver_.rate().at(mark.iteration)));
+  log_info(fmt::format("Iteration {}, lr = {:g}", mark.iteration,
+                       solver_.learning_rate().at(mark.iteration)));
   if (const double percent = waiting_percent(shown_, mark);
       steps > 0 && percent >= kPercentWorthShowing)
     log_info(fmt::format("    {:.0f}% of that time went in waiting for data", percent));

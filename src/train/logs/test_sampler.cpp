@@ -8,8 +8,8 @@
 namespace lungo {
 namespace {
 
-constexpr Index kDetectorPictures = 6;
-constexpr Index kClassifierPictures = 24;
+constexpr Index kDetectorImages = 6;
+constexpr Index kClassifierImages = 24;
 
 // Of several, the one with most inputs, which has the masks.
 int find_judge(const Graph& graph, bool detects) {
@@ -28,7 +28,7 @@ int find_judge(const Graph& graph, bool detects) {
 TestSampler::TestSampler(Net& net, const SolverNet& source) : net_(net) {
   const std::vector<Node>& nodes = net.graph().nodes;
   const auto feed = std::ranges::find_if(nodes, as_source);
-  if (feed == nodes.end() || feed->outputs.size() < 2 || !has_stored_pictures(feed->type)) return;
+  if (feed == nodes.end() || feed->outputs.size() < 2 || !has_stored_images(feed->type)) return;
   for (const Params& layer : source.layers()) {
     if (!data_layer_ && layer.get<std::string>("name") == feed->name &&
         layer.get<std::string>("type") == feed->type)
@@ -41,8 +41,8 @@ TestSampler::TestSampler(Net& net, const SolverNet& source) : net_(net) {
 
   const FeedSpec& spec = as_source(*feed)->source();
   const Index tested = std::min(spec.dataset->size(), source.test_iterations * spec.batch_size);
-  const Index own = std::max<Index>(tested / net.division().workers, 1);
-  wanted_ = std::min(detects_ ? kDetectorPictures : kClassifierPictures, own);
+  const Index own = std::max<Index>(tested / net.micro_batches().workers, 1);
+  wanted_ = std::min(detects_ ? kDetectorImages : kClassifierImages, own);
   stride_ = own / wanted_;
   net.observe([this](const Step& step) { after(step); });
 }
@@ -74,7 +74,7 @@ void TestSampler::note_classes() {
   const Array& scores = copies_[judged[0]];
   const std::vector<float>& labels = copies_[judged[1]].values;
   const Index rows = net_.shape(net_.graph().nodes[feed_node_].outputs[0])[0];
-  if (std::ssize(labels) != rows || scores.shape[0] != rows) return;  // Not one for each picture.
+  if (std::ssize(labels) != rows || scores.shape[0] != rows) return;  // Not one for each image.
   const Index classes = scores.shape.count(1);
   const auto& feed = dynamic_cast<const Feed&>(*net_.state(feed_node_));
   for (const Index row : rows_) {
@@ -101,9 +101,9 @@ void TestSampler::note_detections() {
   }
 }
 
-std::vector<TestPicture> TestSampler::pictures() const {
-  if (!detected_.empty()) return pictures_of(detected_, *data_layer_, class_names_in(net_));
-  if (!classified_.empty()) return pictures_of(classified_, *data_layer_);
+std::vector<TestImage> TestSampler::images() const {
+  if (!detected_.empty()) return images_of(detected_, *data_layer_, class_names_in(net_));
+  if (!classified_.empty()) return images_of(classified_, *data_layer_);
   return {};
 }
 

@@ -1,8 +1,8 @@
-// Watches a test, and notes what the net makes of a few pictures that are spread over it.
+// Watches a test, and notes what the net makes of a few images that are spread over it.
 #pragma once
 
 #include "runtime/net.hpp"
-#include "train/logs/test_pictures.hpp"
+#include "train/logs/test_images.hpp"
 #include "train/solver_nets.hpp"
 
 namespace lungo {
@@ -16,8 +16,8 @@ class TestSampler {
   TestSampler& operator=(const TestSampler&) = delete;
   ~TestSampler() { net_.observe(nullptr); }
 
-  /// None, unless the net classifies or detects in stored pictures.
-  std::vector<TestPicture> pictures() const;
+  /// None, unless the net classifies or detects in stored images.
+  std::vector<TestImage> images() const;
 
  private:
   void after(const Step& step);

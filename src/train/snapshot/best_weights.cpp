@@ -8,8 +8,8 @@
 #include "base/log.hpp"
 #include "base/spelling.hpp"
 #include "base/text.hpp"
-#include "runtime/weight_transfer.hpp"
 #include "eval/evaluator.hpp"
+#include "runtime/weight_transfer.hpp"
 #include "train/snapshot/snapshot.hpp"
 
 namespace lungo {
@@ -92,8 +92,8 @@ void BestWeights::consider(Solver& solver, const std::vector<Score>& scores, Run
   if (output_.empty() || solver.iteration() == 0) return;
   const std::vector<double>& values = std::ranges::find(scores, output_, &Score::name)->values;
   if (values.empty() || !std::isfinite(values[0])) return;
-  if (!solver.team().any(solver.team().leads() &&
-                         write_if_better(solver, values[0], files, description)))
+  if (!solver.process_group().any(solver.process_group().leads() &&
+                                  write_if_better(solver, values[0], files, description)))
     return;
   best_ = values[0];
   best_iteration_ = solver.iteration();
@@ -122,7 +122,7 @@ bool BestWeights::write_if_better(const Solver& solver, double value, RunFiles& 
 bool BestWeights::calls_for_stop(const Solver& solver) const {
   if (patience_ == 0) return false;
   const bool is_overdue = best_ && solver.iteration() - best_iteration_ >= patience_;
-  if (!solver.team().any(is_overdue && solver.team().leads())) return false;
+  if (!solver.process_group().any(is_overdue && solver.process_group().leads())) return false;
   log_info(fmt::format("Stopping for `early_stop`: {} has not improved since iteration {}",
                        visible(output_), best_iteration_));
   return true;

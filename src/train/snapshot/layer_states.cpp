@@ -21,7 +21,8 @@ LayerStates own_layer_states(const Model& model) {
   LayerStates states;
   for_each_state(model, [&](int net, std::uint64_t layer, const State& state) {
     if (std::vector<float> values = state.save(model.device()); !values.empty())
-      states.push_back({model.device().team().seat().worker, net, layer, std::move(values)});
+      states.push_back(
+          {model.device().process_group().seat().worker, net, layer, std::move(values)});
   });
   return states;
 }
@@ -30,7 +31,8 @@ LayerStates gather_layer_states(const Model& model) {
   LayerStates states;
   for_each_state(model, [&](int net, std::uint64_t layer, const State& state) {
     const std::vector<float> own = state.save(model.device());
-    const auto all = model.device().team().gather(std::vector<double>(own.begin(), own.end()));
+    const auto all =
+        model.device().process_group().gather(std::vector<double>(own.begin(), own.end()));
     for (int worker = 0; worker < std::ssize(all); ++worker) {
       if (!all[worker].empty())
         states.push_back({worker, net, layer, {all[worker].begin(), all[worker].end()}});
@@ -40,7 +42,7 @@ LayerStates gather_layer_states(const Model& model) {
 }
 
 void restore_layer_states(Model& model, const LayerStates& states) {
-  const int worker = model.device().team().seat().worker;
+  const int worker = model.device().process_group().seat().worker;
   for_each_state(model, [&](int net, std::uint64_t layer, State& state) {
     const auto found = std::ranges::find_if(states, [&](const StoredRun::LayerState& stored) {
       return stored.worker == worker && stored.net == net && stored.layer == layer;

@@ -50,7 +50,7 @@ void infer_run(Solver& solver) {
   net.set_passes(Index{solver.iteration()} * solver.batches_per_iteration());
   for (const auto& [layer, feed] : net.feeds()) {
     feed->seek(feed->position() +
-               net.passes() * solver.team().workers() * feed->source().batch_size);
+               net.passes() * solver.process_group().workers() * feed->source().batch_size);
   }
 }
 
@@ -196,8 +196,8 @@ Snapshot::Snapshot(const std::string& state_path) : path(state_path) {
   const StoredRun run = state.run.value_or(StoredRun{});
   require_same(weights_path, run.weights_checksum);
   if (std::error_code ignored;
-      run.average_checksum && fs::exists(average_beside(weights_path), ignored))
-    require_same(average_beside(weights_path), run.average_checksum);
+      run.average_checksum && fs::exists(ema_beside(weights_path), ignored))
+    require_same(ema_beside(weights_path), run.average_checksum);
 }
 
 std::optional<MemoryChoices> Snapshot::memory_choices() const {
@@ -229,15 +229,15 @@ void require_same_training(const Solver& solver, const Snapshot& snapshot) {
 
 void resume(Solver& solver, const Snapshot& snapshot) {
   const StoredState& state = snapshot.state;
-  const std::string average = average_beside(snapshot.weights_path);
+  const std::string ema = ema_beside(snapshot.weights_path);
   std::error_code ignored;
-  const bool has_average = solver.average().is_kept() && fs::exists(average, ignored);
-  if (solver.average().is_kept() && !has_average)
-    log_info(fmt::format("There is no {}, so the average starts again", average));
-  restore_weights(solver.model(), has_average ? average : snapshot.weights_path);
+  const bool has_ema = solver.ema().is_kept() && fs::exists(ema, ignored);
+  if (solver.ema().is_kept() && !has_ema)
+    log_info(fmt::format("There is no {}, so the EMA starts again", ema));
+  restore_weights(solver.model(), has_ema ? ema : snapshot.weights_path);
   solver.allocate(state.run ? std::optional(state.run->seed) : std::nullopt);
-  if (has_average) {
-    solver.average().restart();
+  if (has_ema) {
+    solver.ema().restart();
     restore_weights(solver.model(), snapshot.weights_path);
   }
   restore_history(solver, snapshot.path);

@@ -83,7 +83,8 @@ RunFiles::RunFiles(const Solver& solver)
       best_path_(fs::path(prefix_).replace_filename(kBestWeightsFile)) {}
 
 void RunFiles::lock_if_there() {
-  if (solver_.team().leads() && keeps_logs(solver_.params()) && is_taken(parent_folder(prefix_)))
+  if (solver_.process_group().leads() && keeps_logs(solver_.params()) &&
+      is_taken(parent_folder(prefix_)))
     lock();
 }
 
@@ -101,7 +102,8 @@ void RunFiles::lock() {
 
 void RunFiles::identify(const std::string& id, std::optional<int> resumed_at,
                         const NamedValues& recipe) {
-  id_ = solver_.team().leaders(id.empty() ? new_identity(prefix_, solver_.seed(), recipe) : id);
+  id_ = solver_.process_group().leaders(id.empty() ? new_identity(prefix_, solver_.seed(), recipe)
+                                                   : id);
   resumed_at_ = resumed_at;
   is_claimed_ = false;
 }
@@ -119,7 +121,7 @@ void RunFiles::choose_best_path() {
 
 void RunFiles::claim() {
   if (is_claimed_) return;
-  if (solver_.team().leads()) {
+  if (solver_.process_group().leads()) {
     lock();
     const bool keeps_best = solver_.params().has("keep_best");
     if (keeps_best) choose_best_path();
@@ -144,7 +146,7 @@ void RunFiles::claim() {
 }
 
 void RunFiles::make_room_for(const SnapshotFiles& files) {
-  if (!solver_.team().leads()) return;
+  if (!solver_.process_group().leads()) return;
   claim();
   if (std::ranges::any_of(files.all(), is_taken) && !is_own(files))
     set_aside_snapshots({files}, free_mark(), /*keeps_inputs*/ false);

@@ -102,7 +102,7 @@ ModelDescription describe_model(const Solver& solver) {
   return {.net = net_for_prediction(tested.params, tested.state),
           .variables = tested.variables,
           .data = describe_data(solver.net(0).layers(), tested.layers()),
-          .mean = mean_picture_of(tested.layers()),
+          .mean = mean_image_of(tested.layers()),
           .ap_version = solver.params().get<std::string>("ap_version")};
 }
 
@@ -128,19 +128,20 @@ void write_snapshot(Solver& solver, const SnapshotFiles& files, SnapshotParts pa
   if (parts.before) add_changes(weights, std::move(*parts.before));
   save_weights(solver, std::move(weights), parts.description, files.weights, replaces);
   run.weights_checksum = checksum_of_file(files.weights, "weights file");
-  if (solver.average().is_kept()) {
-    const std::string path = average_beside(files.weights);
-    solver.average().stand_in([&] {
+  if (solver.ema().is_kept()) {
+    const std::string path = ema_beside(files.weights);
+    solver.ema().stand_in([&] {
       save_weights(solver, refer_to_weights(solver.model()), parts.description, path, replaces);
     });
     run.average_checksum = checksum_of_file(path, "weights file");
   }
 
   log_info("Snapshotting solver state to binary proto file " + files.state);
-  write_state(files.state,
-              {solver.iteration(), files.weights, std::move(history),
-               solver.rate().drops_at(std::max(solver.iteration() - 1, 0)), std::move(run)},
-              replaces);
+  write_state(
+      files.state,
+      {solver.iteration(), files.weights, std::move(history),
+       solver.learning_rate().drops_at(std::max(solver.iteration() - 1, 0)), std::move(run)},
+      replaces);
 }
 
 }  // namespace lungo

@@ -101,7 +101,7 @@ void SnapshotKeeper::remove_old_snapshots() const {
 
 void SnapshotKeeper::save() {
   LayerStates states = gather_layer_states(solver_.model());
-  if (!solver_.team().leads() || iteration_ == solver_.iteration()) return;
+  if (!solver_.process_group().leads() || iteration_ == solver_.iteration()) return;
   write(std::move(states));
   remove_old_snapshots();
 }

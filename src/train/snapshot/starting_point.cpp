@@ -63,8 +63,8 @@ std::optional<Snapshot> snapshot_to_resume(const Solver& solver, const NamedValu
   std::string path = options.snapshot;
   if (path == kNewestSnapshot) {
     std::optional<Snapshot> newest;
-    if (solver.team().leads()) newest = own_newest_snapshot(solver, recipe, options);
-    path = solver.team().leaders(newest ? newest->path : "");
+    if (solver.process_group().leads()) newest = own_newest_snapshot(solver, recipe, options);
+    path = solver.process_group().leaders(newest ? newest->path : "");
     if (newest) return newest;
   }
   if (path.empty()) return std::nullopt;

@@ -6,7 +6,7 @@ namespace {
 constexpr Index kPriors = 24;
 
 // Random corners leave some priors empty, which must do no harm. Rows of 0 and 1 are objects of two
-// classes in two images, of which one in 16 has a box: the whole picture. The background is
+// classes in two images, of which one in 16 has a box: the whole image. The background is
 // class 2.
 const Draw kPriorValues = positive({1, 2, 4 * kPriors});
 const Draw kTruths = labels({1, 1, 96, 8}, 2);
@@ -38,7 +38,7 @@ LayerCase normalize(const std::string& name, const std::string& options, const S
 }
 
 std::vector<LayerCase> detection_cases() {
-  const Shape pictures{2, 3, 4, 5};
+  const Shape images{2, 3, 4, 5};
   return {
       {"DetectionEvaluate/two_classes",
        "detection_evaluate_param { num_classes: 3 background_label_id: 2 }",
@@ -61,20 +61,20 @@ std::vector<LayerCase> detection_cases() {
 
       normalize("positions", "across_spatial: false channel_shared: false", {2, 6, 3, 4}),
       normalize("positions_shared", "across_spatial: false", {2, 6, 3, 4}),
-      normalize("samples", "channel_shared: false", pictures),
+      normalize("samples", "channel_shared: false", images),
       normalize("vectors", "", {3, 7}),
 
-      {"Permute/channels_last", "permute_param { order: [0, 2, 3, 1] }", {normal(pictures)}},
-      {"Permute/channels_first", "permute_param { order: [0, 3, 1, 2] }", {normal(pictures)}},
-      {"Permute/reversed", "permute_param { order: [3, 2, 1, 0] }", {normal(pictures)}},
-      {"Permute/rows_first", "permute_param { order: 2 }", {normal(pictures)}},
-      {"Permute/batch_second", "permute_param { order: 1 }", {normal(pictures)}},
-      {"Permute/unchanged", "", {normal(pictures)}},
+      {"Permute/channels_last", "permute_param { order: [0, 2, 3, 1] }", {normal(images)}},
+      {"Permute/channels_first", "permute_param { order: [0, 3, 1, 2] }", {normal(images)}},
+      {"Permute/reversed", "permute_param { order: [3, 2, 1, 0] }", {normal(images)}},
+      {"Permute/rows_first", "permute_param { order: 2 }", {normal(images)}},
+      {"Permute/batch_second", "permute_param { order: 1 }", {normal(images)}},
+      {"Permute/unchanged", "", {normal(images)}},
       {"Permute/matrix", "permute_param { order: 1 }", {normal({3, 5})}},
 
       {"PriorBox/many",
        "prior_box_param { min_size: [4, 6, 9] max_size: [6, 9, 14] aspect_ratio: [2, 3] }",
-       {normal(pictures), normal({2, 3, 16, 20})}},
+       {normal(images), normal({2, 3, 16, 20})}},
 
       {"SmoothL1Loss/plain", "", {normal({3, 5}), normal({3, 5})}},
       {"SmoothL1Loss/weighted", "", {normal({3, 5}), normal({3, 5}), positive({3, 5})}},

@@ -3,10 +3,10 @@
 namespace lungo::verify {
 namespace {
 
-// Whole numbers below 4, so each names one of four pictures, and many boxes are inside out.
+// Whole numbers below 4, so each names one of four images, and many boxes are inside out.
 const Draw kRois = labels({40, 5}, 4);
 const Draw kInput = normal({4, 1, 3, 3});
-// One row in 32 is an object of class 1 that fills one of the first two pictures.
+// One row in 32 is an object of class 1 that fills one of the first two images.
 const Draw kRegionTruths = labels({1, 1, 200, 8}, 2);
 const Draw kSizes = labels({4, 3}, 9);
 

@@ -4,7 +4,7 @@ namespace lungo::verify {
 namespace {
 
 // Rows of 0 and 1 are objects of two classes in two images, of which one in 16 has a box: the whole
-// picture. With an `ignore_thresh` of 1, no step of a finite difference changes what is a negative.
+// image. With an `ignore_thresh` of 1, no step of a finite difference changes what is a negative.
 LayerCase loss(const std::string& name, const std::string& options,
                const std::string& first_head = "") {
   return {"YoloLoss/" + name,

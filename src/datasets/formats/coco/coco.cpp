@@ -37,7 +37,7 @@ bool is_coco(const std::string& file) {
             first_bytes(file, kHeadBytes + 1).size() > kHeadBytes)));
 }
 
-// COCO's own folder has captions and keypoints of the same pictures.
+// COCO's own folder has captions and keypoints of the same images.
 bool is_coco_of_objects(const std::string& file) {
   const std::string name = std::filesystem::path(file).filename();
   const Names others = {"captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_"};
@@ -49,7 +49,7 @@ Listing read_coco(const std::string& path) {
   const auto file = std::make_shared<const CocoFile>(path);
   Listing listing{
       .categories = file->categories(),
-      .annotation = [file](Index i, PictureSize upright) { return file->annotation(i, upright); }};
+      .annotation = [file](Index i, ImageSize upright) { return file->annotation(i, upright); }};
   for (const CocoFile::Image& image : file->images()) listing.entries.push_back({image.file_name});
   if (!file->strays().empty()) {
     listing.warnings.push_back({fmt::format(

@@ -193,7 +193,7 @@ std::string CocoFile::bytes(Span span) const {
                           : decoded_.substr(span.start, span.size);
 }
 
-Annotation CocoFile::annotation(Index image, PictureSize upright) const {
+Annotation CocoFile::annotation(Index image, ImageSize upright) const {
   Annotation annotation{.size = stated_size(images_[image].width, images_[image].height),
                         .image_id = images_[image].id};
   for (const Span& span : images_[image].annotations) {

@@ -36,7 +36,7 @@ class CocoFile {
   /// The `image_id` of each annotation that is for none of the images.
   const std::vector<std::string>& strays() const { return strays_; }
 
-  Annotation annotation(Index image, PictureSize upright) const;
+  Annotation annotation(Index image, ImageSize upright) const;
 
  private:
   class Scan;
@@ -50,8 +50,8 @@ class CocoFile {
   std::vector<std::string> strays_;
 };
 
-/// The SSD fork's JSON for one picture: COCO's `image` and a list called `annotation`. The name of
+/// The SSD fork's JSON for one image: COCO's `image` and a list called `annotation`. The name of
 /// a class is its category's id.
-Annotation read_coco_of_one_picture(const std::string& path, PictureSize upright);
+Annotation read_coco_of_one_image(const std::string& path, ImageSize upright);
 
 }  // namespace lungo::datasets

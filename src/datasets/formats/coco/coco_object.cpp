@@ -16,10 +16,10 @@ Mask mask_in(const Json& segmentation) {
   if (!counts.is_string()) {
     for (const double run : numbers_of(counts, "`counts`"))
       runs.push_back(static_cast<std::uint32_t>(
-          run >= 0 && run <= kMaxPicturePixels ? run : kMaxPicturePixels + 1));
+          run >= 0 && run <= kMaxImagePixels ? run : kMaxImagePixels + 1));
   }
   try {
-    const PictureSize size = sides.size() == 2 ? stated_size(sides[1], sides[0]) : PictureSize{};
+    const ImageSize size = sides.size() == 2 ? stated_size(sides[1], sides[0]) : ImageSize{};
     return counts.is_string() ? Mask::from_compressed(text_of(counts), size.width, size.height)
                               : Mask::from_runs(std::move(runs), size.width, size.height);
   } catch (const Error& fault) {
@@ -69,7 +69,7 @@ void apply_cvat_attributes(Json attributes, MarkedObject& marked) {
 
 }  // namespace
 
-void read_coco_object(const Json& annotation, PictureSize size, MarkedObject& marked) {
+void read_coco_object(const Json& annotation, ImageSize size, MarkedObject& marked) {
   Object& object = marked.object;
   const Json& segmentation = member(annotation, "segmentation");
   if (segmentation.is_object() && !segmentation.empty()) object.mask = mask_in(segmentation);
@@ -95,7 +95,7 @@ void read_coco_object(const Json& annotation, PictureSize size, MarkedObject& ma
   }
 }
 
-Annotation read_coco_of_one_picture(const std::string& path, PictureSize upright) {
+Annotation read_coco_of_one_image(const std::string& path, ImageSize upright) {
   const Json file = read_json(path);
   if (!file.contains("annotation") && !file.contains("image"))
     throw Error("it has no list called `annotation`");

@@ -6,6 +6,6 @@
 namespace lungo::datasets {
 
 /// Fills in all but the class. Throws as Annotation::add describes.
-void read_coco_object(const Json& annotation, PictureSize size, MarkedObject& marked);
+void read_coco_object(const Json& annotation, ImageSize size, MarkedObject& marked);
 
 }  // namespace lungo::datasets

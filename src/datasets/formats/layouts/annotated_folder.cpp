@@ -33,8 +33,8 @@ std::vector<AnnotationFile> glance_at(const fs::path& root, const Names& files,
         std::pair<AnnotationFile, Names> seen{{files[i]}, {}};
         try {
           const Annotation annotation = format.read(root / files[i], {});
-          seen.first.picture_name = annotation.picture_name;
-          seen.first.holds_picture = !annotation.picture_base64.empty();
+          seen.first.image_name = annotation.image_name;
+          seen.first.holds_image = !annotation.image_base64.empty();
           for (const MarkedObject& object : annotation.objects)
             seen.second.push_back(object.class_name);
         } catch (const Error& fault) {
@@ -59,7 +59,7 @@ DatasetFiles::DatasetFiles(const std::string& source)
   files = is_one_file ? files_below(root, 0) : files_below(root);
   if (!is_one_file) return;
   std::erase_if(files, [&](const std::string& file) {
-    return file != fs::path(path).filename() && !has_picture_extension(file);
+    return file != fs::path(path).filename() && !has_image_extension(file);
   });
 }
 
@@ -79,7 +79,7 @@ void AnnotatedFolder::scan() {
     photos.push_back(file);
     stems.insert(fs::path(pairing_key(file)).filename());
   }
-  // A damaged annotation may look like none, but it still has its picture's name.
+  // A damaged annotation may look like none, but it still has its image's name.
   Names files = dataset_.files;
   std::erase_if(files, [&](const std::string& file) {
     return extension_of(file) != format_.extension ||
@@ -88,19 +88,18 @@ void AnnotatedFolder::scan() {
   });
   if (files.empty()) {
     throw Error(fmt::format("`{}` has no {} annotations", dataset_.path, format_.name),
-                fmt::format("name the folder that holds the pictures and their `{}` files",
+                fmt::format("name the folder that holds the images and their `{}` files",
                             format_.extension));
   }
   const std::vector<AnnotationFile> annotations =
       glance_at(root, files, format_, threads_, class_names_);
-  if (photos.empty() && std::ranges::none_of(annotations, &AnnotationFile::holds_picture) &&
+  if (photos.empty() && std::ranges::none_of(annotations, &AnnotationFile::holds_image) &&
       annotations.front().fault.empty()) {
-    throw Error(
-        fmt::format("`{}` has {} annotations, but no pictures", dataset_.path, format_.name),
-        "name the folder that holds both");
+    throw Error(fmt::format("`{}` has {} annotations, but no images", dataset_.path, format_.name),
+                "name the folder that holds both");
   }
-  pictures_ = pair_up(root, annotations, photos);
-  if (dataset_.is_one_file) pictures_.resize(1);
+  images_ = pair_up(root, annotations, photos);
+  if (dataset_.is_one_file) images_.resize(1);
 }
 
 // `set/train` and `set/test` get the same labels, though each is named by itself.
@@ -125,42 +124,42 @@ Part AnnotatedFolder::open() const {
 Part AnnotatedFolder::open(std::vector<Category> classes) const {
   Part part{.classes = std::move(classes)};
   std::set<fs::path> labelled_folders;
-  for (const AnnotatedPicture& picture : pictures_) {
-    if (!picture.annotation.empty()) labelled_folders.insert(fs::path(picture.name).parent_path());
+  for (const AnnotatedImage& image : images_) {
+    if (!image.annotation.empty()) labelled_folders.insert(fs::path(image.name).parent_path());
   }
-  std::vector<AnnotatedPicture> kept;
+  std::vector<AnnotatedImage> kept;
   std::map<Index, Index> places;
-  for (Index i = 0; i < std::ssize(pictures_); ++i) {
-    const AnnotatedPicture& picture = pictures_[i];
-    if (picture.annotation.empty() &&
-        !(format_.may_lack_file && labelled_folders.contains(fs::path(picture.name).parent_path())))
+  for (Index i = 0; i < std::ssize(images_); ++i) {
+    const AnnotatedImage& image = images_[i];
+    if (image.annotation.empty() &&
+        !(format_.may_lack_file && labelled_folders.contains(fs::path(image.name).parent_path())))
       continue;
     places[i] = std::ssize(kept);
-    kept.push_back(picture);
+    kept.push_back(image);
   }
   const Index usable = std::ssize(kept);
-  for (const OwnSplit& own : find_own_splits(dataset_.root, dataset_.files, pictures_)) {
+  for (const OwnSplit& own : find_own_splits(dataset_.root, dataset_.files, images_)) {
     Split& split = part.splits.emplace_back(Split{own.name});
-    for (const Index i : own.pictures) {
+    for (const Index i : own.images) {
       if (own.is_listed && places.emplace(i, kept.size()).second) {
-        kept.push_back(pictures_[i]);
+        kept.push_back(images_[i]);
         if (!format_.may_lack_file)
           kept.back().fault = fmt::format("it is listed, but has no `{}` file", format_.extension);
       }
-      if (places.contains(i)) split.pictures.push_back(places[i]);
+      if (places.contains(i)) split.images.push_back(places[i]);
     }
-    for (const AnnotatedPicture& line : own.lost) {
-      split.pictures.push_back(std::ssize(kept));
+    for (const AnnotatedImage& line : own.lost) {
+      split.images.push_back(std::ssize(kept));
       kept.push_back(line);
     }
   }
   part.only_listed = std::ssize(kept) - usable;
 
   Names left_out;
-  for (Index i = 0; i < std::ssize(pictures_); ++i) {
-    if (!places.contains(i)) left_out.push_back(pictures_[i].picture);
+  for (Index i = 0; i < std::ssize(images_); ++i) {
+    if (!places.contains(i)) left_out.push_back(images_[i].image);
   }
-  part.warn_of(left_out, "picture", "left out for having no annotation",
+  part.warn_of(left_out, "image", "left out for having no annotation",
                fmt::format("to keep one as a background, give it a `{}` file without objects",
                            format_.extension));
   part.source = std::make_shared<AnnotatedFiles>(std::move(kept), format_.read);

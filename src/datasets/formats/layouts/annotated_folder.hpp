@@ -1,4 +1,4 @@
-// A dataset with a file of annotations for each picture, in whatever layout.
+// A dataset with a file of annotations for each image, in whatever layout.
 #pragma once
 
 #include <set>
@@ -15,11 +15,11 @@ struct FileFormat {
   std::string extension;                                     ///< With the dot.
   bool (*is_annotation)(const std::string& file) = nullptr;  ///< By a glance at its start.
   AnnotationReader read;
-  bool may_lack_file = false;  ///< A picture without a file has no objects, and is not unlabelled.
+  bool may_lack_file = false;  ///< An image without a file has no objects, and is not unlabelled.
 };
 
 struct DatasetFiles {
-  /// Everything below a folder, or else one annotation and the pictures beside it.
+  /// Everything below a folder, or else one annotation and the images beside it.
   explicit DatasetFiles(const std::string& source);
 
   std::string path;
@@ -47,7 +47,7 @@ class AnnotatedFolder {
   FileFormat format_;
   int threads_;
   std::set<std::string> class_names_;
-  std::vector<AnnotatedPicture> pictures_;
+  std::vector<AnnotatedImage> images_;
 };
 
 }  // namespace lungo::datasets

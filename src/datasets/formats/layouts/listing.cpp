@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 #include "data/faults.hpp"
 #include "data/file_tree.hpp"
-#include "datasets/formats/layouts/picture_folder.hpp"
+#include "datasets/formats/layouts/image_folder.hpp"
 #include "datasets/splits/split_names.hpp"
 
 namespace lungo::datasets {
@@ -51,7 +51,7 @@ std::vector<SplitFile> listings_in(const std::string& folder, const ListingForma
       return file.split.empty();
     });
     part.warn_of(others, format.name + " file", "left out for being of no split",
-                 "if it has other pictures, name it as a further source");
+                 "if it has other images, name it as a further source");
   }
   std::map<std::string, std::string> seen;
   for (const SplitFile& file : files) {
@@ -97,7 +97,7 @@ class Listings {
       Split& split = name.empty() ? whole : split_named(name);
       split.categories = listing->categories;
       try {
-        add_pictures(file.path, listing, subset, entries, split);
+        add_images(file.path, listing, subset, entries, split);
       } catch (const Error& fault) {
         if (name.empty()) throw;
         split.fault = fault;
@@ -106,20 +106,20 @@ class Listings {
   }
 
   void finish() {
-    if (pictures_.empty()) throw Error(*part_.splits.front().fault);
-    for (const auto& [split, file] : borrowers_) require_own_pictures(split_named(split), file);
+    if (images_.empty()) throw Error(*part_.splits.front().fault);
+    for (const auto& [split, file] : borrowers_) require_own_images(split_named(split), file);
     if (format_.sorts_classes) std::ranges::sort(part_.classes, {}, &Category::name);
-    const AnnotatedFiles::Reader read = [places = std::move(places_)](Index i, PictureSize size) {
+    const AnnotatedFiles::Reader read = [places = std::move(places_)](Index i, ImageSize size) {
       return places[i].first->annotation(places[i].second, size);
     };
-    part_.source = std::make_shared<AnnotatedFiles>(std::move(pictures_), read);
+    part_.source = std::make_shared<AnnotatedFiles>(std::move(images_), read);
   }
 
  private:
   Listing read(const std::string& file) const {
     try {
       Listing listing = format_.read(file);
-      if (listing.entries.empty()) throw Error("it describes no picture");
+      if (listing.entries.empty()) throw Error("it describes no image");
       return listing;
     } catch (const Error& fault) {
       throw Error({cannot_use(fmt::format("{} file `{}`", format_.name, file), fault,
@@ -127,20 +127,19 @@ class Listings {
     }
   }
 
-  // Splits may share a folder, but where each has a `1.jpg`, that of another is the wrong picture.
-  void require_own_pictures(Split& split, const std::string& file) const {
+  // Splits may share a folder, but where each has a `1.jpg`, that of another is the wrong image.
+  void require_own_images(Split& split, const std::string& file) const {
     std::set<std::string> claimed;
     for (const Split& other : part_.splits) {
       if (!are_other_splits(split_kind(split.name), split_kind(other.name))) continue;
-      for (const Index i : other.pictures) claimed.insert(pictures_[i].picture);
+      for (const Index i : other.images) claimed.insert(images_[i].image);
     }
-    const auto is_claimed = [&](Index i) { return claimed.contains(pictures_[i].picture); };
-    if (2 * std::ranges::count_if(split.pictures, is_claimed) <= std::ssize(split.pictures)) return;
-    split.fault =
-        Error(fmt::format(
-                  "cannot find the pictures of `{}`, since those such as `{}` are another split's",
-                  file, visible(pictures_[split.pictures[0]].picture)),
-              "pass `--root` as the folder that their paths start from");
+    const auto is_claimed = [&](Index i) { return claimed.contains(images_[i].image); };
+    if (2 * std::ranges::count_if(split.images, is_claimed) <= std::ssize(split.images)) return;
+    split.fault = Error(
+        fmt::format("cannot find the images of `{}`, since those such as `{}` are another split's",
+                    file, visible(images_[split.images[0]].image)),
+        "pass `--root` as the folder that their paths start from");
   }
 
   Split& split_named(const std::string& name) {
@@ -148,22 +147,22 @@ class Listings {
     return found != part_.splits.end() ? *found : part_.splits.emplace_back(Split{name});
   }
 
-  void add_pictures(const std::string& file, const std::shared_ptr<const Listing>& listing,
-                    const std::string& subset, const Indices& entries, Split& split) {
+  void add_images(const std::string& file, const std::shared_ptr<const Listing>& listing,
+                  const std::string& subset, const Indices& entries, Split& split) {
     Names names;
     for (const Index i : entries) names.push_back(listing->entries[i].name);
     const std::string hint = !subset.empty() ? subset : split_of_file(full_path(file));
     const auto [paths, own_names, is_of_other_split] =
-        locate_pictures(names, file, hint, options_.root, part_.notes);
+        locate_images(names, file, hint, options_.root, part_.notes);
     if (is_of_other_split && !split.name.empty()) borrowers_[split.name] = file;
     const SplitKind kind = split_kind(split.name);
     for (std::size_t n = 0; n < names.size(); ++n) {
-      Index place = std::ssize(pictures_);
+      Index place = std::ssize(images_);
       if (kind == SplitKind::kTrain || kind == SplitKind::kVal) halves_.emplace(paths[n], place);
       if (kind == SplitKind::kTrainVal && halves_.contains(paths[n])) place = halves_[paths[n]];
-      split.pictures.push_back(place);
-      if (place < std::ssize(pictures_)) continue;
-      pictures_.push_back({own_names[n], paths[n], file});
+      split.images.push_back(place);
+      if (place < std::ssize(images_)) continue;
+      images_.push_back({own_names[n], paths[n], file});
       places_.emplace_back(listing, entries[n]);
     }
   }
@@ -171,11 +170,11 @@ class Listings {
   const ListingFormat& format_;
   const ReadOptions& options_;
   Part& part_;
-  std::vector<AnnotatedPicture> pictures_;
+  std::vector<AnnotatedImage> images_;
   std::vector<std::pair<std::shared_ptr<const Listing>, Index>> places_;
-  std::map<std::string, Index> halves_;  // The pictures of `train` and `val`, by their paths.
+  std::map<std::string, Index> halves_;  // The images of `train` and `val`, by their paths.
   std::map<std::string, std::string>
-      borrowers_;  // By split, the files whose pictures lie in another's folder.
+      borrowers_;  // By split, the files whose images lie in another's folder.
 };
 
 }  // namespace

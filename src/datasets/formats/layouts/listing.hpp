@@ -1,4 +1,4 @@
-// Datasets whose files each describe many pictures: one file, or one for each split.
+// Datasets whose files each describe many images: one file, or one for each split.
 #pragma once
 
 #include "datasets/annotated_source.hpp"
@@ -9,8 +9,8 @@ namespace lungo::datasets {
 /// One such file.
 struct Listing {
   struct Entry {
-    std::string name;    ///< The picture's path, as the file gives it.
-    std::string subset;  ///< If the file itself divides its pictures.
+    std::string name;    ///< The image's path, as the file gives it.
+    std::string subset;  ///< If the file itself divides its images.
   };
 
   std::vector<Entry> entries;

@@ -33,7 +33,7 @@ bool is_list_of_one_class(const fs::path& file, const std::set<std::string>& lis
 }
 
 SplitLists find_lists(const std::vector<std::string>& files,
-                      const std::vector<AnnotatedPicture>& pictures) {
+                      const std::vector<AnnotatedImage>& images) {
   std::set<std::string> lists;
   for (const std::string& file : files) {
     if (extension_of(file) != ".txt") continue;
@@ -44,7 +44,7 @@ SplitLists find_lists(const std::vector<std::string>& files,
   }
   // The labels of `test1.jpg` are no list.
   std::set<std::string> keys;
-  for (const AnnotatedPicture& picture : pictures) keys.insert(pairing_key(picture.name));
+  for (const AnnotatedImage& image : images) keys.insert(pairing_key(image.name));
   const bool has_image_sets = std::any_of(lists.begin(), lists.end(), is_image_set);
   SplitLists splits;
   for (const std::string& list : lists) {
@@ -58,17 +58,17 @@ SplitLists find_lists(const std::vector<std::string>& files,
   return splits;
 }
 
-// Each picture's first folder that `name_of` takes for a split.
-std::map<std::string, Indices> by_folder(const std::vector<AnnotatedPicture>& pictures,
+// Each image's first folder that `name_of` takes for a split.
+std::map<std::string, Indices> by_folder(const std::vector<AnnotatedImage>& images,
                                          std::string (*name_of)(const std::string& folder)) {
   std::map<std::string, Indices> splits;
   std::set<std::string> labelled;
-  for (Index i = 0; i < std::ssize(pictures); ++i) {
-    for (const fs::path& folder : fs::path(pictures[i].name).parent_path()) {
+  for (Index i = 0; i < std::ssize(images); ++i) {
+    for (const fs::path& folder : fs::path(images[i].name).parent_path()) {
       const std::string name = name_of(folder);
       if (name.empty()) continue;
       splits[name].push_back(i);
-      if (!pictures[i].annotation.empty()) labelled.insert(name);
+      if (!images[i].annotation.empty()) labelled.insert(name);
       break;
     }
   }
@@ -77,11 +77,11 @@ std::map<std::string, Indices> by_folder(const std::vector<AnnotatedPicture>& pi
 }
 
 // A name such as "drone-train" counts only beside one such as "drone-val".
-std::map<std::string, Indices> find_folders(const std::vector<AnnotatedPicture>& pictures) {
-  auto plain = by_folder(pictures, [](const std::string& folder) {
+std::map<std::string, Indices> find_folders(const std::vector<AnnotatedImage>& images) {
+  auto plain = by_folder(images, [](const std::string& folder) {
     return split_kind(folder) == SplitKind::kNone ? "" : folder;
   });
-  auto by_word = by_folder(pictures, split_word_in);
+  auto by_word = by_folder(images, split_word_in);
   const auto has = [&](bool (*test)(SplitKind)) {
     return std::ranges::any_of(by_word,
                                [&](const auto& one) { return test(split_kind(one.first)); });
@@ -89,13 +89,13 @@ std::map<std::string, Indices> find_folders(const std::vector<AnnotatedPicture>&
   return plain.size() < 2 && has(is_for_training) && has(is_held_out) ? by_word : plain;
 }
 
-// A line gives the end of a picture's path, as a bare name does, or has all of that path at its own
+// A line gives the end of an image's path, as a bare name does, or has all of that path at its own
 // end, as a path from another machine does.
-class ListedPictures {
+class ListedImages {
  public:
-  explicit ListedPictures(const std::vector<AnnotatedPicture>& pictures) : pictures_(pictures) {
-    for (Index i = 0; i < std::ssize(pictures); ++i) {
-      const std::vector<std::string> ends = ends_of(pairing_key(pictures[i].name));
+  explicit ListedImages(const std::vector<AnnotatedImage>& images) : images_(images) {
+    for (Index i = 0; i < std::ssize(images); ++i) {
+      const std::vector<std::string> ends = ends_of(pairing_key(images[i].name));
       by_key_[ends[0]].push_back(i);
       for (std::size_t e = 1; e < ends.size(); ++e) by_end_[ends[e]].push_back(i);
     }
@@ -105,7 +105,7 @@ class ListedPictures {
   Indices find(std::string line, const fs::path& list) const {
     line = with_slashes(line);
     const std::string extension = extension_of(line);
-    if (!has_picture_extension(line) && extension != ".xml" && extension != ".json") line += ".jpg";
+    if (!has_image_extension(line) && extension != ".xml" && extension != ".json") line += ".jpg";
     const std::string key = pairing_key(fs::path(line).lexically_normal().relative_path());
 
     const std::size_t sets = lower_case(list).rfind("imagesets/");
@@ -136,19 +136,19 @@ class ListedPictures {
     constexpr std::size_t kMostLookedAt = 16;
     if (found.size() > kMostLookedAt) return {found[0], found[1]};
     Indices labelled = found;
-    std::erase_if(labelled, [&](Index i) { return pictures_[i].annotation.empty(); });
+    std::erase_if(labelled, [&](Index i) { return images_[i].annotation.empty(); });
     return labelled.empty() ? found : labelled;
   }
 
-  const std::vector<AnnotatedPicture>& pictures_;
+  const std::vector<AnnotatedImage>& images_;
   std::unordered_map<std::string, Indices> by_key_;
   std::unordered_map<std::string, Indices> by_end_;
 };
 
-void add_list(const std::string& root, const std::string& list, const ListedPictures& listed,
+void add_list(const std::string& root, const std::string& list, const ListedImages& listed,
               OwnSplit& split) {
-  const auto file = read_text_file(fs::path(root) / list, "list of pictures", kMaxAnnotationBytes);
-  std::set<Index> taken(split.pictures.begin(), split.pictures.end());
+  const auto file = read_text_file(fs::path(root) / list, "list of images", kMaxAnnotationBytes);
+  std::set<Index> taken(split.images.begin(), split.images.end());
   for (const Line& line : filled_lines(file->text)) {
     if (line.text.starts_with("# ")) continue;
     const Indices found = listed.find(std::string(line.text), list);
@@ -157,9 +157,9 @@ void add_list(const std::string& root, const std::string& list, const ListedPict
           {.annotation = file->path,
            .fault = fmt::format(
                "line {} names `{}`, and {}", line.number, visible(line.text),
-               found.empty() ? "there is no such picture" : "several pictures have that name")});
+               found.empty() ? "there is no such image" : "several images have that name")});
     } else if (taken.insert(found[0]).second) {
-      split.pictures.push_back(found[0]);
+      split.images.push_back(found[0]);
     }
   }
 }
@@ -168,21 +168,21 @@ void add_list(const std::string& root, const std::string& list, const ListedPict
 
 std::vector<OwnSplit> find_own_splits(const std::string& root,
                                       const std::vector<std::string>& files,
-                                      const std::vector<AnnotatedPicture>& pictures) {
+                                      const std::vector<AnnotatedImage>& images) {
   std::vector<OwnSplit> splits;
   std::set<SplitKind> listed_kinds;
-  std::set<Index> listed_pictures;
-  if (const SplitLists lists = find_lists(files, pictures); !lists.empty()) {
-    const ListedPictures listed(pictures);
+  std::set<Index> listed_images;
+  if (const SplitLists lists = find_lists(files, images); !lists.empty()) {
+    const ListedImages listed(images);
     for (const auto& [name, paths] : lists) {
       OwnSplit& split = splits.emplace_back(OwnSplit{name, true});
       for (const std::string& list : paths) add_list(root, list, listed, split);
       listed_kinds.insert(split_kind(name));
-      listed_pictures.insert(split.pictures.begin(), split.pictures.end());
+      listed_images.insert(split.images.begin(), split.images.end());
     }
   }
-  for (auto& [name, members] : find_folders(pictures)) {
-    std::erase_if(members, [&](Index i) { return listed_pictures.contains(i); });
+  for (auto& [name, members] : find_folders(images)) {
+    std::erase_if(members, [&](Index i) { return listed_images.contains(i); });
     if (!listed_kinds.contains(split_kind(name)) && !members.empty())
       splits.push_back({name, false, members});
   }

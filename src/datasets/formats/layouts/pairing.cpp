@@ -19,13 +19,13 @@ namespace fs = std::filesystem;
 using Indices = std::vector<Index>;
 
 std::string stated_name(const AnnotationFile& annotation) {
-  return fs::path(with_slashes(annotation.picture_name)).filename();
+  return fs::path(with_slashes(annotation.image_name)).filename();
 }
 
-// What a user calls the picture: "a" for "a.jpg", and for its annotation "a.xml" or "a.jpg.xml".
+// What a user calls the image: "a" for "a.jpg", and for its annotation "a.xml" or "a.jpg.xml".
 fs::path without_extensions(fs::path path) {
   path.replace_extension();
-  return has_picture_extension(path) ? path.replace_extension() : path;
+  return has_image_extension(path) ? path.replace_extension() : path;
 }
 
 SplitKind kind_of(const fs::path& file) {
@@ -34,11 +34,11 @@ SplitKind kind_of(const fs::path& file) {
 
 class Pairing {
  public:
-  Pairing(const std::string& root, const std::vector<std::string>& pictures)
-      : root_(root), pictures_(pictures), owners_(pictures.size()) {
-    for (Index i = 0; i < std::ssize(pictures); ++i) {
-      by_key_[pairing_key(pictures[i])].push_back(i);
-      by_stem_[without_extensions(pictures[i]).filename()].push_back(i);
+  Pairing(const std::string& root, const std::vector<std::string>& images)
+      : root_(root), images_(images), owners_(images.size()) {
+    for (Index i = 0; i < std::ssize(images); ++i) {
+      by_key_[pairing_key(images[i])].push_back(i);
+      by_stem_[without_extensions(images[i]).filename()].push_back(i);
     }
   }
 
@@ -46,35 +46,35 @@ class Pairing {
     return narrowed(in(by_key_, pairing_key(annotation.path)), annotation);
   }
 
-  // A picture that has an annotation of its own is never another's, nor is one of another split.
+  // An image that has an annotation of its own is never another's, nor is one of another split.
   Indices elsewhere(const AnnotationFile& annotation) const {
     for (const std::string& name : {annotation.path, stated_name(annotation)}) {
       Indices found = in(by_stem_, without_extensions(name).filename());
       std::erase_if(found, [&](Index i) {
         return !owners_[i].empty() ||
-               are_other_splits(kind_of(annotation.path), kind_of(pictures_[i]));
+               are_other_splits(kind_of(annotation.path), kind_of(images_[i]));
       });
       if (!found.empty()) return narrowed(found, annotation);
     }
     return {};
   }
 
-  // Nothing for a mere copy of an annotation that has its picture already.
-  std::optional<AnnotatedPicture> pair(const AnnotationFile& annotation, const Indices& found) {
-    AnnotatedPicture paired{.name = annotation.path, .annotation = root_ / annotation.path};
+  // Nothing for a mere copy of an annotation that has its image already.
+  std::optional<AnnotatedImage> pair(const AnnotationFile& annotation, const Indices& found) {
+    AnnotatedImage paired{.name = annotation.path, .annotation = root_ / annotation.path};
     if (found.size() > 1) {
-      paired.fault = fmt::format("it may be for `{}` or for `{}`", visible(pictures_[found[0]]),
-                                 visible(pictures_[found[1]]));
+      paired.fault = fmt::format("it may be for `{}` or for `{}`", visible(images_[found[0]]),
+                                 visible(images_[found[1]]));
     } else if (found.empty()) {
       const std::string name = stated_name(annotation);
-      if (annotation.holds_picture) {
+      if (annotation.holds_image) {
         if (!name.empty())
           paired.name = fs::path(annotation.path).replace_extension(fs::path(name).extension());
       } else {
         paired.fault = !annotation.fault.empty() ? annotation.fault
                        : name.empty()
-                           ? "no picture has its name"
-                           : fmt::format("no picture has its name, or the name `{}` that it gives",
+                           ? "no image has its name"
+                           : fmt::format("no image has its name, or the name `{}` that it gives",
                                          visible(name));
       }
     } else if (const std::string& owner = owners_[found[0]]; !owner.empty()) {
@@ -82,18 +82,18 @@ class Pairing {
           read_file(paired.annotation, "annotation", kMaxAnnotationBytes)) {
         return std::nullopt;
       }
-      paired.fault = fmt::format("`{}` is for the same picture, and differs", visible(owner));
+      paired.fault = fmt::format("`{}` is for the same image, and differs", visible(owner));
     } else {
-      paired.name = pictures_[found[0]];
-      paired.picture = root_ / paired.name;
+      paired.name = images_[found[0]];
+      paired.image = root_ / paired.name;
       owners_[found[0]] = paired.annotation;
     }
     return paired;
   }
 
-  void add_bare_pictures(std::vector<AnnotatedPicture>& all) const {
-    for (std::size_t i = 0; i < pictures_.size(); ++i) {
-      if (owners_[i].empty()) all.push_back({pictures_[i], root_ / pictures_[i]});
+  void add_bare_images(std::vector<AnnotatedImage>& all) const {
+    for (std::size_t i = 0; i < images_.size(); ++i) {
+      if (owners_[i].empty()) all.push_back({images_[i], root_ / images_[i]});
     }
   }
 
@@ -112,8 +112,8 @@ class Pairing {
     for (const std::string& name : {stated_name(annotation), own.string(), std::string()}) {
       Indices named = found;
       std::erase_if(named, [&](Index i) {
-        const fs::path picture = pictures_[i];
-        return name.empty() ? picture.stem() != own : picture.filename() != name;
+        const fs::path image = images_[i];
+        return name.empty() ? image.stem() != own : image.filename() != name;
       });
       if (!named.empty()) return named;
     }
@@ -121,8 +121,8 @@ class Pairing {
   }
 
   fs::path root_;
-  const std::vector<std::string>& pictures_;
-  std::vector<std::string> owners_;  // The annotation of each picture.
+  const std::vector<std::string>& images_;
+  std::vector<std::string> owners_;  // The annotation of each image.
   Lookup by_key_;
   Lookup by_stem_;
 };
@@ -139,7 +139,7 @@ bool is_sort_folder(const std::string& name) {
 
 bool is_photo(const std::string& file) {
   const std::vector<std::string> parts = parts_of_path(lower_case(file));
-  return has_picture_extension(file) &&
+  return has_image_extension(file) &&
          std::none_of(parts.begin(), parts.end() - 1, [](const std::string& folder) {
            return folder == "masks" || folder.starts_with("segmentationclass") ||
                   folder.starts_with("segmentationobject") || folder.ends_with("visualization");
@@ -155,15 +155,15 @@ std::string pairing_key(const std::string& path) {
   return key / bare.filename();
 }
 
-std::vector<AnnotatedPicture> pair_up(const std::string& root,
-                                      const std::vector<AnnotationFile>& annotations,
-                                      const std::vector<std::string>& pictures) {
-  Pairing pairing(root, pictures);
-  std::vector<std::optional<AnnotatedPicture>> paired(annotations.size());
+std::vector<AnnotatedImage> pair_up(const std::string& root,
+                                    const std::vector<AnnotationFile>& annotations,
+                                    const std::vector<std::string>& images) {
+  Pairing pairing(root, images);
+  std::vector<std::optional<AnnotatedImage>> paired(annotations.size());
   Indices unsettled;
   for (Index i = 0; i < std::ssize(annotations); ++i) {
     const Indices found = pairing.of_same_key(annotations[i]);
-    if (found.empty() && !annotations[i].holds_picture) {
+    if (found.empty() && !annotations[i].holds_image) {
       unsettled.push_back(i);
     } else {
       paired[i] = pairing.pair(annotations[i], found);
@@ -172,11 +172,11 @@ std::vector<AnnotatedPicture> pair_up(const std::string& root,
   for (const Index i : unsettled)
     paired[i] = pairing.pair(annotations[i], pairing.elsewhere(annotations[i]));
 
-  std::vector<AnnotatedPicture> all;
-  for (std::optional<AnnotatedPicture>& one : paired) {
+  std::vector<AnnotatedImage> all;
+  for (std::optional<AnnotatedImage>& one : paired) {
     if (one) all.push_back(std::move(*one));
   }
-  pairing.add_bare_pictures(all);
+  pairing.add_bare_images(all);
   return all;
 }
 

@@ -1,4 +1,4 @@
-// Which picture each file of annotations belongs to.
+// Which image each file of annotations belongs to.
 #pragma once
 
 #include <string>
@@ -11,23 +11,23 @@ namespace lungo::datasets {
 /// Whether a folder is named for the sort of file in it, as `images` and `Annotations` are.
 bool is_sort_folder(const std::string& name);
 
-/// Whether it is a picture's file, and no mask or preview, which have the names of their pictures.
+/// Whether it is an image's file, and no mask or preview, which have the names of their images.
 bool is_photo(const std::string& file);
 
-/// A path without those folders and its extension, which a picture and its annotation share.
+/// A path without those folders and its extension, which an image and its annotation share.
 std::string pairing_key(const std::string& path);
 
 struct AnnotationFile {
   std::string path;
-  std::string picture_name;  ///< As it says itself.
-  bool holds_picture = false;
+  std::string image_name;  ///< As it says itself.
+  bool holds_image = false;
   std::string fault;  ///< If it cannot be read.
 };
 
-/// One for each annotation, and then one for each picture that has none. The paths that go in are
+/// One for each annotation, and then one for each image that has none. The paths that go in are
 /// relative to `root`.
-std::vector<AnnotatedPicture> pair_up(const std::string& root,
-                                      const std::vector<AnnotationFile>& annotations,
-                                      const std::vector<std::string>& pictures);
+std::vector<AnnotatedImage> pair_up(const std::string& root,
+                                    const std::vector<AnnotationFile>& annotations,
+                                    const std::vector<std::string>& images);
 
 }  // namespace lungo::datasets

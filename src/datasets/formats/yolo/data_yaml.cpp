@@ -84,8 +84,8 @@ void require_plain_keys(const YAML::Node& root, const YamlText& file) {
   }
   const YAML::Node channels = root["channels"];
   if (channels && channels.as<int>() != 1 && channels.as<int>() != 3) {
-    throw Error(place_of(channels, file), "Lungo reads pictures of 1 or 3 channels",
-                "save three of the bands as a colour picture, and remove `channels`");
+    throw Error(place_of(channels, file), "Lungo reads images of 1 or 3 channels",
+                "save three of the bands as a colour image, and remove `channels`");
   }
 }
 
@@ -129,12 +129,12 @@ YoloSettings from_yaml_files(Names files) {
   for (const std::string& file : files) {
     if (file == files[0] || depth_of(file) > depth_of(files[0])) continue;
     const YoloSettings other = read_data_yaml(file);
-    const bool has_same_pictures =
+    const bool has_same_images =
         other.entries == first.entries && other.path == first.path &&
         (first.entries.empty() || parent_folder(file) == parent_folder(files[0]));
-    if (other.names == first.names && has_same_pictures) continue;
+    if (other.names == first.names && has_same_images) continue;
     throw Error(fmt::format("`{}` and `{}` give different {}", first.file, file,
-                            other.names == first.names ? "pictures" : "classes"),
+                            other.names == first.names ? "images" : "classes"),
                 "name one of them as the source, or both to join them");
   }
   return first;

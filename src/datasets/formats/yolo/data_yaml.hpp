@@ -10,7 +10,7 @@
 namespace lungo::datasets {
 
 struct YoloSettings {
-  /// A folder of pictures or a list of them, as it is written.
+  /// A folder of images or a list of them, as it is written.
   struct Entry {
     std::string split;
     std::string path;

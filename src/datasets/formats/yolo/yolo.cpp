@@ -51,7 +51,7 @@ std::vector<Category> numbered_categories(Names& names) {
   return categories;
 }
 
-// A file whose paths all lead nowhere says nothing of the pictures that lie beside it. Those can be
+// A file whose paths all lead nowhere says nothing of the images that lie beside it. Those can be
 // converted as a whole, but never divided, since the file meant other splits.
 bool may_pass_over_entries(const std::string& path, const ReadOptions& options, const Part& tried) {
   const auto leads_nowhere = [](const Split& split) {
@@ -66,9 +66,8 @@ void require_no_dataset_beside(const DatasetFiles& dataset, const std::string& y
                                const Part& part) {
   if (lies_in(dataset.root, parent_folder(yaml))) return;
   std::set<std::string> claimed;
-  for (const AnnotatedPicture& picture :
-       dynamic_cast<const AnnotatedFiles&>(*part.source).pictures()) {
-    if (!picture.annotation.empty()) claimed.insert(full_path(parent_folder(picture.annotation)));
+  for (const AnnotatedImage& image : dynamic_cast<const AnnotatedFiles&>(*part.source).images()) {
+    if (!image.annotation.empty()) claimed.insert(full_path(parent_folder(image.annotation)));
   }
   for (const std::string& name : dataset.files) {
     const std::string file = dataset.root + "/" + name;

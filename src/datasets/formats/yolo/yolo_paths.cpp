@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "data/file_tree.hpp"
 #include "data/lines.hpp"
-#include "datasets/formats/layouts/picture_folder.hpp"
+#include "datasets/formats/layouts/image_folder.hpp"
 #include "datasets/splits/split_names.hpp"
 
 namespace lungo::datasets {
@@ -141,8 +141,8 @@ fs::path YoloPaths::place_of(const YoloSettings::Entry& entry) {
   return fits[0];
 }
 
-Paths YoloPaths::pictures_in_list(const fs::path& list) {
-  const auto file = read_text_file(list, "list of pictures", kMaxAnnotationBytes);
+Paths YoloPaths::images_in_list(const fs::path& list) {
+  const auto file = read_text_file(list, "list of images", kMaxAnnotationBytes);
   std::vector<std::string> lines;
   for (const Line& line : filled_lines(file->text)) {
     if (!line.text.starts_with("# ")) lines.push_back(with_slashes(std::string(line.text)));
@@ -179,14 +179,14 @@ Paths YoloPaths::pictures_in_list(const fs::path& list) {
   const std::string what = fmt::format("`{}` in `{}`", visible(lines[0]), visible(list.string()));
   fits = present_among(fits);
   if (fits.size() != 1) throw unclear_path({file}, what, tried, fits);
-  Paths pictures;
+  Paths images;
   for (const std::string& line : lines)
-    pictures.push_back(under(ways[0].first, ways[0].second, line));
+    images.push_back(under(ways[0].first, ways[0].second, line));
   if (ways[0].second > 0) {
     notes_.push_back(fmt::format("{} does not exist as written; taking `{}`, and so on", what,
-                                 visible(pictures[0].string())));
+                                 visible(images[0].string())));
   }
-  return pictures;
+  return images;
 }
 
 }  // namespace lungo::datasets

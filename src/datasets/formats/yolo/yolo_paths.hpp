@@ -16,8 +16,8 @@ class YoloPaths {
   /// What `path` names, or else the file's folder.
   const std::filesystem::path& dataset_folder() const { return folders_.front(); }
   std::filesystem::path place_of(const YoloSettings::Entry& entry);
-  /// One for each line. A picture that is missing among others is left for the caller to tell.
-  std::vector<std::filesystem::path> pictures_in_list(const std::filesystem::path& list);
+  /// One for each line. An image that is missing among others is left for the caller to tell.
+  std::vector<std::filesystem::path> images_in_list(const std::filesystem::path& list);
 
  private:
   std::vector<std::filesystem::path> as_written(const std::string& path) const;

@@ -82,7 +82,7 @@ void apply_sixth_value(std::string_view field, const std::string& meaning, Marke
   marked.rotate_box(meaning == "radians" ? value * 180 / std::numbers::pi : value);
 }
 
-void read_yolo_row(const Fields& fields, const YoloSettings& settings, PictureSize size,
+void read_yolo_row(const Fields& fields, const YoloSettings& settings, ImageSize size,
                    MarkedObject& marked) {
   marked.class_name = class_of_number(fields[0], settings);
   const bool is_box = check_count(fields, settings);
@@ -90,8 +90,7 @@ void read_yolo_row(const Fields& fields, const YoloSettings& settings, PictureSi
   for (std::size_t i = 1; i < (is_box ? 5 : fields.size()); ++i) {
     const double value = require_number(fields[i], "a coordinate");
     if (std::abs(value) > kLargestFraction)
-      throw Error(
-          fmt::format("has the coordinate {:g}, which is no fraction of the picture", value));
+      throw Error(fmt::format("has the coordinate {:g}, which is no fraction of the image", value));
     values.push_back(value * (i % 2 == 1 ? size.width : size.height));
   }
   if (!is_box) return marked.set_outline(std::move(values));
@@ -121,7 +120,7 @@ AnnotationReader yolo_reader(const YoloSettings& settings, const std::string& si
     throw Error(fmt::format("`--sixth_value` cannot be `{}`", visible(sixth_value)),
                 "choose " + quoted_list(meanings));
   }
-  return [settings, sixth_value](const std::string& path, PictureSize size) {
+  return [settings, sixth_value](const std::string& path, ImageSize size) {
     Annotation annotation = read_rows(path, [&](const Fields& fields, MarkedObject& marked) {
       read_yolo_row(fields, settings, size, marked);
       if (fields.size() == 6) apply_sixth_value(fields[5], sixth_value, marked);

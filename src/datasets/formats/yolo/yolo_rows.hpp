@@ -1,4 +1,4 @@
-// YOLO's text files: a class and a box or a polygon on each line, in fractions of the picture.
+// YOLO's text files: a class and a box or a polygon on each line, in fractions of the image.
 #pragma once
 
 #include "datasets/formats/yolo/data_yaml.hpp"

@@ -17,18 +17,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Ultralytics' place, with `labels` for the last `images`; Darknet's; and beside the picture.
-std::vector<fs::path> label_places(const fs::path& picture) {
+// Ultralytics' place, with `labels` for the last `images`; Darknet's; and beside the image.
+std::vector<fs::path> label_places(const fs::path& image) {
   std::vector<fs::path> places;
-  for (const std::string& path : {"/" + picture.string(), "/" + full_path(picture)}) {
+  for (const std::string& path : {"/" + image.string(), "/" + full_path(image)}) {
     for (const std::string_view folder : {"/images/", "/JPEGImages/", "/Images/"}) {
       if (const std::size_t at = path.rfind(folder); at != path.npos)
         places.emplace_back(std::string(path).replace(at, folder.size(), "/labels/").substr(1));
     }
     if (!places.empty()) break;
   }
-  places.push_back(picture);
-  // Some tools keep the picture's ending, which would make it a background.
+  places.push_back(image);
+  // Some tools keep the image's ending, which would make it a background.
   const std::string with_ending = places[0].string() + ".txt";
   for (fs::path& place : places) place.replace_extension(".txt");
   places.emplace_back(with_ending);
@@ -41,41 +41,41 @@ class YamlSplits {
       : settings_(settings), part_(part), paths_(settings, part.notes) {}
 
   void add_split(const std::string& name) {
-    const std::size_t before = pictures_.size();
+    const std::size_t before = images_.size();
     Split split{name};
     try {
       std::set<Index> taken;
       std::vector<std::string> bare;
       for (const YoloSettings::Entry& entry : settings_.entries) {
         if (entry.split != name) continue;
-        const std::vector<fs::path> pictures = pictures_of(entry);
+        const std::vector<fs::path> images = images_of(entry);
         bool has_labels = false;
-        for (const fs::path& picture : pictures) {
-          const Index i = add_picture(picture);
-          if (taken.insert(i).second) split.pictures.push_back(i);
-          has_labels |= !pictures_[i].annotation.empty();
+        for (const fs::path& image : images) {
+          const Index i = add_image(image);
+          if (taken.insert(i).second) split.images.push_back(i);
+          has_labels |= !images_[i].annotation.empty();
         }
-        if (!has_labels) bare.insert(bare.end(), pictures.begin(), pictures.end());
+        if (!has_labels) bare.insert(bare.end(), images.begin(), images.end());
       }
-      if (split.pictures.empty()) return;
+      if (split.images.empty()) return;
       require_labels(split);
-      part_.warn_of(bare, "picture", "taken for backgrounds, from an entry without any label file");
+      part_.warn_of(bare, "image", "taken for backgrounds, from an entry without any label file");
     } catch (const Error& fault) {
       split = {name, {}, fault};
-      pictures_.resize(before);
+      images_.resize(before);
       std::erase_if(places_,
-                    [&](const auto& place) { return place.second >= std::ssize(pictures_); });
+                    [&](const auto& place) { return place.second >= std::ssize(images_); });
     }
     part_.splits.push_back(std::move(split));
   }
 
-  // Ultralytics needs a `val`, so people give it the pictures of another split.
+  // Ultralytics needs a `val`, so people give it the images of another split.
   void drop_repeated_validation() {
     const auto val = std::ranges::find(part_.splits, "val", &Split::name);
     if (val == part_.splits.end() || val->fault) return;
     for (const Split& other : part_.splits) {
-      if (other.name == "val" || other.pictures.size() != val->pictures.size() ||
-          shared_by(other, *val).size() != val->pictures.size())
+      if (other.name == "val" || other.images.size() != val->images.size() ||
+          shared_by(other, *val).size() != val->images.size())
         continue;
       const bool is_undivided = other.name == "train" && part_.splits.size() == 2;
       part_.notes.push_back(fmt::format("`val` in `{}` only repeats `{}`{}",
@@ -86,32 +86,31 @@ class YamlSplits {
     }
   }
 
-  // A folder takes in those below it, and the pictures that a list picks from it.
+  // A folder takes in those below it, and the images that a list picks from it.
   void keep_held_out_from_training() {
     if (part_.splits.empty() || part_.splits[0].name != "train") return;
     for (std::size_t s = 1; s < part_.splits.size(); ++s) {
       Split* wider = part_.splits.data();
       Split* narrower = &part_.splits[s];
-      if (shared_by(*wider, *narrower).size() == wider->pictures.size()) std::swap(wider, narrower);
+      if (shared_by(*wider, *narrower).size() == wider->images.size()) std::swap(wider, narrower);
       const std::set<Index> shared = shared_by(*wider, *narrower);
-      if (shared.empty() || shared.size() == wider->pictures.size()) continue;
-      std::erase_if(wider->pictures, [&](Index i) { return shared.contains(i); });
+      if (shared.empty() || shared.size() == wider->images.size()) continue;
+      std::erase_if(wider->images, [&](Index i) { return shared.contains(i); });
       std::vector<std::string> files;
-      for (const Index i : shared) files.push_back(pictures_[i].picture);
+      for (const Index i : shared) files.push_back(images_[i].image);
       part_.warn_of(
-          files, "picture",
+          files, "image",
           fmt::format("left out of `{}` for being in `{}` too", wider->name, narrower->name));
     }
   }
 
-  void warn_of_labels_without_pictures() {
+  void warn_of_labels_without_images() {
     std::set<fs::path> folders;
     std::set<fs::path> claimed;
-    for (const AnnotatedPicture& picture : pictures_) {
-      if (picture.annotation.empty()) continue;
-      claimed.insert(picture.annotation);
-      if (!listed_.contains(picture.picture))
-        folders.insert(fs::path(picture.annotation).parent_path());
+    for (const AnnotatedImage& image : images_) {
+      if (image.annotation.empty()) continue;
+      claimed.insert(image.annotation);
+      if (!listed_.contains(image.image)) folders.insert(fs::path(image.annotation).parent_path());
     }
     std::vector<std::string> orphans;
     for (const fs::path& folder : folders) {
@@ -121,70 +120,69 @@ class YamlSplits {
           orphans.push_back(folder / name);
       }
     }
-    part_.warn_of(orphans, "label file", "left out for having no picture");
+    part_.warn_of(orphans, "label file", "left out for having no image");
   }
 
   // They are named from the nearest folder that holds the dataset's folder and all of them.
-  std::vector<AnnotatedPicture> named_pictures() {
+  std::vector<AnnotatedImage> named_images() {
     fs::path root = full_path(paths_.dataset_folder());
     for (const auto& [path, i] : places_) {
       while (!lies_in(path, root)) root = root.parent_path();
     }
-    for (const auto& [path, i] : places_)
-      pictures_[i].name = fs::path(path).lexically_relative(root);
-    return std::move(pictures_);
+    for (const auto& [path, i] : places_) images_[i].name = fs::path(path).lexically_relative(root);
+    return std::move(images_);
   }
 
  private:
   static std::set<Index> shared_by(const Split& a, const Split& b) {
-    const std::set<Index> of_a(a.pictures.begin(), a.pictures.end());
+    const std::set<Index> of_a(a.images.begin(), a.images.end());
     std::set<Index> shared;
-    for (const Index i : b.pictures) {
+    for (const Index i : b.images) {
       if (of_a.contains(i)) shared.insert(i);
     }
     return shared;
   }
 
-  std::vector<fs::path> pictures_of(const YoloSettings::Entry& entry) {
+  std::vector<fs::path> images_of(const YoloSettings::Entry& entry) {
     const fs::path place = paths_.place_of(entry);
-    std::vector<fs::path> pictures;
+    std::vector<fs::path> images;
     if (is_folder(place)) {
       for (const std::string& file : files_below(place)) {
-        if (is_photo(file)) pictures.push_back((place / file).lexically_normal());
+        if (is_photo(file)) images.push_back((place / file).lexically_normal());
       }
     } else {
-      pictures = has_picture_extension(place) ? std::vector{place} : paths_.pictures_in_list(place);
-      listed_.insert(pictures.begin(), pictures.end());
+      images = has_image_extension(place) ? std::vector{place} : paths_.images_in_list(place);
+      listed_.insert(images.begin(), images.end());
     }
-    if (!pictures.empty()) return pictures;
+    if (!images.empty()) return images;
     throw Error(
         entry.place,
-        fmt::format("`{}`, of split `{}`, has no pictures", visible(place.string()), entry.split),
-        "name a folder of pictures or a list of them, or remove the entry");
+        fmt::format("`{}`, of split `{}`, has no images", visible(place.string()), entry.split),
+        "name a folder of images or a list of them, or remove the entry");
   }
 
-  Index add_picture(const fs::path& picture) {
-    const auto [place, is_new] = places_.emplace(full_path(picture), pictures_.size());
+  Index add_image(const fs::path& image) {
+    const auto [place, is_new] = places_.emplace(full_path(image), images_.size());
     if (!is_new) return place->second;
-    const std::vector<fs::path> labels = label_places(picture);
+    const std::vector<fs::path> labels = label_places(image);
     const auto found = std::ranges::find_if(labels, is_present);
-    pictures_.push_back({.picture = picture, .annotation = found == labels.end() ? "" : *found});
+    images_.push_back({.image = image, .annotation = found == labels.end() ? "" : *found});
     return place->second;
   }
 
-  // A picture without a file is a background, but a split of only those has lost its labels.
+  // An image without a file is a background, but a split of only those has lost its labels.
   void require_labels(const Split& split) const {
-    const auto is_bare = [&](Index i) { return pictures_[i].annotation.empty(); };
-    if (!std::ranges::all_of(split.pictures, is_bare)) return;
+    const auto is_bare = [&](Index i) { return images_[i].annotation.empty(); };
+    if (!std::ranges::all_of(split.images, is_bare)) return;
     Diagnostic fault{
-        fmt::format("no picture of `{}` in `{}` has a label file", split.name,
+        fmt::format("no image of `{}` in `{}` has a label file", split.name,
                     visible(settings_.file)),
         {},
         {},
-        fmt::format("put the labels in a folder called `labels`, where the pictures have `images`; "
+        fmt::format("put the labels in a folder called `labels`, where the images have `images`; "
                     "if there are none, remove `{}` from the file",
                     split.name)};
-    for (const fs::path& place : label_places(pictures_[split.pictures[0]].picture))
+    for (const fs::path& place : label_places(images_[split.images[0]].image))
       fault.notes.push_back(fmt::format("tried `{}`", visible(place.string())));
     throw Error({fault});
   }
@@ -192,7 +190,7 @@ class YamlSplits {
   const YoloSettings& settings_;
   Part& part_;
   YoloPaths paths_;
-  std::vector<AnnotatedPicture> pictures_;
+  std::vector<AnnotatedImage> images_;
   std::map<std::string, Index> places_;  // By the full path.
   std::set<fs::path> listed_;
 };
@@ -205,9 +203,9 @@ Part open_yaml_splits(const YoloSettings& settings, const AnnotationReader& read
   for (const char* name : {"train", "val", "test"}) splits.add_split(name);
   splits.drop_repeated_validation();
   splits.keep_held_out_from_training();
-  splits.warn_of_labels_without_pictures();
-  if (std::vector<AnnotatedPicture> pictures = splits.named_pictures(); !pictures.empty())
-    part.source = std::make_shared<AnnotatedFiles>(std::move(pictures), read);
+  splits.warn_of_labels_without_images();
+  if (std::vector<AnnotatedImage> images = splits.named_images(); !images.empty())
+    part.source = std::make_shared<AnnotatedFiles>(std::move(images), read);
   return part;
 }
 

@@ -1,4 +1,4 @@
-// The pictures that a `data.yaml` names, with their labels.
+// The images that a `data.yaml` names, with their labels.
 #pragma once
 
 #include "datasets/formats/yolo/data_yaml.hpp"

@@ -1,4 +1,4 @@
-// A sweep as the product of two packed matrices: rows of pixels or tiles, and columns of filters.
+// A pass as the product of two packed matrices: rows of pixels or tiles, and columns of filters.
 #pragma once
 
 #include "device/cpu/convolvers/parts.hpp"

@@ -15,7 +15,7 @@ class Chooser {
  public:
   explicit Chooser(const Crew& crew);
 
-  /// Null if none does. That depends on neither the batch nor the size of the pictures.
+  /// Null if none does. That depends on neither the batch nor the size of the images.
   Convolver* convolver_for(const Convolution& problem) const;
 
   bool multiplies_in_bf16() const { return crew_.pairs != nullptr; }

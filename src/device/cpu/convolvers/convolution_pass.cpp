@@ -49,7 +49,7 @@ Range Course::taps_inside(Index i) const {
   return {taps_before(0), taps_before(source_size)};
 }
 
-Range Sweep::newly_read(Range of_pixels) const {
+Range ConvolutionPass::newly_read(Range of_pixels) const {
   const auto end_of_window = [&](Index pixel) {
     const Index line = pixel / across.count;
     const Index place =
@@ -61,20 +61,20 @@ Range Sweep::newly_read(Range of_pixels) const {
   return {begin, std::max(begin, end_of_window(of_pixels.end))};
 }
 
-Sweep forward_sweep(const Convolution& p) {
+ConvolutionPass forward_pass(const Convolution& p) {
   return {p.batch, p.in_channels,    p.out_channels,   forward_course(p, 0), forward_course(p, 1),
           false,   p.packed_filters, p.input_precision};
 }
 
-std::vector<Sweep> backward_sweeps(const Convolution& p) {
-  std::vector<Sweep> sweeps;
+std::vector<ConvolutionPass> backward_passes(const Convolution& p) {
+  std::vector<ConvolutionPass> passes;
   for (Index row = 0; row < std::min(p.stride[0], p.input[0]); ++row) {
     for (Index column = 0; column < std::min(p.stride[1], p.input[1]); ++column) {
-      sweeps.push_back({p.batch, p.out_channels, p.in_channels, backward_course(p, 0, row),
+      passes.push_back({p.batch, p.out_channels, p.in_channels, backward_course(p, 0, row),
                         backward_course(p, 1, column), true, false, p.output_precision});
     }
   }
-  return sweeps;
+  return passes;
 }
 
 }  // namespace lungo::cpu

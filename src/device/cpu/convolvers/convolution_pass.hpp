@@ -42,10 +42,10 @@ struct Course {
 };
 
 /// Source and result have channels last.
-struct Sweep {
+struct ConvolutionPass {
   constexpr Index pixels() const { return batch * down.count * across.count; }
   constexpr Index taps() const { return down.taps * across.taps; }
-  /// Of a filter, whether this sweep uses them or not.
+  /// Of a filter, whether this pass uses them or not.
   constexpr Index all_taps() const { return down.weight_size * across.weight_size; }
   constexpr Index weight_of(Index row_tap, Index column_tap) const {
     return down.weight_of(row_tap) * across.weight_size + across.weight_of(column_tap);
@@ -69,10 +69,10 @@ struct Sweep {
   Precision source_precision = Precision::kFloat32;
 };
 
-Sweep forward_sweep(const Convolution& problem);
+ConvolutionPass forward_pass(const Convolution& problem);
 
-/// With a stride, only some taps reach each input, so there is one sweep for each phase. Together
+/// With a stride, only some taps reach each input, so there is one pass for each phase. Together
 /// they write every input once. Taps run in the order of the source.
-std::vector<Sweep> backward_sweeps(const Convolution& problem);
+std::vector<ConvolutionPass> backward_passes(const Convolution& problem);
 
 }  // namespace lungo::cpu

@@ -29,7 +29,7 @@ inline Finish finish_of(const Convolution& problem, const float* scale, Addends 
           problem.slope};
 }
 
-/// What a sweep reads and writes. Planning needs none of it.
+/// What a pass reads and writes. Planning needs none of it.
 struct Operands {
   /// The memory of these values of the source, to be fetched ahead.
   std::span<const float> memory_of(Range values) const {
@@ -58,53 +58,53 @@ struct GradientOperands {
   float* dw = nullptr;
 };
 
-/// A convolver made of a class that runs a sweep, and one that finds the filters' gradient.
-template <typename Sweeper, typename Correlator>
-class SweepingConvolver : public FusingConvolver {
+/// A convolver made of a class that runs a pass, and one that finds the filters' gradient.
+template <typename Pass, typename Correlator>
+class PassConvolver : public FusingConvolver {
  public:
-  SweepingConvolver(const char* name, const Crew& crew) : name_(name), crew_(crew) {}
+  PassConvolver(const char* name, const Crew& crew) : name_(name), crew_(crew) {}
 
   const char* name() const override { return name_; }
 
   Index workspace_floats(const Convolution& problem, Direction direction) override {
     if (direction == Direction::kBackwardWeights)
-      return Correlator(crew_, forward_sweep(problem), {}).workspace_floats();
+      return Correlator(crew_, forward_pass(problem), {}).workspace_floats();
     if (direction == Direction::kForward)
-      return Sweeper(crew_, forward_sweep(problem), {}).workspace_floats();
+      return Pass(crew_, forward_pass(problem), {}).workspace_floats();
     Index most = 0;
-    for (const Sweep& sweep : backward_sweeps(problem))
-      most = std::max(most, Sweeper(crew_, sweep, {}).workspace_floats());
+    for (const ConvolutionPass& pass : backward_passes(problem))
+      most = std::max(most, Pass(crew_, pass, {}).workspace_floats());
     return most;
   }
 
   void forward_with(const Convolution& problem, const float* x, const float* w,
                     const Extras& extras, Addends addends, float* y,
                     const Tensor& workspace) override {
-    Sweeper(crew_, forward_sweep(problem),
-            {{x, problem.input_precision},
-             w,
-             finish_of(problem, extras.scale, addends),
-             {y, problem.output_precision},
-             extras.measured})
+    Pass(crew_, forward_pass(problem),
+         {{x, problem.input_precision},
+          w,
+          finish_of(problem, extras.scale, addends),
+          {y, problem.output_precision},
+          extras.measured})
         .run(workspace.data);
   }
 
   void backward_data_plus(const Convolution& problem, const float* dy, const float* w,
                           const float* addend, float* dx, const Tensor& workspace) override {
-    for (const Sweep& sweep : backward_sweeps(problem)) {
-      if (sweep.taps() == 0 && addend == dx) continue;
-      Sweeper(crew_, sweep,
-              {{dy, problem.output_precision},
-               w,
-               {.addend = {addend, problem.input_precision}},
-               {dx, problem.input_precision}})
+    for (const ConvolutionPass& pass : backward_passes(problem)) {
+      if (pass.taps() == 0 && addend == dx) continue;
+      Pass(crew_, pass,
+           {{dy, problem.output_precision},
+            w,
+            {.addend = {addend, problem.input_precision}},
+            {dx, problem.input_precision}})
           .run(workspace.data);
     }
   }
 
   void backward_weights(const Convolution& problem, const float* x, const float* dy, float* dw,
                         const Tensor& workspace) override {
-    Correlator(crew_, forward_sweep(problem),
+    Correlator(crew_, forward_pass(problem),
                {{x, problem.input_precision}, {dy, problem.output_precision}, dw})
         .run(workspace.data);
   }

@@ -18,79 +18,79 @@ constexpr Index kMostPixelsAtOnce = 192;
 constexpr Index kWindowFloats = 1 << 15;
 constexpr Index kFilterFloats = 1 << 16;
 
-class DirectSweep : public BlockedProduct {
+class DirectPass : public BlockedProduct {
  public:
-  DirectSweep(const Crew& crew, const Sweep& sweep, const Operands& operands)
-      : BlockedProduct(crew, sizes_of(crew, sweep)),
+  DirectPass(const Crew& crew, const ConvolutionPass& pass, const Operands& operands)
+      : BlockedProduct(crew, sizes_of(crew, pass)),
         pairs_(crew.pairs),
-        sweep_(sweep),
-        packer_(crew.kernels, sweep, operands.w != nullptr ? sweep.source_channels : 0),
+        pass_(pass),
+        packer_(crew.kernels, pass, operands.w != nullptr ? pass.source_channels : 0),
         operands_(operands) {}
 
  private:
-  static Index window_room(const Sweep& sweep) {
-    return floats_for(window_values(sweep), sweep.source_precision);
+  static Index window_room(const ConvolutionPass& pass) {
+    return floats_for(window_values(pass), pass.source_precision);
   }
-  static Index window_step(const Sweep& sweep) { return staggered(window_room(sweep)); }
-  static bool rounds_source(const PairKernels* pairs, const Sweep& sweep) {
-    return pairs != nullptr && sweep.source_precision == Precision::kFloat32;
+  static Index window_step(const ConvolutionPass& pass) { return staggered(window_room(pass)); }
+  static bool rounds_source(const PairKernels* pairs, const ConvolutionPass& pass) {
+    return pairs != nullptr && pass.source_precision == Precision::kFloat32;
   }
-  static bool reads_source_as_it_lies(const PairKernels* pairs, const Sweep& sweep) {
-    return windows_are_pixels(sweep) && !rounds_source(pairs, sweep);
+  static bool reads_source_as_it_lies(const PairKernels* pairs, const ConvolutionPass& pass) {
+    return windows_are_pixels(pass) && !rounds_source(pairs, pass);
   }
-  static Index panel_step(const Kernels& kernels, const Sweep& sweep) {
-    return window_values(sweep) * kernels.panel;
+  static Index panel_step(const Kernels& kernels, const ConvolutionPass& pass) {
+    return window_values(pass) * kernels.panel;
   }
 
-  static Sizes sizes_of(const Crew& crew, const Sweep& sweep) {
+  static Sizes sizes_of(const Crew& crew, const ConvolutionPass& pass) {
     const Kernels& kernels = crew.kernels;
-    const Index depth = std::max<Index>(window_values(sweep), 1);
+    const Index depth = std::max<Index>(window_values(pass), 1);
     const Blocks pixels(
-        sweep.pixels(),
+        pass.pixels(),
         std::clamp<Index>(kWindowFloats / depth, kFewestPixelsAtOnce, kMostPixelsAtOnce),
         kProductRows);
-    const Blocks filters(sweep.result_channels, kFilterFloats / depth, kernels.panel);
+    const Blocks filters(pass.result_channels, kFilterFloats / depth, kernels.panel);
     return {pixels,
             filters,
-            reads_source_as_it_lies(crew.pairs, sweep)
+            reads_source_as_it_lies(crew.pairs, pass)
                 ? 0
-                : pixels.longest * window_step(sweep) + kMostLanes,
-            filters.longest / kernels.panel * panel_step(kernels, sweep),
+                : pixels.longest * window_step(pass) + kMostLanes,
+            filters.longest / kernels.panel * panel_step(kernels, pass),
             0,
             static_cast<double>(pixels.total) * static_cast<double>(depth * filters.total)};
   }
 
-  bool filters_are_panels() const { return sweep_.packed && pairs_ == nullptr; }
+  bool filters_are_panels() const { return pass_.packed && pairs_ == nullptr; }
 
   void pack_rows(Range pixels, float* to) const override {
-    if (sweep_.taps() == 0) return;
-    const Index depth = window_values(sweep_);
-    const Index step = window_step(sweep_);
-    const bool gathers = !windows_are_pixels(sweep_);
-    if (gathers) gather_windows(kernels(), sweep_, operands_.source, pixels, to, step);
-    if (!rounds_source(pairs_, sweep_)) return;
+    if (pass_.taps() == 0) return;
+    const Index depth = window_values(pass_);
+    const Index step = window_step(pass_);
+    const bool gathers = !windows_are_pixels(pass_);
+    if (gathers) gather_windows(kernels(), pass_, operands_.source, pixels, to, step);
+    if (!rounds_source(pairs_, pass_)) return;
     for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel, to += step)
       pairs_->pair_along(gathers ? to : operands_.source.memory() + pixel * depth, depth, to);
   }
 
   void pack_columns(Range filters, float* to) const override {
-    if (sweep_.taps() == 0 || filters_are_panels()) return;
-    const Index depth = window_values(sweep_);
+    if (pass_.taps() == 0 || filters_are_panels()) return;
+    const Index depth = window_values(pass_);
     for (Index first = filters.begin; first < filters.end; first += kernels().panel) {
-      if (!sweep_.packed) {
-        packer_.pack(operands_.w, {0, sweep_.source_channels},
+      if (!pass_.packed) {
+        packer_.pack(operands_.w, {0, pass_.source_channels},
                      {first, std::min(first + kernels().panel, filters.end)}, to);
       }
       if (pairs_ != nullptr) {
-        pairs_->spread(sweep_.packed ? operands_.w + first * depth : to, depth, kernels().panel,
+        pairs_->spread(pass_.packed ? operands_.w + first * depth : to, depth, kernels().panel,
                        {to, kernels().panel});
       }
-      to += panel_step(kernels(), sweep_);
+      to += panel_step(kernels(), pass_);
     }
   }
 
   std::span<const float> source_of_rows(Range pixels) const override {
-    return operands_.memory_of(sweep_.newly_read(pixels));
+    return operands_.memory_of(pass_.newly_read(pixels));
   }
 
   std::span<const float> source_of_columns(Range filters) const override {
@@ -100,21 +100,21 @@ class DirectSweep : public BlockedProduct {
   void multiply(Range pixels, const float* windows, Range filters, const float* weights,
                 Thread thread, std::span<const float> ahead) const override {
     std::array<Index, kMostPixelsAtOnce> places;
-    Cursor at(sweep_, pixels.begin);
+    Cursor at(pass_, pixels.begin);
     for (Index i = 0; i < pixels.size(); ++i, at.advance()) {
-      places[i] = sweep_.result_at(at.image, sweep_.down.result_of(at.row),
-                                   sweep_.across.result_of(at.column));
+      places[i] = pass_.result_at(at.image, pass_.down.result_of(at.row),
+                                  pass_.across.result_of(at.column));
     }
-    const bool as_they_lie = reads_source_as_it_lies(pairs_, sweep_);
-    const Index depth = window_values(sweep_);
+    const bool as_they_lie = reads_source_as_it_lies(pairs_, pass_);
+    const Index depth = window_values(pass_);
     const auto product = pairs_ != nullptr ? pairs_->multiply : kernels().multiply;
     product({.rows = pixels.size(),
              .columns = filters.size(),
              .depth = pairs_ != nullptr ? divide_up(depth, 2) : depth,
              .a = as_they_lie ? (operands_.source + pixels.begin * depth).memory() : windows,
-             .a_row_step = as_they_lie ? window_room(sweep_) : window_step(sweep_),
+             .a_row_step = as_they_lie ? window_room(pass_) : window_step(pass_),
              .b = filters_are_panels() ? operands_.w + filters.begin * depth : weights,
-             .b_panel_step = panel_step(kernels(), sweep_),
+             .b_panel_step = panel_step(kernels(), pass_),
              .c = operands_.result + filters.begin,
              .c_rows = places.data(),
              .finish = operands_.finish.from(filters.begin, filters.begin),
@@ -124,7 +124,7 @@ class DirectSweep : public BlockedProduct {
   }
 
   const PairKernels* pairs_;
-  Sweep sweep_;
+  ConvolutionPass pass_;
   FilterPacker packer_;
   Operands operands_;
 };
@@ -132,38 +132,38 @@ class DirectSweep : public BlockedProduct {
 // In bf16, a row is a pair of pixels.
 class DirectGradient : public FilterGradient {
  public:
-  DirectGradient(const Crew& crew, const Sweep& sweep, const GradientOperands& operands)
+  DirectGradient(const Crew& crew, const ConvolutionPass& pass, const GradientOperands& operands)
       : FilterGradient(crew,
-                       {divide_up(sweep.pixels(), pixels_in_row(crew)), sweep.result_channels,
-                        window_values(sweep), 1},
+                       {divide_up(pass.pixels(), pixels_in_row(crew)), pass.result_channels,
+                        window_values(pass), 1},
                        crew.pairs != nullptr ? crew.pairs->multiply : crew.kernels.multiply),
         spread_(crew.pairs != nullptr ? crew.pairs->spread : crew.kernels.spread),
         pixels_in_row_(pixels_in_row(crew)),
-        sweep_(sweep),
+        pass_(pass),
         operands_(operands) {}
 
  private:
   static Index pixels_in_row(const Crew& crew) { return crew.pairs != nullptr ? 2 : 1; }
 
   Range pixels_of(Range rows) const {
-    return {rows.begin * pixels_in_row_, std::min(rows.end * pixels_in_row_, sweep_.pixels())};
+    return {rows.begin * pixels_in_row_, std::min(rows.end * pixels_in_row_, pass_.pixels())};
   }
 
   void pack_gradients(Range rows, const Panels& to) const override {
     const Range pixels = pixels_of(rows);
-    const Index filters = sweep_.result_channels;
+    const Index filters = pass_.result_channels;
     spread_(operands_.dy + pixels.begin * filters, pixels.size(), filters, to);
   }
 
   void pack_inputs(Range rows, const Panels& to, float* scratch) const override {
     const Range pixels = pixels_of(rows);
-    const Index depth = window_values(sweep_);
-    if (windows_are_pixels(sweep_))
+    const Index depth = window_values(pass_);
+    if (windows_are_pixels(pass_))
       return spread_(operands_.x + pixels.begin * depth, pixels.size(), depth, to);
     Panels next = to;
     for (Index first = pixels.begin; first < pixels.end; first += kRowsInScratch) {
       const Range some{first, std::min(first + kRowsInScratch, pixels.end)};
-      gather_windows(kernels(), sweep_, operands_.x, some, scratch,
+      gather_windows(kernels(), pass_, operands_.x, some, scratch,
                      floats_for(depth, operands_.x.precision()));
       spread_({scratch, operands_.x.precision()}, some.size(), depth, next);
       next.data += kRowsInScratch / pixels_in_row_ * next.width;
@@ -171,9 +171,9 @@ class DirectGradient : public FilterGradient {
   }
 
   void add(Index filter, Range columns, const float* sums, Index /*point_step*/) const override {
-    const Index taps = sweep_.taps();
-    const Index channels = sweep_.source_channels;
-    float* dw = operands_.dw + filter * window_values(sweep_);
+    const Index taps = pass_.taps();
+    const Index channels = pass_.source_channels;
+    float* dw = operands_.dw + filter * window_values(pass_);
     for (Index column = columns.begin; column < columns.end;) {
       const Index count = std::min(channels - column % channels, columns.end - column);
       float* to = dw + column % channels * taps + column / channels;
@@ -189,25 +189,25 @@ class DirectGradient : public FilterGradient {
 
   decltype(Kernels::spread) spread_;
   Index pixels_in_row_;
-  Sweep sweep_;
+  ConvolutionPass pass_;
   GradientOperands operands_;
 };
 
-class Direct : public SweepingConvolver<DirectSweep, DirectGradient> {
+class Direct : public PassConvolver<DirectPass, DirectGradient> {
  public:
-  explicit Direct(const Crew& crew) : SweepingConvolver("direct", crew) {}
+  explicit Direct(const Crew& crew) : PassConvolver("direct", crew) {}
 
   Index workspace_floats(const Convolution& problem, Direction direction) override {
     if (direction == Direction::kBackwardData && Scatter::pays(crew(), problem))
       return Scatter(crew(), problem).workspace_floats();
-    return SweepingConvolver::workspace_floats(problem, direction);
+    return PassConvolver::workspace_floats(problem, direction);
   }
 
   void backward_data_plus(const Convolution& problem, const float* dy, const float* w,
                           const float* addend, float* dx, const Tensor& workspace) override {
     if (Scatter::pays(crew(), problem))
       return Scatter(crew(), problem).run(dy, w, addend, dx, workspace.data);
-    SweepingConvolver::backward_data_plus(problem, dy, w, addend, dx, workspace);
+    PassConvolver::backward_data_plus(problem, dy, w, addend, dx, workspace);
   }
 };
 

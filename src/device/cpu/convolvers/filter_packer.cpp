@@ -2,34 +2,34 @@
 
 namespace lungo::cpu {
 
-FilterPacker::FilterPacker(const Kernels& kernels, const Sweep& sweep, Index channels)
-    : kernels_(kernels), sweep_(sweep), tap_step_(channels * kernels.panel) {
-  const Index taps = sweep.all_taps();
-  if (sweep.packed || sweep.taps() < taps) return;
+FilterPacker::FilterPacker(const Kernels& kernels, const ConvolutionPass& pass, Index channels)
+    : kernels_(kernels), pass_(pass), tap_step_(channels * kernels.panel) {
+  const Index taps = pass.all_taps();
+  if (pass.packed || pass.taps() < taps) return;
   places_.resize(taps);
-  for (Index row = 0; row < sweep.down.taps; ++row) {
-    for (Index column = 0; column < sweep.across.taps; ++column)
-      places_[sweep.weight_of(row, column)] = (row * sweep.across.taps + column) * tap_step_;
+  for (Index row = 0; row < pass.down.taps; ++row) {
+    for (Index column = 0; column < pass.across.taps; ++column)
+      places_[pass.weight_of(row, column)] = (row * pass.across.taps + column) * tap_step_;
   }
-  if (sweep.backward) return;
+  if (pass.backward) return;
   places_.resize(taps * channels);
   for (Index i = taps; i < taps * channels; ++i) places_[i] = places_[i - taps] + kernels.panel;
 }
 
 void FilterPacker::pack(const float* w, Range sources, Range results, float* panel) const {
-  const Index taps = sweep_.all_taps();
-  if (results.size() < kernels_.panel) std::fill_n(panel, sweep_.taps() * tap_step_, 0.0F);
-  if (!sweep_.backward) {
-    const Index step = sweep_.source_channels * taps;
+  const Index taps = pass_.all_taps();
+  if (results.size() < kernels_.panel) std::fill_n(panel, pass_.taps() * tap_step_, 0.0F);
+  if (!pass_.backward) {
+    const Index step = pass_.source_channels * taps;
     kernels_.transpose(w + results.begin * step + sources.begin * taps, step, results.size(),
                        std::span(places_).first(sources.size() * taps), panel);
     return;
   }
   for (Index source = sources.begin; source < sources.end; ++source, panel += kernels_.panel) {
-    const float* from = w + (source * sweep_.result_channels + results.begin) * taps;
+    const float* from = w + (source * pass_.result_channels + results.begin) * taps;
     if (taps == 1) {
       std::copy_n(from, results.size(), panel);
-    } else if (sweep_.taps() == taps) {
+    } else if (pass_.taps() == taps) {
       kernels_.transpose(from, taps, results.size(), places_, panel);
     } else {
       pick_taps(from, results.size(), panel);
@@ -39,18 +39,18 @@ void FilterPacker::pack(const float* w, Range sources, Range results, float* pan
 
 // One phase of a stride uses few of the taps: of a 64x64 filter with stride 32, four.
 void FilterPacker::pick_taps(const float* filters, Index count, float* to) const {
-  const Index step = sweep_.all_taps();
-  for (Index row = 0; row < sweep_.down.taps; ++row) {
-    for (Index column = 0; column < sweep_.across.taps; ++column, to += tap_step_) {
-      const float* from = filters + sweep_.weight_of(row, column);
+  const Index step = pass_.all_taps();
+  for (Index row = 0; row < pass_.down.taps; ++row) {
+    for (Index column = 0; column < pass_.across.taps; ++column, to += tap_step_) {
+      const float* from = filters + pass_.weight_of(row, column);
       for (Index i = 0; i < count; ++i) to[i] = from[i * step];
     }
   }
 }
 
 std::span<const float> FilterPacker::source_of(const float* w, Range results) const {
-  if (sweep_.backward) return {};
-  const Index each = sweep_.source_channels * sweep_.all_taps();
+  if (pass_.backward) return {};
+  const Index each = pass_.source_channels * pass_.all_taps();
   return {w + results.begin * each, w + results.end * each};
 }
 

@@ -5,11 +5,11 @@
 
 namespace lungo::cpu {
 
-/// A panel has a column for each of some result channels, and a row for each tap that the sweep
+/// A panel has a column for each of some result channels, and a row for each tap that the pass
 /// uses, in its order, and each of `channels` source channels.
 class FilterPacker {
  public:
-  FilterPacker(const Kernels& kernels, const Sweep& sweep, Index channels);
+  FilterPacker(const Kernels& kernels, const ConvolutionPass& pass, Index channels);
 
   /// With fewer `sources` than `channels`, the rows of the others are left as they are.
   void pack(const float* w, Range sources, Range results, float* panel) const;
@@ -20,7 +20,7 @@ class FilterPacker {
   void pick_taps(const float* filters, Index count, float* to) const;
 
   const Kernels& kernels_;
-  Sweep sweep_;
+  ConvolutionPass pass_;
   Index tap_step_;
   std::vector<Index> places_;  // Of the values that follow each other in the filters.
 };

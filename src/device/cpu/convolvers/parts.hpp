@@ -20,7 +20,7 @@ struct Crew {
 
   const Kernels& kernels;
   Index threads = 1;
-  const PairKernels* pairs = nullptr;  ///< If given, direct sweeps and their gradients use bf16.
+  const PairKernels* pairs = nullptr;  ///< If given, direct passes and their gradients use bf16.
 };
 
 constexpr Index round_up(Index count, Index unit) {

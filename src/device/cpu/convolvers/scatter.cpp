@@ -13,34 +13,34 @@ constexpr Index kPixelsAtOnce = 24;
 bool Scatter::pays(const Crew& crew, const Convolution& p) {
   // What adding a value costs, in multiplications of a product.
   constexpr Index kAdding = 16;
-  // Threads take whole pictures, and each reads all the filters again and again.
-  constexpr Index kFewestPictures = 4;
+  // Threads take whole images, and each reads all the filters again and again.
+  constexpr Index kFewestImages = 4;
   constexpr Index kMostWeights = 1 << 17;
-  if (p.batch < std::max(kFewestPictures, crew.threads) || p.weight_floats() > kMostWeights)
+  if (p.batch < std::max(kFewestImages, crew.threads) || p.weight_floats() > kMostWeights)
     return false;
   if (p.input_precision == Precision::kBf16 || p.output_precision == Precision::kBf16) return false;
   const Kernels& kernels = crew.kernels;
-  const Index sweeping = p.input.count() * p.kernel.count() / p.stride.count() * p.out_channels *
-                         round_up(p.in_channels, kernels.lanes);
+  const Index passing = p.input.count() * p.kernel.count() / p.stride.count() * p.out_channels *
+                        round_up(p.in_channels, kernels.lanes);
   const Index scattering =
       p.output.count() * round_up(p.filter_size(), kernels.lanes) * (p.out_channels + kAdding);
-  return 3 * scattering < 2 * sweeping;
+  return 3 * scattering < 2 * passing;
 }
 
 Scatter::Scatter(const Crew& crew, const Convolution& problem)
     : kernels_(crew.kernels),
-      sweep_(forward_sweep(problem)),
-      row_step_(staggered(window_values(sweep_))),
+      pass_(forward_pass(problem)),
+      row_step_(staggered(window_values(pass_))),
       parts_(std::min(problem.batch,
-                      crew.threads_for(static_cast<double>(sweep_.pixels()) *
+                      crew.threads_for(static_cast<double>(pass_.pixels()) *
                                        static_cast<double>(problem.weight_floats())))) {}
 
 Index Scatter::panel_step() const {
-  return sweep_.result_channels * kernels_.panel;
+  return pass_.result_channels * kernels_.panel;
 }
 
 Index Scatter::filter_floats() const {
-  return aligned(divide_up(window_values(sweep_), kernels_.panel) * panel_step());
+  return aligned(divide_up(window_values(pass_), kernels_.panel) * panel_step());
 }
 
 Index Scatter::own_floats() const {
@@ -53,29 +53,29 @@ Index Scatter::workspace_floats() const {
 
 // Each filter becomes a row, in the order of a window.
 void Scatter::pack_filters(const float* w, float* panels, float* scratch) const {
-  const Index floats = window_values(sweep_);
-  std::vector<Index> places(sweep_.taps());
-  for (Index tap = 0; tap < sweep_.taps(); ++tap) places[tap] = tap * sweep_.source_channels;
-  for (Index filter = 0; filter < sweep_.result_channels; ++filter) {
-    kernels_.transpose(w + filter * floats, sweep_.taps(), sweep_.source_channels, places, scratch);
+  const Index floats = window_values(pass_);
+  std::vector<Index> places(pass_.taps());
+  for (Index tap = 0; tap < pass_.taps(); ++tap) places[tap] = tap * pass_.source_channels;
+  for (Index filter = 0; filter < pass_.result_channels; ++filter) {
+    kernels_.transpose(w + filter * floats, pass_.taps(), pass_.source_channels, places, scratch);
     kernels_.spread(scratch, 1, floats,
                     {panels + filter * kernels_.panel, kernels_.panel, panel_step()});
   }
 }
 
 void Scatter::add_windows(const float* windows, Range pixels, float* dx) const {
-  const Course& across = sweep_.across;
-  const Index channels = sweep_.source_channels;
-  Cursor at(sweep_, pixels.begin);
+  const Course& across = pass_.across;
+  const Index channels = pass_.source_channels;
+  Cursor at(pass_, pixels.begin);
   for (Index i = 0; i < pixels.size(); ++i, at.advance(), windows += row_step_) {
-    const Range rows = sweep_.down.taps_inside(at.row);
+    const Range rows = pass_.down.taps_inside(at.row);
     const Range columns = across.taps_inside(at.column);
     const Index run = across.tap_step == 1 ? columns.size() : 1;
     for (Index row = rows.begin; row < rows.end; ++row) {
       for (Index column = columns.begin; column < columns.end; column += run) {
         kernels_.add(windows + (row * across.taps + column) * channels, run * channels,
-                     dx + sweep_.source_at(at.image, sweep_.down.source_of(at.row, row),
-                                           across.source_of(at.column, column)));
+                     dx + pass_.source_at(at.image, pass_.down.source_of(at.row, row),
+                                          across.source_of(at.column, column)));
       }
     }
   }
@@ -85,24 +85,24 @@ void Scatter::run(const float* dy, const float* w, const float* addend, float* d
                   float* workspace) const {
   float* own = workspace + filter_floats();
   pack_filters(w, workspace, own);
-  const Index picture_floats = sweep_.source_at(1, 0, 0);
-  const Blocks blocks(sweep_.down.count * sweep_.across.count, kPixelsAtOnce, kProductRows);
-  share_items(sweep_.batch, parts_, [&](Index image, Index part) {
-    const Index first = image * picture_floats;
+  const Index image_floats = pass_.source_at(1, 0, 0);
+  const Blocks blocks(pass_.down.count * pass_.across.count, kPixelsAtOnce, kProductRows);
+  share_items(pass_.batch, parts_, [&](Index image, Index part) {
+    const Index first = image * image_floats;
     if (addend == nullptr) {
-      std::fill_n(dx + first, picture_floats, 0.0F);
+      std::fill_n(dx + first, image_floats, 0.0F);
     } else if (addend != dx) {
-      std::copy_n(addend + first, picture_floats, dx + first);
+      std::copy_n(addend + first, image_floats, dx + first);
     }
     float* windows = own + part * own_floats();
     for (Index block = 0; block < blocks.count; ++block) {
       const Range pixels{image * blocks.total + blocks[block].begin,
                          image * blocks.total + blocks[block].end};
       kernels_.multiply({.rows = pixels.size(),
-                         .columns = round_up(window_values(sweep_), kernels_.lanes),
-                         .depth = sweep_.result_channels,
-                         .a = dy + pixels.begin * sweep_.result_channels,
-                         .a_row_step = sweep_.result_channels,
+                         .columns = round_up(window_values(pass_), kernels_.lanes),
+                         .depth = pass_.result_channels,
+                         .a = dy + pixels.begin * pass_.result_channels,
+                         .a_row_step = pass_.result_channels,
                          .b = workspace,
                          .b_panel_step = panel_step(),
                          .c = windows,

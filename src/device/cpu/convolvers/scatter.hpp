@@ -5,8 +5,8 @@
 
 namespace lungo::cpu {
 
-/// A backward sweep multiplies the padding round the output's gradient, and fills its vectors with
-/// input channels. This does neither, so it wins on small pictures and on few channels.
+/// A backward pass multiplies the padding round the output's gradient, and fills its vectors with
+/// input channels. This does neither, so it wins on small images and on few channels.
 class Scatter {
  public:
   static bool pays(const Crew& crew, const Convolution& problem);
@@ -25,7 +25,7 @@ class Scatter {
   void add_windows(const float* windows, Range pixels, float* dx) const;
 
   const Kernels& kernels_;
-  Sweep sweep_;
+  ConvolutionPass pass_;
   Index row_step_;
   Index parts_;
 };

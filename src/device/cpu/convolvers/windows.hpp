@@ -1,14 +1,14 @@
-// The windows of a sweep's pixels, as the rows of a matrix: by tap, and then by channel.
+// The windows of a pass's pixels, as the rows of a matrix: by tap, and then by channel.
 #pragma once
 
 #include "device/cpu/convolvers/parts.hpp"
 
 namespace lungo::cpu {
 
-/// Steps through the pixels of a sweep.
+/// Steps through the pixels of a pass.
 struct Cursor {
-  Cursor(const Sweep& of, Index pixel)
-      : sweep(of),
+  Cursor(const ConvolutionPass& of, Index pixel)
+      : pass(of),
         image(pixel / (of.down.count * of.across.count)),
         row(pixel / of.across.count % of.down.count),
         column(pixel % of.across.count) {}
@@ -16,29 +16,29 @@ struct Cursor {
   /// No further than to the start of the next row.
   void advance(Index pixels = 1) {
     column += pixels;
-    if (column < sweep.across.count) return;
+    if (column < pass.across.count) return;
     column = 0;
-    if (++row < sweep.down.count) return;
+    if (++row < pass.down.count) return;
     row = 0;
     ++image;
   }
 
-  const Sweep& sweep;
+  const ConvolutionPass& pass;
   Index image;
   Index row;
   Index column;
 };
 
-constexpr Index window_values(const Sweep& sweep) {
-  return sweep.taps() * sweep.source_channels;
+constexpr Index window_values(const ConvolutionPass& pass) {
+  return pass.taps() * pass.source_channels;
 }
 
 /// The source is then that matrix already.
-bool windows_are_pixels(const Sweep& sweep);
+bool windows_are_pixels(const ConvolutionPass& pass);
 
 /// It keeps the precision, and `row_step` counts floats. `to` needs room for a vector after the
 /// last row.
-void gather_windows(const Kernels& kernels, const Sweep& sweep, ConstValues source, Range pixels,
-                    float* to, Index row_step);
+void gather_windows(const Kernels& kernels, const ConvolutionPass& pass, ConstValues source,
+                    Range pixels, float* to, Index row_step);
 
 }  // namespace lungo::cpu

@@ -20,37 +20,36 @@ constexpr Index kChannelsAtOnce = 16;
 // With a dilation of d, the pixels of a tile are d apart, and d tiles interleave along each axis.
 class Tiling {
  public:
-  explicit Tiling(const Sweep& sweep)
-      : sweep_(sweep), down_(tiles_along(sweep.down)), across_(tiles_along(sweep.across)) {}
+  explicit Tiling(const ConvolutionPass& pass)
+      : pass_(pass), down_(tiles_along(pass.down)), across_(tiles_along(pass.across)) {}
 
-  Index count() const { return sweep_.batch * down_ * across_; }
+  Index count() const { return pass_.batch * down_ * across_; }
 
   Tile window(Index index) const {
     const Corner at = corner(index);
-    const Index row = sweep_.down.source_of(at.row, 0);
-    const Index column = sweep_.across.source_of(at.column, 0);
-    return cut(
-        {sweep_.source_at(at.image, row, column), sweep_.source_at(0, sweep_.down.tap_step, 0),
-         sweep_.source_at(0, 0, sweep_.across.tap_step)},
-        inside(row, sweep_.down.tap_step, sweep_.down.source_size, kWindowSide),
-        inside(column, sweep_.across.tap_step, sweep_.across.source_size, kWindowSide));
+    const Index row = pass_.down.source_of(at.row, 0);
+    const Index column = pass_.across.source_of(at.column, 0);
+    return cut({pass_.source_at(at.image, row, column), pass_.source_at(0, pass_.down.tap_step, 0),
+                pass_.source_at(0, 0, pass_.across.tap_step)},
+               inside(row, pass_.down.tap_step, pass_.down.source_size, kWindowSide),
+               inside(column, pass_.across.tap_step, pass_.across.source_size, kWindowSide));
   }
 
   Tile tile(Index index) const {
     const Corner at = corner(index);
-    return cut({sweep_.result_at(at.image, at.row, at.column),
-                sweep_.result_at(0, sweep_.down.tap_step, 0),
-                sweep_.result_at(0, 0, sweep_.across.tap_step)},
-               inside(at.row, sweep_.down.tap_step, sweep_.down.count, kTileSide),
-               inside(at.column, sweep_.across.tap_step, sweep_.across.count, kTileSide));
+    return cut(
+        {pass_.result_at(at.image, at.row, at.column), pass_.result_at(0, pass_.down.tap_step, 0),
+         pass_.result_at(0, 0, pass_.across.tap_step)},
+        inside(at.row, pass_.down.tap_step, pass_.down.count, kTileSide),
+        inside(at.column, pass_.across.tap_step, pass_.across.count, kTileSide));
   }
 
   // Roughly, the floats of the source that these tiles are the first to read.
   Range newly_read(Range tiles) const {
     const auto place = [&](Index index) {
       const Corner at = corner(index);
-      return std::min(sweep_.source_at(at.image, at.row + 1, kTileSide * at.column),
-                      sweep_.source_at(sweep_.batch, 0, 0));
+      return std::min(pass_.source_at(at.image, at.row + 1, kTileSide * at.column),
+                      pass_.source_at(pass_.batch, 0, 0));
     };
     return {place(tiles.begin), std::max(place(tiles.begin), place(tiles.end))};
   }
@@ -85,11 +84,11 @@ class Tiling {
   }
 
   Corner corner(Index index) const {
-    return {index / (down_ * across_), start_of(index / across_ % down_, sweep_.down.tap_step),
-            start_of(index % across_, sweep_.across.tap_step)};
+    return {index / (down_ * across_), start_of(index / across_ % down_, pass_.down.tap_step),
+            start_of(index % across_, pass_.across.tap_step)};
   }
 
-  Sweep sweep_;
+  ConvolutionPass pass_;
   Index down_;
   Index across_;
 };
@@ -101,20 +100,20 @@ Panels from_row(Panels panels, Index row) {
 
 // With few tiles, the filters' points would be written out to memory to be read only once. They are
 // then made as they are needed, for a few channels at a time.
-class WinogradSweep : public BlockedProduct {
+class WinogradPass : public BlockedProduct {
  public:
-  WinogradSweep(const Crew& crew, const Sweep& sweep, const Operands& operands)
-      : WinogradSweep(crew, sweep, operands, Layouts(crew.kernels, sweep, Tiling(sweep).count())) {}
+  WinogradPass(const Crew& crew, const ConvolutionPass& pass, const Operands& operands)
+      : WinogradPass(crew, pass, operands, Layouts(crew.kernels, pass, Tiling(pass).count())) {}
 
  private:
   // Of a block of each matrix, for one point.
   struct Layouts {
-    Layouts(const Kernels& kernels, const Sweep& sweep, Index all_tiles)
+    Layouts(const Kernels& kernels, const ConvolutionPass& pass, Index all_tiles)
         : streams(all_tiles <= kFewTiles),
           tiles(all_tiles, streams ? kFewTiles : kTilesAtOnce, kProductRows),
-          filters(sweep.result_channels, kWinogradFiltersAtOnce, kernels.panel),
-          channels(sweep.source_channels, streams ? kStreamedChannels : sweep.source_channels, 1),
-          window_step(staggered(sweep.source_channels)),
+          filters(pass.result_channels, kWinogradFiltersAtOnce, kernels.panel),
+          channels(pass.source_channels, streams ? kStreamedChannels : pass.source_channels, 1),
+          window_step(staggered(pass.source_channels)),
           windows_step(staggered(tiles.longest * window_step)),
           filters_step(staggered(filters.longest * channels.longest)),
           sums_step(staggered(tiles.longest * filters.longest)) {}
@@ -129,15 +128,16 @@ class WinogradSweep : public BlockedProduct {
     Index sums_step;
   };
 
-  WinogradSweep(const Crew& crew, const Sweep& sweep, const Operands& operands, const Layouts& l)
+  WinogradPass(const Crew& crew, const ConvolutionPass& pass, const Operands& operands,
+               const Layouts& l)
       : BlockedProduct(crew, {l.tiles, l.filters, kPoints * l.windows_step,
                               l.streams ? 0 : kPoints * l.filters_step,
                               kPoints * (l.sums_step + (l.streams ? l.filters_step : 0)),
                               static_cast<double>(l.tiles.total) * kPoints *
-                                  static_cast<double>(sweep.source_channels * l.filters.total)}),
-        tiling_(sweep),
-        packed_(sweep.packed),
-        packer_(crew.kernels, sweep, kChannelsAtOnce),
+                                  static_cast<double>(pass.source_channels * l.filters.total)}),
+        tiling_(pass),
+        packed_(pass.packed),
+        packer_(crew.kernels, pass, kChannelsAtOnce),
         operands_(operands),
         layouts_(l) {}
 
@@ -250,12 +250,12 @@ class WinogradSweep : public BlockedProduct {
 
 class WinogradGradient : public FilterGradient {
  public:
-  WinogradGradient(const Crew& crew, const Sweep& sweep, const GradientOperands& operands)
-      : FilterGradient(
-            crew, {Tiling(sweep).count(), sweep.result_channels, sweep.source_channels, kPoints},
-            crew.kernels.multiply),
-        sweep_(sweep),
-        tiling_(sweep),
+  WinogradGradient(const Crew& crew, const ConvolutionPass& pass, const GradientOperands& operands)
+      : FilterGradient(crew,
+                       {Tiling(pass).count(), pass.result_channels, pass.source_channels, kPoints},
+                       crew.kernels.multiply),
+        pass_(pass),
+        tiling_(pass),
         operands_(operands) {
     for (Index c = 0; c < kWidestPanel; ++c) places_[c] = c * kTaps;
   }
@@ -263,7 +263,7 @@ class WinogradGradient : public FilterGradient {
  private:
   void pack_gradients(Range tiles, const Panels& to) const override {
     for (Index i = 0; i < tiles.size(); ++i) {
-      kernels().tile_to_points(operands_.dy, tiling_.tile(tiles.begin + i), sweep_.result_channels,
+      kernels().tile_to_points(operands_.dy, tiling_.tile(tiles.begin + i), pass_.result_channels,
                                from_row(to, i));
     }
   }
@@ -271,7 +271,7 @@ class WinogradGradient : public FilterGradient {
   void pack_inputs(Range tiles, const Panels& to, float* /*scratch*/) const override {
     for (Index i = 0; i < tiles.size(); ++i) {
       kernels().window_to_points(operands_.x, tiling_.window(tiles.begin + i),
-                                 sweep_.source_channels, from_row(to, i));
+                                 pass_.source_channels, from_row(to, i));
     }
   }
 
@@ -283,12 +283,12 @@ class WinogradGradient : public FilterGradient {
       kernels().points_to_taps(sums + done, point_step, count, by_tap.data(), kWidestPanel);
       kernels().transpose(by_tap.data(), kWidestPanel, kTaps, std::span(places_).first(count),
                           by_channel.data());
-      float* dw = operands_.dw + (filter * sweep_.source_channels + channels.begin + done) * kTaps;
+      float* dw = operands_.dw + (filter * pass_.source_channels + channels.begin + done) * kTaps;
       kernels().add(by_channel.data(), count * kTaps, dw);
     }
   }
 
-  Sweep sweep_;
+  ConvolutionPass pass_;
   Tiling tiling_;
   GradientOperands operands_;
   std::array<Index, kWidestPanel> places_{};
@@ -297,7 +297,7 @@ class WinogradGradient : public FilterGradient {
 }  // namespace
 
 std::unique_ptr<FusingConvolver> make_winograd(const Crew& crew) {
-  return std::make_unique<SweepingConvolver<WinogradSweep, WinogradGradient>>("Winograd", crew);
+  return std::make_unique<PassConvolver<WinogradPass, WinogradGradient>>("Winograd", crew);
 }
 
 bool winograd_pays(const Convolution& p, bool against_bf16) {
@@ -306,7 +306,7 @@ bool winograd_pays(const Convolution& p, bool against_bf16) {
   constexpr double kTileCost = 1000;
   constexpr double kFilterCost = 200;
   if (p.groups != 1 || p.kernel != Shape{3, 3} || p.stride != Shape{1, 1}) return false;
-  const auto tiles = static_cast<double>(Tiling(forward_sweep(p)).count());
+  const auto tiles = static_cast<double>(Tiling(forward_pass(p)).count());
   const auto pairs = static_cast<double>(p.in_channels * p.out_channels);
   const auto channels = static_cast<double>(p.in_channels + p.out_channels);
   return tiles * (kPoints * pairs + kTileCost * channels) + kFilterCost * pairs <

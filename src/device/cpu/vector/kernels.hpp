@@ -56,9 +56,9 @@ struct Product {
   std::array<std::span<const float>, 2> ahead;
 };
 
-/// The pixels of a picture, with channels last, that one Winograd tile reads or writes.
+/// The pixels of an image, with channels last, that one Winograd tile reads or writes.
 struct Tile {
-  Index origin = 0;  ///< Of its first pixel, which may lie outside the picture.
+  Index origin = 0;  ///< Of its first pixel, which may lie outside the image.
   Index row_step = 0;
   Index column_step = 0;
   // The rows and columns that lie inside.
@@ -82,7 +82,7 @@ struct Stretch {
   Index result_step = 0;
 };
 
-/// The windows of neighbouring pixels, each of several lines that lie wholly in the picture.
+/// The windows of neighbouring pixels, each of several lines that lie wholly in the image.
 struct Windows {
   Index count = 0;
   Index step = 0;

@@ -121,7 +121,7 @@ struct Spaced {
   Index step;
 };
 
-// A tile that lies wholly inside its picture.
+// A tile that lies wholly inside its image.
 template <typename T>
 struct Finished {
   HWY_INLINE void put(int row, const Vector (&line)[kTileSide]) const {

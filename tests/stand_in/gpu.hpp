@@ -1,4 +1,4 @@
-// The stand-in card: its memory, and streams whose work runs only when something waits for it.
+// The stand-in GPU: its memory, and streams whose work runs only when something waits for it.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -27,12 +27,12 @@ struct Mark {
   std::int64_t position = 0;
 };
 
-class Card {
+class Gpu {
  public:
-  Card();
+  Gpu();
 
   Controls controls;
-  int index = 0;  ///< The card that this process has chosen.
+  int index = 0;  ///< The GPU that this process has chosen.
   Memory memory;
   std::map<const char*, std::size_t> pinned;
   cudaError_t fault = cudaSuccess;  ///< Sticky.
@@ -42,7 +42,7 @@ class Card {
   /// Null, and a violation, for the default stream or an unknown one.
   std::shared_ptr<Stream> stream(cudaStream_t handle);
 
-  /// The work is dropped if the card does not compute.
+  /// The work is dropped if the GPU does not compute.
   cudaError_t queue(cudaStream_t handle, std::function<void()> work);
   cudaError_t queue_wait(cudaStream_t handle, const Mark& mark);
 
@@ -59,16 +59,16 @@ class Card {
   std::map<cudaStream_t, std::shared_ptr<Stream>> streams_;
 };
 
-/// The one card, locked for as long as this lives.
-class LockedCard {
+/// The one GPU, locked for as long as this lives.
+class LockedGpu {
  public:
-  LockedCard();
-  Card* operator->() const { return &card_; }
-  Card& operator*() const { return card_; }
+  LockedGpu();
+  Gpu* operator->() const { return &gpu_; }
+  Gpu& operator*() const { return gpu_; }
 
  private:
   std::unique_lock<std::recursive_mutex> lock_;
-  Card& card_;
+  Gpu& gpu_;
 };
 
 }  // namespace stand_in

@@ -1,4 +1,4 @@
-#include "predict_pictures.hpp"
+#include "predict_images.hpp"
 
 #include <fmt/core.h>
 
@@ -18,14 +18,14 @@
 #include "detection_report.hpp"
 #include "device_flags.hpp"
 #include "flags.hpp"
+#include "image_flags.hpp"
 #include "output_files.hpp"
-#include "picture_flags.hpp"
 #include "predict/classes.hpp"
 #include "predict/detector.hpp"
 
-DEFINE_int32(top, 5, "How many classes to give for a picture");
+DEFINE_int32(top, 5, "How many classes to give for an image");
 DEFINE_double(threshold, 0.25, "The lowest score of a detection that is given");
-DEFINE_bool(tile, false, "Find small objects in large pictures, by overlapping tiles");
+DEFINE_bool(tile, false, "Find small objects in large images, by overlapping tiles");
 DEFINE_int32(tile_size, 0, "The side of a tile in pixels; by default that of the net's input");
 
 namespace lungo::tool {
@@ -36,10 +36,10 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kSmallestTile = 16;
 
-std::vector<std::string> picture_files(const Arguments& arguments) {
+std::vector<std::string> image_files(const Arguments& arguments) {
   std::vector<std::string> files;
   for (const std::string& argument : arguments) {
-    require_path(argument, "picture");
+    require_path(argument, "image");
     if (!is_folder(argument)) {
       files.push_back(argument);
       continue;
@@ -47,12 +47,12 @@ std::vector<std::string> picture_files(const Arguments& arguments) {
     for (const std::string& name : names_in(argument)) {
       const std::string file = fs::path(argument) / name;
       if (is_folder(file)) log_info(fmt::format("Passing over the folder `{}`", visible(file)));
-      if (picture_format(first_bytes(file, 12)) != PictureFormat::kUnknown) files.push_back(file);
+      if (image_format(first_bytes(file, 12)) != ImageFormat::kUnknown) files.push_back(file);
     }
   }
   if (files.empty())
-    throw Error(fmt::format("there is no picture in {}", quoted_list(arguments)),
-                "name pictures, or the folder that holds them");
+    throw Error(fmt::format("there is no image in {}", quoted_list(arguments)),
+                "name images, or the folder that holds them");
   return files;
 }
 
@@ -61,13 +61,13 @@ std::vector<std::string> names_in_flag() {
                                              : read_class_names(FLAGS_labels);
 }
 
-class PictureRun {
+class ImageRun {
  public:
-  PictureRun(const TrainedModel& model, const NetState& state, NetRunner& runner, Arguments files)
+  ImageRun(const TrainedModel& model, const NetState& state, NetRunner& runner, Arguments files)
       : model_(model),
         state_(state),
         runner_(runner),
-        reader_(inputs_of(model.net, state), model.data(state), picture_options()),
+        reader_(inputs_of(model.net, state), model.data(state), image_options()),
         files_(std::move(files)),
         names_(FLAGS_labels.empty() ? reader_.data().class_names : names_in_flag()) {
     for (const std::string& file : files_) note_input(file);
@@ -76,14 +76,14 @@ class PictureRun {
 
   void run() {
     log_info(reader_.description());
-    Progress progress("Predicting", "pictures", std::ssize(files_));
-    Json pictures = Json::array();
+    Progress progress("Predicting", "images", std::ssize(files_));
+    Json images = Json::array();
     for (const std::string& file : files_) {
-      if (std::optional<Json> result = predict(file)) pictures.push_back(std::move(*result));
-      progress.update(std::ssize(pictures) + std::ssize(faults_));
+      if (std::optional<Json> result = predict(file)) images.push_back(std::move(*result));
+      progress.update(std::ssize(images) + std::ssize(faults_));
     }
-    if (pictures.empty()) throw Error(faults_);
-    const Json result = {{"pictures", std::move(pictures)}};
+    if (images.empty()) throw Error(faults_);
+    const Json result = {{"pictures", std::move(images)}};
     if (saves()) {
       write_file(results_path(), result.dump(1, ' ', false, Json::error_handler_t::replace) + "\n",
                  earlier_results());
@@ -97,7 +97,7 @@ class PictureRun {
     if (faults_.empty()) return;
     if (!saves()) throw Error(faults_);
     throw Error(faults_).with_note(
-        fmt::format("the other pictures' results are in `{}`", results_path()));
+        fmt::format("the other images' results are in `{}`", results_path()));
   }
 
  private:
@@ -105,27 +105,27 @@ class PictureRun {
   static std::string results_path() { return fs::path(FLAGS_out) / "predictions.json"; }
   static Replaces earlier_results() { return Replaces::output_marked("{\n \"pictures\": ["); }
 
-  PreparedPicture prepare(const std::string& file, const Picture& picture) const {
+  PreparedImage prepare(const std::string& file, const Image& image) const {
     try {
-      return reader_.prepare(picture);
+      return reader_.prepare(image);
     } catch (const Error& fault) {
       throw Error({cannot_use(fmt::format("`{}`", visible(file)), fault, "")});
     }
   }
 
   std::optional<Json> predict(const std::string& file) {
-    Picture picture;
+    Image image;
     try {
-      picture = reader_.read(file, memory_limit());
+      image = reader_.read(file, memory_limit());
     } catch (const Error& fault) {
       faults_.push_back(fault.diagnostics().front());
       return std::nullopt;
     }
-    const PreparedPicture prepared = prepare(file, picture);
+    const PreparedImage prepared = prepare(file, image);
     const Blobs blobs = runner_.run(prepared.inputs);
     const bool interprets = !flag_was_given("blobs");
     if (interprets && find_detections(blobs) != nullptr)
-      return detect(file, picture, detections_in(blobs, prepared.frame, size_of(picture)));
+      return detect(file, image, detections_in(blobs, prepared.frame, size_of(image)));
     if (tiles_are_wanted()) {
       throw UsageError("`--tile` is for detectors, and this net gives no detections",
                        "leave it out, and `--blobs` too");
@@ -165,7 +165,7 @@ class PictureRun {
     return classes;
   }
 
-  static augment::Size size_of(const Picture& picture) { return {picture.width, picture.height}; }
+  static augment::Size size_of(const Image& image) { return {image.width, image.height}; }
   static bool tiles_are_wanted() { return FLAGS_tile || flag_was_given("tile_size"); }
 
   std::vector<Detection> confident(std::vector<Detection> detections) {
@@ -176,26 +176,26 @@ class PictureRun {
     return detections;
   }
 
-  std::vector<Detection> with_tiles(const std::string& file, const Picture& picture,
+  std::vector<Detection> with_tiles(const std::string& file, const Image& image,
                                     std::vector<Detection> in_whole) {
     const std::optional<augment::Size> input = reader_.size();
     if (FLAGS_tile_size == 0 && !input)
-      throw UsageError("the net takes pictures of any size", "give `--tile_size`");
+      throw UsageError("the net takes images of any size", "give `--tile_size`");
     const int side = FLAGS_tile_size > 0 ? FLAGS_tile_size : std::max(input->width, input->height);
-    const std::vector<augment::Rectangle> tiles = tiles_of(size_of(picture), side);
+    const std::vector<augment::Rectangle> tiles = tiles_of(size_of(image), side);
     if (tiles.size() == 1) return in_whole;
-    TiledDetections all(size_of(picture), std::move(in_whole));
+    TiledDetections all(size_of(image), std::move(in_whole));
     for (const augment::Rectangle& tile : tiles) {
       const augment::Size size{tile.width, tile.height};
-      const PreparedPicture prepared = prepare(file, augment::resampled(picture, tile, size));
+      const PreparedImage prepared = prepare(file, augment::resampled(image, tile, size));
       all.add(tile, confident(detections_in(runner_.run(prepared.inputs), prepared.frame, size)));
     }
     return all.merged();
   }
 
-  Json detect(const std::string& file, const Picture& picture, std::vector<Detection> found) {
+  Json detect(const std::string& file, const Image& image, std::vector<Detection> found) {
     found = confident(std::move(found));
-    if (tiles_are_wanted()) found = with_tiles(file, picture, std::move(found));
+    if (tiles_are_wanted()) found = with_tiles(file, image, std::move(found));
     if (!report_) {
       const bool is_list = !FLAGS_labels.empty() && !FLAGS_labels.ends_with(".prototxt");
       if (is_list) names_ = with_background(std::move(names_));
@@ -209,14 +209,14 @@ class PictureRun {
       report_.emplace(names_, CocoIds(reader_.data().category_ids, database, files_));
     }
     const std::string copy = output_for(file, kDrawnSuffix);
-    if (picture.channels == 3 || !saves()) return report_->add(file, picture, found, copy);
+    if (image.channels == 3 || !saves()) return report_->add(file, image, found, copy);
     return report_->add(file, reader_.read_in_colour(file), found, copy);
   }
 
   const TrainedModel& model_;
   NetState state_;
   NetRunner& runner_;
-  PictureInput reader_;
+  ImageInput reader_;
   Arguments files_;
   std::vector<std::string> names_;
   FileNames outputs_;
@@ -227,7 +227,7 @@ class PictureRun {
 
 }  // namespace
 
-void check_picture_flags() {
+void check_image_flags() {
   if (FLAGS_top < 1) throw UsageError("`--top` must be 1 or more");
   if (!(FLAGS_threshold >= 0 && FLAGS_threshold <= 1))
     throw UsageError("`--threshold` must be from 0 to 1");
@@ -235,9 +235,9 @@ void check_picture_flags() {
     throw UsageError(fmt::format("`--tile_size` must be {} or more", kSmallestTile));
 }
 
-void predict_pictures(const TrainedModel& model, const NetState& state, NetRunner& runner,
-                      const Arguments& arguments) {
-  PictureRun(model, state, runner, picture_files(arguments)).run();
+void predict_images(const TrainedModel& model, const NetState& state, NetRunner& runner,
+                    const Arguments& arguments) {
+  ImageRun(model, state, runner, image_files(arguments)).run();
 }
 
 }  // namespace lungo::tool

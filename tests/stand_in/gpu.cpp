@@ -1,4 +1,4 @@
-#include "stand_in/card.hpp"
+#include "stand_in/gpu.hpp"
 
 #include <cstdio>
 #include <cstdlib>
@@ -14,7 +14,7 @@ void read_settings(const char* text, Settings& settings) {
       {"computes", &settings.computes},
       {"miscounted_sum", &settings.miscounted_sum},
       {"driver", &settings.driver},
-      {"cards", &settings.cards},
+      {"cards", &settings.gpus},
       {"cudnn_start_status", &settings.cudnn_start_status},
       {"failing_convolutions", &settings.failing_convolutions},
       {"convolution_status", &settings.convolution_status},
@@ -26,52 +26,52 @@ void read_settings(const char* text, Settings& settings) {
   }
 }
 
-std::recursive_mutex& card_mutex() {
+std::recursive_mutex& gpu_mutex() {
   static auto* mutex = new std::recursive_mutex;
   return *mutex;
 }
 
 // Never destroyed, since other libraries may call it while the process ends.
-Card& the_card() {
-  static auto* card = new Card;
-  return *card;
+Gpu& the_gpu() {
+  static auto* gpu = new Gpu;
+  return *gpu;
 }
 
 }  // namespace
 
-Card::Card() {
+Gpu::Gpu() {
   if (const char* text = std::getenv("STAND_IN_CARD")) read_settings(text, controls.settings);
 }
 
-LockedCard::LockedCard() : lock_(card_mutex()), card_(the_card()) {}
+LockedGpu::LockedGpu() : lock_(gpu_mutex()), gpu_(the_gpu()) {}
 
-bool Card::expect(bool holds, const std::string& rule) {
+bool Gpu::expect(bool holds, const std::string& rule) {
   if (!holds) {
     ++controls.counts.violations;
-    std::fprintf(stderr, "stand-in card: %s\n", rule.c_str());
+    std::fprintf(stderr, "stand-in GPU: %s\n", rule.c_str());
   }
   return holds;
 }
 
-cudaStream_t Card::create_stream() {
+cudaStream_t Gpu::create_stream() {
   auto created = std::make_shared<Stream>();
   auto* handle = reinterpret_cast<cudaStream_t>(created.get());
   streams_[handle] = std::move(created);
   return handle;
 }
 
-void Card::destroy_stream(cudaStream_t handle) {
+void Gpu::destroy_stream(cudaStream_t handle) {
   if (const auto found = stream(handle)) reach({found, found->queued()});
   streams_.erase(handle);
 }
 
-std::shared_ptr<Stream> Card::stream(cudaStream_t handle) {
+std::shared_ptr<Stream> Gpu::stream(cudaStream_t handle) {
   const auto found = streams_.find(handle);
   return expect(found != streams_.end(), "work must name one of our streams") ? found->second
                                                                               : nullptr;
 }
 
-cudaError_t Card::queue(cudaStream_t handle, std::function<void()> work) {
+cudaError_t Gpu::queue(cudaStream_t handle, std::function<void()> work) {
   const auto found = stream(handle);
   if (!found) return cudaErrorInvalidResourceHandle;
   if (fault == cudaSuccess && controls.settings.computes != 0)
@@ -79,11 +79,11 @@ cudaError_t Card::queue(cudaStream_t handle, std::function<void()> work) {
   return fault;
 }
 
-cudaError_t Card::queue_wait(cudaStream_t handle, const Mark& mark) {
+cudaError_t Gpu::queue_wait(cudaStream_t handle, const Mark& mark) {
   return queue(handle, [this, mark] { run_until(mark); });
 }
 
-void Card::run_until(const Mark& mark) {
+void Gpu::run_until(const Mark& mark) {
   while (mark.stream && mark.stream->finished < mark.position) {
     const std::function<void()> work = std::move(mark.stream->waiting.front());
     mark.stream->waiting.pop_front();
@@ -92,7 +92,7 @@ void Card::run_until(const Mark& mark) {
   }
 }
 
-cudaError_t Card::reach(const Mark& mark) {
+cudaError_t Gpu::reach(const Mark& mark) {
   if (mark.stream && mark.stream->finished < mark.position) {
     memory.open();
     run_until(mark);
@@ -101,7 +101,7 @@ cudaError_t Card::reach(const Mark& mark) {
   return fault;
 }
 
-cudaError_t Card::finish_all() {
+cudaError_t Gpu::finish_all() {
   for (const auto& entry : streams_) reach({entry.second, entry.second->queued()});
   return fault;
 }
@@ -109,5 +109,5 @@ cudaError_t Card::finish_all() {
 }  // namespace stand_in
 
 stand_in::Controls* stand_in_controls() {
-  return &stand_in::LockedCard()->controls;
+  return &stand_in::LockedGpu()->controls;
 }

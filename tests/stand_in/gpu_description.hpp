@@ -1,4 +1,4 @@
-// Real cards as cuDNN takes them when there is no driver to ask.
+// Real GPUs as cuDNN takes them when there is no driver to ask.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,6 @@
 namespace stand_in {
 
 /// Roughly a T4, an H100 or an RTX 5090, for architecture 75, 90 or 120.
-std::string describe_card(std::int64_t architecture);
+std::string describe_gpu(std::int64_t architecture);
 
 }  // namespace stand_in

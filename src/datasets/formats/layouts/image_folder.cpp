@@ -1,4 +1,4 @@
-#include "datasets/formats/layouts/picture_folder.hpp"
+#include "datasets/formats/layouts/image_folder.hpp"
 
 #include <fmt/core.h>
 
@@ -11,7 +11,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "data/file_tree.hpp"
-#include "data/picture_files.hpp"
+#include "data/image_files.hpp"
 #include "datasets/formats/layouts/pairing.hpp"
 #include "datasets/splits/split_names.hpp"
 
@@ -100,10 +100,10 @@ class FileFinder {
     if (name.find_first_not_of("0123456789abcdef") == 8 && name[8] == '-' &&
         is_present(path.parent_path() / name.substr(9)))
       return path.parent_path() / name.substr(9);
-    if (has_picture_extension(name) || !is_folder(path.parent_path())) return std::nullopt;
+    if (has_image_extension(name) || !is_folder(path.parent_path())) return std::nullopt;
     const auto [stems, is_new] = by_folder_.try_emplace(path.parent_path());
     for (const std::string& file : is_new ? names_in(path.parent_path()) : Names{}) {
-      if (has_picture_extension(file)) stems->second.emplace(fs::path(file).stem(), file);
+      if (has_image_extension(file)) stems->second.emplace(fs::path(file).stem(), file);
     }
     if (stems->second.count(name) != 1) return std::nullopt;
     return path.parent_path() / stems->second.find(name)->second;
@@ -129,7 +129,7 @@ class FolderSearch {
       sample_.push_back(names[i]);
   }
 
-  // The first that has most of the pictures, or else the one that has the most.
+  // The first that has most of the images, or else the one that has the most.
   Fit best_of(const std::vector<Tier>& tiers) {
     Fit best;
     for (std::size_t cut = 0; is_worth_trying(cut); ++cut) {
@@ -153,7 +153,7 @@ class FolderSearch {
       if (without_first_folders(owner, 0) == without_first_folders(name, 0)) continue;
       throw Error(fmt::format("`{}` and `{}` of `{}` would both be `{}`", visible(owner),
                               visible(name), listing_, visible(paths.back())),
-                  "give the pictures the paths that the file has for them");
+                  "give the images the paths that the file has for them");
     }
     return paths;
   }
@@ -177,11 +177,10 @@ class FolderSearch {
     }
     std::ranges::stable_sort(fits, std::greater(), &Fit::found);
     if (fits.size() > 1 && fits[1].found > 0 && fits[1].found == fits[0].found &&
-        read_picture_file(fits[0].first_file) != read_picture_file(fits[1].first_file)) {
-      throw Error(
-          fmt::format("the pictures of `{}` may be those in `{}` or those in `{}`", listing_,
-                      visible(fits[0].folder.string()), visible(fits[1].folder.string())),
-          "pass `--root` as the right one");
+        read_image_file(fits[0].first_file) != read_image_file(fits[1].first_file)) {
+      throw Error(fmt::format("the images of `{}` may be those in `{}` or those in `{}`", listing_,
+                              visible(fits[0].folder.string()), visible(fits[1].folder.string())),
+                  "pass `--root` as the right one");
     }
     return fits.empty() ? Fit{} : fits[0];
   }
@@ -203,17 +202,17 @@ std::string without_first_folders(const std::string& path, std::size_t count) {
   return rest;
 }
 
-LocatedPictures locate_pictures(const Names& names, const std::string& listing,
-                                const std::string& split, const std::string& root, Names& notes) {
+LocatedImages locate_images(const Names& names, const std::string& listing,
+                            const std::string& split, const std::string& root, Names& notes) {
   if (!root.empty()) require_path(root, "root folder");
   FolderSearch search(names, listing);
   const Fit fit = search.best_of(likely_folders(listing, split, root));
   if (fit.found == 0) {
-    throw Error(fmt::format("cannot find the pictures of `{}`, such as `{}`", listing,
+    throw Error(fmt::format("cannot find the images of `{}`, such as `{}`", listing,
                             visible(names.front())),
                 "pass `--root` as the folder that their paths start from");
   }
-  LocatedPictures located{search.paths_under(fit), names, fit.is_of_other_split};
+  LocatedImages located{search.paths_under(fit), names, fit.is_of_other_split};
   if (fit.cut > 0 || fit.is_of_other_split) {
     notes.push_back(fmt::format("`{}` names `{}`, which does not exist; taking `{}`, and so on",
                                 visible(listing), visible(names[0]), visible(located.paths[0])));

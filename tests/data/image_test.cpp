@@ -1,4 +1,4 @@
-#include "data/picture.hpp"
+#include "data/image.hpp"
 
 #include <array>
 #include <cstdio>
@@ -46,15 +46,15 @@ std::string tiff(int width, int height, int samples, int orientation, const std:
   return bytes + pixels;
 }
 
-std::array<double, 3> mean_rgb(const Picture& picture, int width, int height) {
+std::array<double, 3> mean_rgb(const Image& image, int width, int height) {
   std::array<double, 3> mean{};
   for (int y = 0; y < height; ++y) {
-    for (int x = 0; x < 3 * width; ++x) mean[2 - x % 3] += 1.0 * picture.row(y)[x] / width / height;
+    for (int x = 0; x < 3 * width; ++x) mean[2 - x % 3] += 1.0 * image.row(y)[x] / width / height;
   }
   return mean;
 }
 
-TEST(Picture, OddFilesGiveTheExpectedPixels) {
+TEST(Image, OddFilesGiveTheExpectedPixels) {
   LUNGO_NEEDS_SHARED();
   std::istringstream table(contents(shared_path("data/wild/EXPECTED.tsv")));
   int rows = 0;
@@ -71,42 +71,42 @@ TEST(Picture, OddFilesGiveTheExpectedPixels) {
                     &height, mean.data(), &mean[1], &mean[2], &mean[3], &mean[4], &mean[5]),
         8);
     const std::string file = contents(shared_path("data/wild/" + row.substr(0, row.find('\t'))));
-    const DecodedPicture decoded = decode_picture(file, 3);
-    ASSERT_EQ(std::pair(decoded.picture.width, decoded.picture.height), std::pair(width, height));
+    const DecodedImage decoded = decode_image(file, 3);
+    ASSERT_EQ(std::pair(decoded.image.width, decoded.image.height), std::pair(width, height));
     for (int c = 0; c < 3; ++c) {
-      EXPECT_NEAR(mean_rgb(decoded.picture, width, height)[c], mean[c], 0.2);
-      EXPECT_NEAR(mean_rgb(decoded.picture, width / 2, height / 2)[c], mean[3 + c], 0.2);
+      EXPECT_NEAR(mean_rgb(decoded.image, width, height)[c], mean[c], 0.2);
+      EXPECT_NEAR(mean_rgb(decoded.image, width / 2, height / 2)[c], mean[3 + c], 0.2);
     }
-    EXPECT_EQ(decode_picture(file).picture.channels, row.starts_with("images/grey") ? 1 : 3);
-    EXPECT_EQ(decode_picture(file, 1).picture.pixels.size(), width * height);
+    EXPECT_EQ(decode_image(file).image.channels, row.starts_with("images/grey") ? 1 : 3);
+    EXPECT_EQ(decode_image(file, 1).image.pixels.size(), width * height);
     EXPECT_EQ(decoded.had_alpha,
               row.starts_with("images/alpha") || row.starts_with("images/palette.png"));
-    EXPECT_TRUE(mentions(error_of([&] { decode_picture(file.substr(0, file.size() * 9 / 10)); }),
+    EXPECT_TRUE(mentions(error_of([&] { decode_image(file.substr(0, file.size() * 9 / 10)); }),
                          {"truncated"}));
   }
   EXPECT_EQ(rows, 10);
 }
 
-TEST(Picture, EveryOrientationEndsUpright) {
+TEST(Image, EveryOrientationEndsUpright) {
   const std::vector<Bytes> expected = {{1, 2, 3, 4, 5, 6}, {3, 2, 1, 6, 5, 4}, {6, 5, 4, 3, 2, 1},
                                        {4, 5, 6, 1, 2, 3}, {1, 4, 2, 5, 3, 6}, {4, 1, 5, 2, 6, 3},
                                        {6, 3, 5, 2, 4, 1}, {3, 6, 2, 5, 1, 4}};
   const std::string jpeg = encode_jpeg(noise(16, 8, 3));
   for (int orientation = 1; orientation <= 8; ++orientation) {
-    const Picture picture = decode_picture(tiff(3, 2, 1, orientation, "\1\2\3\4\5\6")).picture;
-    EXPECT_EQ(picture.pixels, expected[orientation - 1]) << orientation;
-    EXPECT_EQ(picture.width, orientation > 4 ? 2 : 3);
+    const Image image = decode_image(tiff(3, 2, 1, orientation, "\1\2\3\4\5\6")).image;
+    EXPECT_EQ(image.pixels, expected[orientation - 1]) << orientation;
+    EXPECT_EQ(image.width, orientation > 4 ? 2 : 3);
 
     const std::string exif =
         "Exif\0\0"s + tiff_directory({{274, orientation}}, orientation % 2 == 0);
     const std::string tagged =
         "\xFF\xD8\xFF\xE1" + integer_bytes(exif.size() + 2, 2, true) + exif + jpeg.substr(2);
-    EXPECT_EQ(decode_picture(tagged).picture.pixels,
-              upright(decode_picture(jpeg).picture, orientation).pixels);
+    EXPECT_EQ(decode_image(tagged).image.pixels,
+              upright(decode_image(jpeg).image, orientation).pixels);
   }
 }
 
-TEST(Picture, BitmapsAndTiffsOfEachKind) {
+TEST(Image, BitmapsAndTiffsOfEachKind) {
   const std::string palette = "\1\2\3\0\4\5\6\0"s;
   const std::string masks =
       integer_bytes(0xF800, 4) + integer_bytes(0x7E0, 4) + integer_bytes(31, 4);
@@ -127,12 +127,12 @@ TEST(Picture, BitmapsAndTiffsOfEachKind) {
       {tiff(1, 1, 3, 1, "\1\2\3"), {3, 2, 1}},
       {tiff(1, 1, 4, 1, "\x64\x65\x66\x01"), {102, 101, 100}},
   };
-  for (const auto& [file, pixels] : cases) EXPECT_EQ(decode_picture(file).picture.pixels, pixels);
+  for (const auto& [file, pixels] : cases) EXPECT_EQ(decode_image(file).image.pixels, pixels);
 }
 
 enum class Scans { kOne, kWithRestarts, kOneForEachChannel, kProgressive };
 
-std::string jpeg_in_scans(Picture picture, Scans scans) {
+std::string jpeg_in_scans(Image image, Scans scans) {
   jpeg_error_mgr errors{};
   jpeg_compress_struct state{.err = jpeg_std_error(&errors)};
   jpeg_create_compress(&state);
@@ -140,8 +140,8 @@ std::string jpeg_in_scans(Picture picture, Scans scans) {
   auto* start = reinterpret_cast<unsigned char*>(bytes.data());
   auto size = bytes.size();
   jpeg_mem_dest(&state, &start, &size);
-  state.image_width = picture.width;
-  state.image_height = picture.height;
+  state.image_width = image.width;
+  state.image_height = image.height;
   state.input_components = 3;
   state.in_color_space = JCS_RGB;
   jpeg_set_defaults(&state);
@@ -153,8 +153,8 @@ std::string jpeg_in_scans(Picture picture, Scans scans) {
     state.num_scans = 3;
   }
   jpeg_start_compress(&state, TRUE);
-  for (int y = 0; y < picture.height; ++y) {
-    JSAMPROW row = picture.row(y);
+  for (int y = 0; y < image.height; ++y) {
+    JSAMPROW row = image.row(y);
     jpeg_write_scanlines(&state, &row, 1);
   }
   jpeg_finish_compress(&state);
@@ -162,40 +162,40 @@ std::string jpeg_in_scans(Picture picture, Scans scans) {
   return bytes.substr(0, size);
 }
 
-TEST(Picture, AJpegMayLackItsEndMarkerButNothingElse) {
+TEST(Image, AJpegMayLackItsEndMarkerButNothingElse) {
   for (const Scans scans :
        {Scans::kOne, Scans::kWithRestarts, Scans::kOneForEachChannel, Scans::kProgressive}) {
     SCOPED_TRACE(static_cast<int>(scans));
     const std::string file = jpeg_in_scans(noise(40, 24, 3), scans);
     for (const int lost : {1, 2}) {
-      EXPECT_EQ(decode_picture(file.substr(0, file.size() - lost)).picture.pixels,
-                decode_picture(file).picture.pixels);
+      EXPECT_EQ(decode_image(file.substr(0, file.size() - lost)).image.pixels,
+                decode_image(file).image.pixels);
     }
     for (std::size_t size = 3; size < file.size() - 2; ++size) {
-      ASSERT_TRUE(mentions(error_of([&] { decode_picture(file.substr(0, size)); }), {"truncated"}))
+      ASSERT_TRUE(mentions(error_of([&] { decode_image(file.substr(0, size)); }), {"truncated"}))
           << size;
     }
   }
 }
 
-TEST(Picture, EncodersRoundTrip) {
+TEST(Image, EncodersRoundTrip) {
   for (const int channels : {1, 3}) {
-    const Picture picture = resized(noise(4, 3, channels), 301, 203);
-    EXPECT_EQ(decode_picture(encode_png(picture)).picture.pixels, picture.pixels);
-    EXPECT_EQ(picture_from_planes(planes_of(picture), 301, 203, channels).pixels, picture.pixels);
-    const Bytes lossy = decode_picture(encode_jpeg(picture)).picture.pixels;
-    ASSERT_EQ(lossy.size(), picture.pixels.size());
-    for (std::size_t i = 0; i < lossy.size(); ++i) ASSERT_NEAR(lossy[i], picture.pixels[i], 8);
+    const Image image = resized(noise(4, 3, channels), 301, 203);
+    EXPECT_EQ(decode_image(encode_png(image)).image.pixels, image.pixels);
+    EXPECT_EQ(image_from_planes(planes_of(image), 301, 203, channels).pixels, image.pixels);
+    const Bytes lossy = decode_image(encode_jpeg(image)).image.pixels;
+    ASSERT_EQ(lossy.size(), image.pixels.size());
+    for (std::size_t i = 0; i < lossy.size(); ++i) ASSERT_NEAR(lossy[i], image.pixels[i], 8);
   }
 }
 
-TEST(Picture, ResizeIsBilinearBetweenPixelCentres) {
-  Picture picture(2, 1, 1);
-  picture.pixels = {0, 200};
-  EXPECT_EQ(resized(picture, 4, 1).pixels, (Bytes{0, 50, 150, 200}));
+TEST(Image, ResizeIsBilinearBetweenPixelCentres) {
+  Image image(2, 1, 1);
+  image.pixels = {0, 200};
+  EXPECT_EQ(resized(image, 4, 1).pixels, (Bytes{0, 50, 150, 200}));
 }
 
-TEST(Picture, BadFilesAreNamedForWhatTheyAre) {
+TEST(Image, BadFilesAreNamedForWhatTheyAre) {
   std::string huge_jpeg = encode_jpeg(noise(8, 8, 3));
   huge_jpeg.replace(huge_jpeg.find("\xFF\xC0") + 5, 4, "\xEA\x60\xEA\x60");
   const std::vector<std::pair<std::string, std::string>> cases = {
@@ -211,11 +211,11 @@ TEST(Picture, BadFilesAreNamedForWhatTheyAre) {
       {tiff(3, 2, 1, 1, "123456").substr(0, 259), "not a readable TIFF"},
   };
   for (const auto& entry : cases) {
-    EXPECT_TRUE(mentions(error_of([&] { decode_picture(entry.first); }), {entry.second}));
+    EXPECT_TRUE(mentions(error_of([&] { decode_image(entry.first); }), {entry.second}));
   }
 }
 
-TEST(Picture, DamageGivesAnErrorOrAWholePicture) {
+TEST(Image, DamageGivesAnErrorOrAWholeImage) {
   const std::vector<std::string> files = {
       encode_jpeg(noise(9, 7, 3)), encode_png(noise(9, 7, 3)),
       tiff(3, 2, 3, 6, std::string(18, 'x')),
@@ -226,8 +226,8 @@ TEST(Picture, DamageGivesAnErrorOrAWholePicture) {
     std::string file = files[trial % files.size()];
     file[random.below(0, static_cast<Index>(file.size()))] ^= static_cast<char>(1 << trial / 4 % 8);
     try {
-      const Picture picture = decode_picture(file, 3).picture;
-      EXPECT_EQ(picture.pixels.size(), Index{3} * picture.width * picture.height);
+      const Image image = decode_image(file, 3).image;
+      EXPECT_EQ(image.pixels.size(), Index{3} * image.width * image.height);
     } catch (const Error&) {
       ++errors;
     }

@@ -1,4 +1,4 @@
-#include "layers/detection/picture_sizes.hpp"
+#include "layers/detection/image_sizes.hpp"
 
 #include <charconv>
 
@@ -23,11 +23,11 @@ float take_last_number(std::string_view& text) {
 
 }  // namespace
 
-PictureSizes::PictureSizes(const Params& params) {
+ImageSizes::ImageSizes(const Params& params) {
   const std::string path = params.path("name_size_file");
   require_path(path, "file of names and sizes", params.where("name_size_file"));
   const auto file = read_text_file(path, "file of names and sizes", kMostBytes);
-  const char* form = "write a line such as `000001 375 500` for each picture, in the data's order";
+  const char* form = "write a line such as `000001 375 500` for each image, in the data's order";
   for (const Line& line : filled_lines(file->text)) {
     std::string_view rest = line.text;
     const float width = take_last_number(rest);
@@ -35,9 +35,9 @@ PictureSizes::PictureSizes(const Params& params) {
     if (rest.empty() || height < 1 || width < 1) {
       throw Error(Location{file, line.number}, "this is not a name, a height and a width", form);
     }
-    pictures_.push_back({std::string(rest), height, width});
+    images_.push_back({std::string(rest), height, width});
   }
-  if (pictures_.empty()) throw Error(Location{file}, "the file lists no picture", form);
+  if (images_.empty()) throw Error(Location{file}, "the file lists no image", form);
 
   const Params resize = params.child("resize_param");
   const auto number = [&](const char* field) {
@@ -52,13 +52,13 @@ PictureSizes::PictureSizes(const Params& params) {
   }
 }
 
-Box PictureSizes::in_pixels(Index picture, const Box& box) const {
-  const float height = pictures_[picture].height;
-  const float width = pictures_[picture].width;
+Box ImageSizes::in_pixels(Index image, const Box& box) const {
+  const float height = images_[image].height;
+  const float width = images_[image].width;
   if (height_scale_ > 0 && width_scale_ > 0) {
     return box.scaled(width_scale_, height_scale_).clipped(width, height);
   }
-  // The input, in the picture's pixels.
+  // The input, in the image's pixels.
   const float across = std::max(width, height * padded_aspect_);
   const float down = padded_aspect_ > 0 ? across / padded_aspect_ : height;
   return box.scaled(across, down)

@@ -1,4 +1,4 @@
-#include "layers/detection/truth_rows.hpp"
+#include "layers/detection/ground_truth_rows.hpp"
 
 #include <fmt/core.h>
 
@@ -13,9 +13,9 @@ void require_rows(const Shape& shape, int input, int values, const char* what) {
               "check the order of its bottoms; labelled boxes come from an AnnotatedData layer");
 }
 
-void check_truths(std::span<const TruthRow> rows, int input, const LabelRange& range) {
+void check_truths(std::span<const GroundTruthRow> rows, int input, const LabelRange& range) {
   constexpr float kMostImages = 1 << 24;
-  for (const TruthRow& row : rows) {
+  for (const GroundTruthRow& row : rows) {
     if (row.is_placeholder()) continue;
     if (!(row.image < kMostImages)) {
       throw Error(fmt::format("a labelled box belongs to image {}", row.image),

@@ -1,4 +1,4 @@
-#include "predict/picture_input.hpp"
+#include "predict/image_input.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -13,13 +13,13 @@
 #include "base/units.hpp"
 #include "data/datum.hpp"
 #include "data/faults.hpp"
-#include "data/picture_files.hpp"
 #include "data/feeds/transform_options.hpp"
+#include "data/image_files.hpp"
 
 namespace lungo {
 namespace {
 
-// A deploy file does not say how its pictures were cropped, so a mean picture counts by channel.
+// A deploy file does not say how its images were cropped, so a mean image counts by channel.
 std::vector<float> channel_means(const std::string& path) {
   const StoredBlob mean = read_blob(path);
   if (mean.values.empty())
@@ -31,14 +31,14 @@ std::vector<float> channel_means(const std::string& path) {
   return {sums.begin(), sums.end()};
 }
 
-// The picture as it is decoded and turned upright, the copy that is resized, and the one that is
+// The image as it is decoded and turned upright, the copy that is resized, and the one that is
 // drawn on; or in their place what a progressive JPEG's decoder holds.
 constexpr Index kBytesForPixel = 12;
 constexpr Index kBytesForPixelInFloats = 12;  // More, for a net that takes it at its own size.
 
 template <class Decode>
-DecodedPicture decode_file(const std::string& path, Decode decode) {
-  const PictureFiles file({{path, path}});
+DecodedImage decode_file(const std::string& path, Decode decode) {
+  const ImageFiles file({{path, path}});
   try {
     return decode(file.read(0).bytes);
   } catch (const Error& fault) {
@@ -47,11 +47,11 @@ DecodedPicture decode_file(const std::string& path, Decode decode) {
   }
 }
 
-void warn_of_depth(const std::string& path, const DecodedPicture& decoded,
+void warn_of_depth(const std::string& path, const DecodedImage& decoded,
                    const std::optional<PixelRange>& range) {
   if (decoded.by_own_range) {
     log_warning_once(
-        {"the model has no pixel range, so each picture of more than 8 bits is stretched over its "
+        {"the model has no pixel range, so each image of more than 8 bits is stretched over its "
          "own values",
          {},
          {},
@@ -70,29 +70,28 @@ void warn_of_depth(const std::string& path, const DecodedPicture& decoded,
 
 }  // namespace
 
-PictureInput::PictureInput(const std::vector<NetInput>& inputs, DataDescription data,
-                           const PictureOptions& options)
+ImageInput::ImageInput(const std::vector<NetInput>& inputs, DataDescription data,
+                       const ImageOptions& options)
     : data_(std::move(data)) {
   const auto holds_info = [](const NetInput& input) { return input.holds_info; };
   const auto info = std::find_if(inputs.begin(), inputs.end(), holds_info);
   if (info != inputs.end()) info_blob_ = info->name;
   if (inputs.size() != (info_blob_.empty() ? 1U : 2U) || std::ranges::all_of(inputs, holds_info)) {
-    throw Error(fmt::format("the net has {} inputs, and a picture fills one", inputs.size()),
+    throw Error(fmt::format("the net has {} inputs, and an image fills one", inputs.size()),
                 "give one .npy for each input");
   }
   const NetInput& input = *std::find_if_not(inputs.begin(), inputs.end(), holds_info);
-  pictures_blob_ = input.name;
-  if (input.picture_layer) {
-    const bool annotated = input.picture_layer->get<std::string>("type") == "AnnotatedData";
-    annotated ? follow_annotated_data(*input.picture_layer)
-              : follow_data_layer(*input.picture_layer);
+  images_blob_ = input.name;
+  if (input.image_layer) {
+    const bool annotated = input.image_layer->get<std::string>("type") == "AnnotatedData";
+    annotated ? follow_annotated_data(*input.image_layer) : follow_data_layer(*input.image_layer);
   } else if (input.shape && input.shape->rank() == 4 &&
              ((*input.shape)[1] == 1 || (*input.shape)[1] == 3)) {
     channels_ = static_cast<int>((*input.shape)[1]);
     resize_to(input.shape->slice(2));
   } else {
     throw Error(
-        fmt::format("input `{}` does not take pictures, which have 1 or 3 channels", input.name),
+        fmt::format("input `{}` does not take images, which have 1 or 3 channels", input.name),
         "give it an array, as a .npy file");
   }
 
@@ -110,20 +109,20 @@ PictureInput::PictureInput(const std::vector<NetInput>& inputs, DataDescription 
         options.mean_file.empty() ? options.mean_values : channel_means(options.mean_file);
   }
   transformer_.emplace(transform_);
-  if (channels_ == 0) channels_ = transformer_->picture_channels();
+  if (channels_ == 0) channels_ = transformer_->image_channels();
   if (options.size) resize_to(*options.size);
   if (geometry_.resizes.empty() && transform_.crop_size > 0)
     resize_to({transform_.crop_size, transform_.crop_size});
 }
 
-void PictureInput::resize_to(const Shape& size) {
+void ImageInput::resize_to(const Shape& size) {
   if (geometry_.resizes.empty())
     geometry_.resizes = {{.interpolations = {augment::Resize::Interpolation::kLinear}}};
   geometry_.resizes[0].height = static_cast<int>(size[0]);
   geometry_.resizes[0].width = static_cast<int>(size[1]);
 }
 
-void PictureInput::follow_data_layer(const Params& layer) {
+void ImageInput::follow_data_layer(const Params& layer) {
   transform_ = transform_of({layer, Phase::kTest, 0, 1});
   transform_.mirror = false;
   if (layer.has("image_data_param")) {
@@ -143,19 +142,19 @@ void PictureInput::follow_data_layer(const Params& layer) {
   resize_to(data_.stored_shape.slice(1));
 }
 
-void PictureInput::follow_annotated_data(const Params& layer) {
+void ImageInput::follow_annotated_data(const Params& layer) {
   transform_ = normalization_of({layer, Phase::kTest, 0, 1});
   geometry_ = augment::options_of(layer, false).steady();
-  channels_ = Transformer(transform_).picture_channels();
+  channels_ = Transformer(transform_).image_channels();
   if (channels_ == 0) channels_ = data_.stored_shape == Shape{1} ? 1 : 3;
 }
 
-std::optional<augment::Size> PictureInput::size() const {
+std::optional<augment::Size> ImageInput::size() const {
   if (geometry_.resizes.empty()) return std::nullopt;
   return augment::Size{geometry_.resizes[0].width, geometry_.resizes[0].height};
 }
 
-std::string PictureInput::description() const {
+std::string ImageInput::description() const {
   const auto listed = [](const std::vector<float>& values) {
     return fmt::format("{}", fmt::join(values, ","));
   };
@@ -168,57 +167,56 @@ std::string PictureInput::description() const {
   std::string crop = transform_.crop_size > 0 ? std::to_string(transform_.crop_size) : "none";
   if (geometry_.crop_height > 0)
     crop = fmt::format("{}x{}", geometry_.crop_width, geometry_.crop_height);
-  std::string mean = transform_.mean_file.empty() ? "0" : "picture";
+  std::string mean = transform_.mean_file.empty() ? "0" : "image";
   if (!transform_.mean_values.empty()) mean = listed(transform_.mean_values);
   std::string depth;
   if (const auto& range = data_.pixel_range)
     depth = fmt::format("with more than 8 bits, {} to {} become 0 to 255; ", range->black,
                         range->white);
   return fmt::format(
-      "Pictures: {}size {}, crop {}, {}, mean {}, scale {}{}", depth, resizing, crop,
+      "Images: {}size {}, crop {}, {}, mean {}, scale {}{}", depth, resizing, crop,
       channels_ == 1 ? "grey" : (transform_.rgb ? "RGB" : "BGR"), mean, transform_.scale,
       transform_.deviations.empty() ? "" : ", deviation " + listed(transform_.deviations));
 }
 
-PreparedPicture PictureInput::prepare(Picture picture) const {
+PreparedImage ImageInput::prepare(Image image) const {
   const augment::Augmenter augmenter(geometry_);
-  augment::Scene scene{std::move(picture)};
+  augment::Scene scene{std::move(image)};
   scene.source = scene.size();
   const augment::Canvas canvas = augmenter.canvas_for(scene.size(), augmenter.choose_resize({}));
   scene = augmenter.apply(std::move(scene), canvas, {});
 
-  const Shape shape{scene.picture.channels, scene.picture.height, scene.picture.width};
+  const Shape shape{scene.image.channels, scene.image.height, scene.image.width};
   Array input{Shape{1}.append(transformer_->output_shape(shape))};
   input.values.resize(input.shape.count());
   if (transform_.crop_size > 0) {
-    transformer_->apply(raw_datum(scene.picture, 0), {}, input.values.data());
+    transformer_->apply(raw_datum(scene.image, 0), {}, input.values.data());
   } else {
-    transformer_->apply(scene.picture, scene.content.width, scene.content.height,
+    transformer_->apply(scene.image, scene.content.width, scene.content.height,
                         input.values.data());
   }
-  PreparedPicture prepared{.frame = scene.frame};
-  prepared.inputs[pictures_blob_] = std::move(input);
+  PreparedImage prepared{.frame = scene.frame};
+  prepared.inputs[images_blob_] = std::move(input);
   const std::array info = scene.info();
   if (!info_blob_.empty()) prepared.inputs[info_blob_] = {{1, 3}, {info.begin(), info.end()}};
   return prepared;
 }
 
-Picture PictureInput::read(const std::string& path, std::optional<Index> memory_limit) const {
+Image ImageInput::read(const std::string& path, std::optional<Index> memory_limit) const {
   const Index room = room_beside_file(path, memory_limit);
-  DecodedPicture decoded =
+  DecodedImage decoded =
       decode(path, channels_, room / (kBytesForPixel + (size() ? 0 : kBytesForPixelInFloats)));
   warn_of_depth(path, decoded, data_.pixel_range);
-  return std::move(decoded.picture);
+  return std::move(decoded.image);
 }
 
-Picture PictureInput::read_in_colour(const std::string& path) const {
-  return decode(path, 3, kMaxPicturePixels).picture;
+Image ImageInput::read_in_colour(const std::string& path) const {
+  return decode(path, 3, kMaxImagePixels).image;
 }
 
-DecodedPicture PictureInput::decode(const std::string& path, int channels,
-                                    Index most_pixels) const {
+DecodedImage ImageInput::decode(const std::string& path, int channels, Index most_pixels) const {
   return decode_file(path, [&](std::string_view bytes) {
-    return data_.pixel_range ? decode_picture(bytes, channels, most_pixels, data_.pixel_range)
+    return data_.pixel_range ? decode_image(bytes, channels, most_pixels, data_.pixel_range)
                              : decode_keeping_contrast(bytes, channels, most_pixels);
   });
 }
@@ -235,9 +233,9 @@ Index room_beside_file(const std::string& path, std::optional<Index> memory_limi
               "give a smaller file, or raise `--memory_limit`");
 }
 
-Picture read_picture(const std::string& path, int channels) {
-  return decode_file(path, [&](std::string_view bytes) { return decode_picture(bytes, channels); })
-      .picture;
+Image read_image(const std::string& path, int channels) {
+  return decode_file(path, [&](std::string_view bytes) { return decode_image(bytes, channels); })
+      .image;
 }
 
 }  // namespace lungo

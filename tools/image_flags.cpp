@@ -1,4 +1,4 @@
-#include "picture_flags.hpp"
+#include "image_flags.hpp"
 
 #include <fmt/core.h>
 
@@ -6,18 +6,18 @@
 
 #include "base/number.hpp"
 #include "base/text.hpp"
-#include "data/picture.hpp"
+#include "data/image.hpp"
 #include "verb.hpp"
 
 DEFINE_string(
     labels, "",
     "To convert, MNIST's file of labels; to predict or import, a class name on each line");
-DEFINE_string(resize, "", "Resize every picture, as WxH");
+DEFINE_string(resize, "", "Resize every image, as WxH");
 DEFINE_string(mean, "", "What to take off each channel, as 104,117,123, or a .binaryproto");
 DEFINE_double(scale, 1, "What to multiply by after that");
 DEFINE_bool(rgb, false, "Give the net red first, and not blue as Caffe does");
 DEFINE_string(pixel_range, "",
-              "In pictures of more than 8 bits, the values that become 0 and 255, as 0,4095");
+              "In images of more than 8 bits, the values that become 0 and 255, as 0,4095");
 
 namespace lungo::tool {
 
@@ -30,10 +30,10 @@ std::optional<Shape> resize_flag() {
   const Index height = cross == std::string_view::npos
                            ? width
                            : parse_number<int>(text.substr(cross + 1)).value_or(0);
-  if (width <= 0 || height <= 0 || width * height > kMaxPicturePixels) {
+  if (width <= 0 || height <= 0 || width * height > kMaxImagePixels) {
     throw UsageError(
         fmt::format("`--resize` takes a width and a height, not `{}`", text),
-        fmt::format("write it as `--resize=256x256`, with at most {} pixels", kMaxPicturePixels));
+        fmt::format("write it as `--resize=256x256`, with at most {} pixels", kMaxImagePixels));
   }
   return Shape{height, width};
 }
@@ -46,9 +46,8 @@ std::optional<PixelRange> pixel_range_flag() {
       "write it as `--pixel_range=0,4095`");
 }
 
-PictureOptions picture_options() {
-  PictureOptions options{
-      .size = resize_flag(), .rgb = FLAGS_rgb, .pixel_range = pixel_range_flag()};
+ImageOptions image_options() {
+  ImageOptions options{.size = resize_flag(), .rgb = FLAGS_rgb, .pixel_range = pixel_range_flag()};
   if (flag_was_given("scale")) options.scale = static_cast<float>(FLAGS_scale);
   if (!std::isfinite(options.scale.value_or(1)))
     throw UsageError("`--scale` must be a finite number");

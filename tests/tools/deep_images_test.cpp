@@ -1,17 +1,17 @@
-// A pixel range on its way from an LMDB to a model file, and to whatever reads pictures for it.
+// A pixel range on its way from an LMDB to a model file, and to whatever reads images for it.
 #include <nlohmann/json.hpp>
 
 #include "data/tiff_file.hpp"
-#include "scaffold/run_data.hpp"
 #include "lungo/predictor.hpp"
-#include "predict/picture_input.hpp"
+#include "predict/image_input.hpp"
+#include "scaffold/run_data.hpp"
 #include "support/training.hpp"
 
 namespace lungo::test {
 namespace {
 
 // Two grey pixels.
-std::string put_deep_picture(const std::string& path, int left, int right) {
+std::string put_deep_image(const std::string& path, int left, int right) {
   return put(path, TiffFile{.width = 2, .height = 1}.with(
                        [&](int x, int, int) { return x == 0 ? left : right; }));
 }
@@ -50,7 +50,7 @@ std::vector<double> input_in(const Outcome& outcome) {
   return nlohmann::json::parse(outcome.out)["pictures"][0]["blobs"]["data"]["values"];
 }
 
-TEST(DeepPictures, AModelFileHasTheRangeOfItsTrainingData) {
+TEST(DeepImages, AModelFileHasTheRangeOfItsTrainingData) {
   const ScratchFolder scratch;
   put_ranged_database("db", PixelRange{7000, 8200});
   put_ranged_database("other", PixelRange{0, 4095});
@@ -60,11 +60,11 @@ TEST(DeepPictures, AModelFileHasTheRangeOfItsTrainingData) {
   ASSERT_EQ(train_one_step(training + data_layer_on("db", "TEST")).status, 0);
   run_shell("rm -r db");
 
-  put_deep_picture("p.tif", 7300, 7600);
+  put_deep_image("p.tif", 7300, 7600);
   EXPECT_EQ(input_in(predict_input("p.tif")), (std::vector<double>{64, 128}));
   EXPECT_EQ(input_in(predict_input("--pixel_range=0,65535 p.tif")), (std::vector<double>{28, 29}));
   EXPECT_TRUE(mentions(predict_input("--pixel_range=9,1 p.tif").err, {"two rising numbers"}));
-  EXPECT_TRUE(mentions(predict_input(put_deep_picture("dark.tif", 1, 900)).err, {"all outside"}));
+  EXPECT_TRUE(mentions(predict_input(put_deep_image("dark.tif", 1, 900)).err, {"all outside"}));
   EXPECT_TRUE(mentions(run_lungo("inspect run_iter_1.caffemodel").out, {"Pixel range: 7000,8200"}));
   EXPECT_TRUE(mentions(run_lungo(on_test_device("test", "run_iter_1.caffemodel --data=other")).err,
                        {"--pixel_range=7000,8200"}));
@@ -72,19 +72,19 @@ TEST(DeepPictures, AModelFileHasTheRangeOfItsTrainingData) {
   EXPECT_TRUE(mentions(contents("net.onnx"), {"7000 to 8200 become 0 to 255"}));
 }
 
-TEST(DeepPictures, AListIsStretchedAlikeInTrainingAndPrediction) {
+TEST(DeepImages, AListIsStretchedAlikeInTrainingAndPrediction) {
   const ScratchFolder scratch;
-  put("list.txt", put_deep_picture("p.tif", 100, 4000) + " 0\n");
+  put("list.txt", put_deep_image("p.tif", 100, 4000) + " 0\n");
   const Outcome trained = train_one_step(
       "layer { name: 'd' type: 'ImageData' top: 'data' top: 'label' image_data_param { "
       "source: 'list.txt' batch_size: 1 is_color: false } }\n");
-  EXPECT_TRUE(mentions(trained.err, {"sum = 255", "`list.txt` has pictures of more than 8 bits"}));
+  EXPECT_TRUE(mentions(trained.err, {"sum = 255", "`list.txt` has images of more than 8 bits"}));
   const Outcome predicted = predict_input("p.tif");
   EXPECT_EQ(input_in(predicted), (std::vector<double>{0, 255}));
   EXPECT_TRUE(mentions(predicted.err, {"has no pixel range"}));
 }
 
-TEST(DeepPictures, AWindowIsStretchedLikeAList) {
+TEST(DeepImages, AWindowIsStretchedLikeAList) {
   const ScratchFolder scratch;
   put("p.tif",
       TiffFile{.width = 2, .height = 2}.with([](int x, int, int) { return 100 + 900 * x; }));
@@ -92,16 +92,16 @@ TEST(DeepPictures, AWindowIsStretchedLikeAList) {
   const Outcome trained = train_one_step(
       "layer { name: 'd' type: 'WindowData' top: 'data' top: 'label' window_data_param { "
       "source: 'windows.txt' batch_size: 1 fg_fraction: 1 } transform_param { crop_size: 2 } }\n");
-  EXPECT_TRUE(mentions(trained.err, {"sum = 510", "`windows.txt` has pictures of more than 8"}));
+  EXPECT_TRUE(mentions(trained.err, {"sum = 510", "`windows.txt` has images of more than 8"}));
 }
 
-TEST(DeepPictures, ThePredictorAndTheDrawnCopyHaveTheModelsRange) {
+TEST(DeepImages, ThePredictorAndTheDrawnCopyHaveTheModelsRange) {
   const ScratchFolder scratch;
   put_ranged_database("db", PixelRange{7000, 8200});
   ASSERT_EQ(train_one_step(data_layer_on("db", "TRAIN") + data_layer_on("db", "TEST")).status, 0);
-  put_deep_picture("p.tif", 7300, 7600);
-  const auto score_of = [](const auto& picture, const PredictorOptions& options = {}) {
-    return Predictor("run_iter_1.caffemodel", options).predict(picture).objects.at(1).score;
+  put_deep_image("p.tif", 7300, 7600);
+  const auto score_of = [](const auto& image, const PredictorOptions& options = {}) {
+    return Predictor("run_iter_1.caffemodel", options).predict(image).objects.at(1).score;
   };
   const std::vector<std::uint8_t> by_range = {64, 128};
   const std::vector<std::uint8_t> high_bytes = {28, 29};
@@ -111,22 +111,22 @@ TEST(DeepPictures, ThePredictorAndTheDrawnCopyHaveTheModelsRange) {
             score_of(Predictor::Pixels{high_bytes, 2, 1, 1}));
   EXPECT_NE(score_of(file), score_of(Predictor::Pixels{high_bytes, 2, 1, 1}));
 
-  const PictureInput grey({{.name = "data", .shape = Shape{1, 1, 1, 2}}},
-                          {.pixel_range = PixelRange{7000, 8200}}, {});
+  const ImageInput grey({{.name = "data", .shape = Shape{1, 1, 1, 2}}},
+                        {.pixel_range = PixelRange{7000, 8200}}, {});
   EXPECT_EQ(grey.read_in_colour(file).pixels,
             (std::vector<std::uint8_t>{64, 64, 64, 128, 128, 128}));
 }
 
-TEST(DeepPictures, AnLmdbOf16BitFilesKeepsItsHighBytesAndSoDoesItsModel) {
+TEST(DeepImages, AnLmdbOf16BitFilesKeepsItsHighBytesAndSoDoesItsModel) {
   const ScratchFolder scratch;
-  write_datums("db", {encoded(contents(put_deep_picture("p.tif", 300, 4000)))});
+  write_datums("db", {encoded(contents(put_deep_image("p.tif", 300, 4000)))});
   EXPECT_TRUE(
       mentions(train_one_step(data_layer_on("db", "TRAIN") + data_layer_on("db", "TEST")).err,
                {"sum = 16"}));
   EXPECT_EQ(input_in(predict_input("p.tif")), (std::vector<double>{1, 15}));
 }
 
-TEST(DeepPictures, TrainingOnKeepsTheRangeOnlyForPicturesThatSuitIt) {
+TEST(DeepImages, TrainingOnKeepsTheRangeOnlyForImagesThatSuitIt) {
   const PixelRange of_model{7000, 8200};
   const auto kept_for = [&](double black, double white) {
     return fit::kept_range(of_model, PixelRange{black, white});

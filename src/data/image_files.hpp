@@ -1,4 +1,4 @@
-// Labelled pictures that are a file each.
+// Labelled images that are a file each.
 #pragma once
 
 #include <string>
@@ -10,12 +10,12 @@
 namespace lungo {
 
 /// Throws Error, in the form that faults.hpp describes.
-std::string read_picture_file(const std::string& path);
+std::string read_image_file(const std::string& path);
 
-class PictureFiles final : public Source {
+class ImageFiles final : public Source {
  public:
   /// `list` is the file that names them, if one does.
-  explicit PictureFiles(std::vector<LabelledFile> files, std::string list = {})
+  explicit ImageFiles(std::vector<LabelledFile> files, std::string list = {})
       : files_(std::move(files)), list_(std::move(list)) {}
 
   Index size() const override { return static_cast<Index>(files_.size()); }

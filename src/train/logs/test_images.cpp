@@ -1,4 +1,4 @@
-#include "train/logs/test_pictures.hpp"
+#include "train/logs/test_images.hpp"
 
 #include <fmt/core.h>
 
@@ -9,8 +9,8 @@
 #include "data/class_names.hpp"
 #include "data/database.hpp"
 #include "data/drawing.hpp"
+#include "data/image_files.hpp"
 #include "data/image_list.hpp"
-#include "data/picture_files.hpp"
 #include "data/text_codes.hpp"
 #include "eval/evaluator.hpp"
 
@@ -22,8 +22,8 @@ constexpr int kClassifierSide = 160;
 constexpr float kLeastScore = 0.25F;
 constexpr int kDetectorQuality = 85;
 
-std::string encoded(const Picture& picture) {
-  return to_base64(encode_jpeg(picture, kDetectorQuality));
+std::string encoded(const Image& image) {
+  return to_base64(encode_jpeg(image, kDetectorQuality));
 }
 
 std::string title_of(Index record, const std::string& file_name) {
@@ -41,10 +41,10 @@ std::string tally_of(const std::vector<Labelled>& all, const std::vector<std::st
   return text.empty() ? "nothing" : text;
 }
 
-TestPicture picture_of(const Detected& sample, const AnnotatedRecord& record,
-                       const std::vector<std::string>& names) {
-  const Picture stored = picture_in(record.datum);
-  const Picture shown = with_longer_side(stored, kDetectorSide);
+TestImage image_of(const Detected& sample, const AnnotatedRecord& record,
+                   const std::vector<std::string>& names) {
+  const Image stored = image_in(record.datum);
+  const Image shown = with_longer_side(stored, kDetectorSide);
   const float scale =
       static_cast<float>(kDetectorSide) / static_cast<float>(std::max(stored.width, stored.height));
   std::deque<Mask> masks;
@@ -64,11 +64,11 @@ TestPicture picture_of(const Detected& sample, const AnnotatedRecord& record,
 
 }  // namespace
 
-bool has_stored_pictures(const std::string& layer_type) {
+bool has_stored_images(const std::string& layer_type) {
   return layer_type == "Data" || layer_type == "ImageData" || layer_type == "AnnotatedData";
 }
 
-std::vector<TestPicture> pictures_of(const std::vector<Classified>& samples, const Params& layer) {
+std::vector<TestImage> images_of(const std::vector<Classified>& samples, const Params& layer) {
   std::optional<Database> database;
   std::vector<LabelledFile> files;
   std::vector<std::string> names;
@@ -80,36 +80,36 @@ std::vector<TestPicture> pictures_of(const std::vector<Classified>& samples, con
     database.emplace(path);
     names = class_names_of(path);
   }
-  std::vector<TestPicture> pictures;
+  std::vector<TestImage> images;
   for (const Classified& sample : samples) {
     if (!database && sample.record >= std::ssize(files)) continue;  // The list has been edited.
-    Picture picture;
+    Image image;
     try {
-      picture = picture_in(database ? parse_datum(database->record(sample.record).value)
-                                    : PictureFiles({files[sample.record]}).read(0));
+      image = image_in(database ? parse_datum(database->record(sample.record).value)
+                                : ImageFiles({files[sample.record]}).read(0));
     } catch (const Error&) {
       continue;  // A net may as well classify rows of numbers.
     }
-    if (std::max(picture.width, picture.height) > kClassifierSide)
-      picture = with_longer_side(picture, kClassifierSide);
-    pictures.push_back({.title = title_of(sample.record, database ? "" : files[sample.record].name),
-                        .truth = class_name(names, sample.truth),
-                        .predicted = class_name(names, sample.predicted),
-                        .picture = to_base64(encode_jpeg(picture)),
-                        .is_wrong = sample.truth != sample.predicted});
+    if (std::max(image.width, image.height) > kClassifierSide)
+      image = with_longer_side(image, kClassifierSide);
+    images.push_back({.title = title_of(sample.record, database ? "" : files[sample.record].name),
+                      .ground_truth = class_name(names, sample.ground_truth),
+                      .predicted = class_name(names, sample.predicted),
+                      .image = to_base64(encode_jpeg(image)),
+                      .is_wrong = sample.ground_truth != sample.predicted});
   }
-  return pictures;
+  return images;
 }
 
-std::vector<TestPicture> pictures_of(const std::vector<Detected>& samples, const Params& layer,
-                                     const std::vector<std::string>& class_names) {
+std::vector<TestImage> images_of(const std::vector<Detected>& samples, const Params& layer,
+                                 const std::vector<std::string>& class_names) {
   const Database database(layer.child("data_param").path("source"));
-  std::vector<TestPicture> pictures;
+  std::vector<TestImage> images;
   for (const Detected& sample : samples) {
-    pictures.push_back(
-        picture_of(sample, parse_annotated(database.record(sample.record).value), class_names));
+    images.push_back(
+        image_of(sample, parse_annotated(database.record(sample.record).value), class_names));
   }
-  return pictures;
+  return images;
 }
 
 }  // namespace lungo

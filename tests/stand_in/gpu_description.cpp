@@ -1,10 +1,10 @@
-#include "stand_in/card_description.hpp"
+#include "stand_in/gpu_description.hpp"
 
 #include <map>
 
 namespace stand_in {
 
-std::string describe_card(std::int64_t architecture) {
+std::string describe_gpu(std::int64_t architecture) {
   static const std::map<std::int64_t, const char*> kParticulars = {
       {75, R"("deviceVer":750, "deviceName":"Tesla T4", "multiProcessorCount":40,
               "maxCtasPerSM":16, "maxThreadsPerSM":1024, "maxSharedMemoryPerBlockOptin":65536,

@@ -1,4 +1,4 @@
-// Turns a picture into a net's input, as the net's own data layer did in testing.
+// Turns an image into a net's input, as the net's own data layer did in testing.
 #pragma once
 
 #include "data/augment/augmenter.hpp"
@@ -9,7 +9,7 @@
 namespace lungo {
 
 /// What the user says, over and above the net.
-struct PictureOptions {
+struct ImageOptions {
   std::optional<Shape> size;  ///< Height and width to resize to, before any crop.
   std::optional<float> scale;
   std::vector<float> mean_values;
@@ -18,31 +18,31 @@ struct PictureOptions {
   std::optional<PixelRange> pixel_range;
 };
 
-struct PreparedPicture {
+struct PreparedImage {
   std::map<std::string, Array> inputs;  ///< A batch of one.
-  augment::Frame frame;                 ///< Where the picture lies in it.
+  augment::Frame frame;                 ///< Where the image lies in it.
 };
 
-class PictureInput {
+class ImageInput {
  public:
-  /// Throws Error unless a picture is all that `inputs` need.
-  PictureInput(const std::vector<NetInput>& inputs, DataDescription data,
-               const PictureOptions& options);
+  /// Throws Error unless an image is all that `inputs` need.
+  ImageInput(const std::vector<NetInput>& inputs, DataDescription data,
+             const ImageOptions& options);
 
   /// What to decode to: 1, 3, or 0 for whatever the file has.
   int channels() const { return channels_; }
   /// The usual size of the net's input, where it has one.
   std::optional<augment::Size> size() const;
   /// Throws Error in the name of the file, also if there is not the memory to work on it.
-  Picture read(const std::string& path, std::optional<Index> memory_limit = {}) const;
+  Image read(const std::string& path, std::optional<Index> memory_limit = {}) const;
   /// With the same brightness, to be drawn on.
-  Picture read_in_colour(const std::string& path) const;
+  Image read_in_colour(const std::string& path) const;
   /// Throws Error, in the form that faults.hpp describes.
-  PreparedPicture prepare(Picture picture) const;
+  PreparedImage prepare(Image image) const;
 
   const augment::Options& geometry() const { return geometry_; }
   const Transform& transform() const { return transform_; }
-  /// What is done to each picture, for the log.
+  /// What is done to each image, for the log.
   std::string description() const;
 
   const DataDescription& data() const { return data_; }
@@ -50,10 +50,10 @@ class PictureInput {
  private:
   void follow_data_layer(const Params& layer);
   void follow_annotated_data(const Params& layer);
-  DecodedPicture decode(const std::string& path, int channels, Index most_pixels) const;
+  DecodedImage decode(const std::string& path, int channels, Index most_pixels) const;
   void resize_to(const Shape& size);
 
-  std::string pictures_blob_;
+  std::string images_blob_;
   std::string info_blob_;
   DataDescription data_;
   augment::Options geometry_;
@@ -67,6 +67,6 @@ class PictureInput {
 Index room_beside_file(const std::string& path, std::optional<Index> memory_limit);
 
 /// Throws Error in the name of the file.
-Picture read_picture(const std::string& path, int channels);
+Image read_image(const std::string& path, int channels);
 
 }  // namespace lungo

@@ -18,6 +18,6 @@ struct LabelRange {
 
 /// Throws Error, which the net completes with the record, for an object whose label is out of
 /// range.
-void check_truths(std::span<const TruthRow> rows, int input, const LabelRange& range);
+void check_truths(std::span<const GroundTruthRow> rows, int input, const LabelRange& range);
 
 }  // namespace lungo

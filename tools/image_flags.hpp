@@ -1,9 +1,9 @@
-// The flags that say how pictures are prepared.
+// The flags that say how images are prepared.
 #pragma once
 
 #include <gflags/gflags.h>
 
-#include "predict/picture_input.hpp"
+#include "predict/image_input.hpp"
 
 DECLARE_string(labels);
 DECLARE_string(resize);
@@ -15,6 +15,6 @@ std::optional<Shape> resize_flag();
 
 std::optional<PixelRange> pixel_range_flag();
 
-PictureOptions picture_options();
+ImageOptions image_options();
 
 }  // namespace lungo::tool

@@ -13,8 +13,8 @@ struct Place {
   Index column = 0;
 };
 
-struct Pictures {
-  Pictures(const Shape& shape, Layout layout)
+struct Images {
+  Images(const Shape& shape, Layout layout)
       : images(shape[0]),
         channels(shape[1]),
         height(shape[2]),
@@ -40,7 +40,7 @@ struct Pictures {
 };
 
 /// Throws Error unless the shape has four axes.
-inline void require_pictures(const Shape& shape) {
+inline void require_images(const Shape& shape) {
   if (shape.rank() != 4) {
     throw Error("its bottom needs 4 axes", "check which blob it reads, or reshape that first");
   }
@@ -49,33 +49,32 @@ inline void require_pictures(const Shape& shape) {
 namespace detail {
 
 template <typename Function>
-LUNGO_KERNEL void along_row(Index line, Index column, const Pictures& pictures,
+LUNGO_KERNEL void along_row(Index line, Index column, const Images& images,
                             const Function& function) {
-  const Index plane = line / pictures.height;
-  function(
-      line * pictures.width + column,
-      Place{plane / pictures.channels, plane % pictures.channels, line % pictures.height, column});
+  const Index plane = line / images.height;
+  function(line * images.width + column,
+           Place{plane / images.channels, plane % images.channels, line % images.height, column});
 }
 
 template <typename Function>
-LUNGO_KERNEL void along_pixel(Index pixel, Index channel, const Pictures& pictures,
+LUNGO_KERNEL void along_pixel(Index pixel, Index channel, const Images& images,
                               const Function& function) {
-  const Index line = pixel / pictures.width;
-  function(pixel * pictures.channels + channel,
-           Place{line / pictures.height, channel, line % pictures.height, pixel % pictures.width});
+  const Index line = pixel / images.width;
+  function(pixel * images.channels + channel,
+           Place{line / images.height, channel, line % images.height, pixel % images.width});
 }
 
 }  // namespace detail
 
 /// Calls `function(index, place)` for every value.
 template <typename Function>
-void for_each_place(Device& device, const Pictures& pictures, const Function& function) {
-  if (pictures.planar) {
-    const Grid lines{pictures.images * pictures.channels * pictures.height, pictures.width};
-    parallel_for<detail::along_row<Function>>(device, lines, pictures, function);
+void for_each_place(Device& device, const Images& images, const Function& function) {
+  if (images.planar) {
+    const Grid lines{images.images * images.channels * images.height, images.width};
+    parallel_for<detail::along_row<Function>>(device, lines, images, function);
   } else {
-    const Grid pixels{pictures.images * pictures.pixels(), pictures.channels};
-    parallel_for<detail::along_pixel<Function>>(device, pixels, pictures, function);
+    const Grid pixels{images.images * images.pixels(), images.channels};
+    parallel_for<detail::along_pixel<Function>>(device, pixels, images, function);
   }
 }
 
