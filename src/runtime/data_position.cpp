@@ -10,10 +10,10 @@ DataPosition data_position_of(const Net& net) {
 
 void return_to(const DataPosition& position, Net& net) {
   net.set_passes(position.passes);
-  auto position = position.positions.begin();
+  auto next = position.positions.begin();
   for (const auto& [layer, feed] : net.feeds()) {
-    if (feed->position() != *position) feed->seek(*position);
-    ++position;
+    if (feed->position() != *next) feed->seek(*next);
+    ++next;
   }
 }
 
