@@ -16,6 +16,7 @@
 #include "format/prototxt/parser.hpp"
 #include "format/prototxt/schema.hpp"
 #include "format/prototxt/schema_check.hpp"
+#include "format/prototxt/scope.hpp"
 #include "format/prototxt/upgrade.hpp"
 
 namespace lungo {
@@ -83,13 +84,11 @@ void check_with_reasons(Message& root, Role role, bool ignore_unknown_fields) {
 
 using Variables = std::map<std::string, std::string>;
 
-// That leaves out formulas, and paths, which are nobody else's business.
+// That leaves out lists, formulas, and paths, which are nobody else's business.
 Variables plain_variables(const Message& root, const Settings& settings) {
   Variables variables;
-  for (const Field* group : root.all("var")) {
-    for (const Field& variable : group->as_message().fields)
-      variables[variable.name] = variable.text;
-  }
+  for (const auto& [name, items] : variables_in(root, "var"))
+    variables[name] = items.size() == 1 ? items[0].text : "";
   for (const Settings::Setting& setting : settings.all()) {
     if (variables.contains(setting.name)) variables[setting.name] = setting.value;
   }

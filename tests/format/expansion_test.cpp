@@ -1,4 +1,5 @@
-// `var`, `block`, `repeat`, `import`, --set, their limits, and the zoo that is written with them.
+// `var`, `block`, `repeat`, `if`, `import`, --set, their limits, and the zoo that is written with
+// them.
 #include <fmt/core.h>
 
 #include <filesystem>
@@ -75,6 +76,83 @@ TEST(Variables, AreFilledInAndWorkedOut) {
   }
 }
 
+TEST(Expressions, CompareChooseRoundAndIndex) {
+  const std::vector<Case> cases = {
+      {"${n < 7}${n <= 7}${n > 7}${n >= 7}${n == 7.0}${n != 7}${n < 8}${n > 6}", "01011011"},
+      {"${s == 'm'}${s != 'm'}${s == 'n'}${s == 1}${yes == true}", "10001"},
+      {"${0.1 * 3 == 0.3}${0.1 * 3 > 0.3}", "10"},
+      {"${!yes}${!0}${yes && 0}${yes && n}${0 || 0}${0 || n}", "010101"},
+      {"${1 || 1 && 0} ${1 + 1 == 2 && 3 > 2}", "1 1"},
+      {"${n > 5 ? 'wide' : s} ${n < 5 ? 1 : n < 9 ? 2 : 3}", "wide 2"},
+      {"${n < 3 && w[n] > 1}${yes || 1 / 0}${yes ? 2 : find(w, absent) + s}", "012"},
+      {"${ceil(2.1)} ${floor(-2.1)} ${ceil(0.1 * 3 * 10)}", "3 -3 3"},
+      {"${round(2.5)} ${round(3.5)} ${round(0.99)}", "2 4 1"},
+      {"${min(n, 9, 3)} ${max(n, 9, 3)}", "3 9"},
+      {"${w[0]} ${w[n - 6] * 2} ${w[len(w) - 1]} ${len(n)} ${n[0]}", "16 64 14 1 7"},
+      {"${find(scales, s)} ${find(w, 32)} ${scales[0]}", "1 1 n"},
+      {"${len(joined)} ${joined[3]}", "4 5"},
+      // Files of 0.1 may have these.
+      {"${one + 1} x${one} ${min + 1} ${(yes)}", "5 x4 3 1"},
+  };
+  for (const Case& test : cases) {
+    const Params net = expanded_net(
+        "var { n: 7 s: 'm' yes: true w: [16, 32, '${2 * n}'] scales: ['n', 'm'] one: [4] min: 2"
+        "      joined: ['${w}', 5] } name: \"" +
+        test.text + "\"");
+    EXPECT_EQ(net.get<std::string>("name"), test.expected) << test.text;
+  }
+}
+
+TEST(Lists, FillRepeatedFieldsPassIntoBlocksAndAreSet) {
+  const std::string text =
+      "var { blobs: ['a', 'b'] n: 1 } block { type: 'B' var { from: 'x' }"
+      "  layer { name: '${name}${len(from)}' bottom: ['${from}', 'k'] } }"
+      "layer { name: 'p' type: 'B' } layer { name: 'q' type: 'B' with { from: '${blobs}' } }"
+      "layer { name: 'r' type: 'B' with { from: ['u', '${n}'] } }";
+  EXPECT_EQ(wiring_of(expanded_net(text)), "p1(x,k>) q2(a,b,k>) r2(u,1,k>)");
+  EXPECT_EQ(wiring_of(expanded_net(text, "blobs=[c, 'd',e],n=2")),
+            "p1(x,k>) q3(c,d,e,k>) r2(u,2,k>)");
+  EXPECT_EQ(wiring_of(expanded_net(text, "blobs='[c]',n=[1]/x")),
+            "p1(x,k>) q1([c],k>) r2(u,[1]/x,k>)");
+  EXPECT_TRUE(mentions(error_of([&] { expanded_net(text, "blobs=[]"); }), {"empty", "--set:1:7"}));
+  EXPECT_EQ(PrototxtReader("stepvalue=[5,6]").parse_solver("stepvalue: 1").list<int>("stepvalue"),
+            (std::vector{5, 6}));
+  EXPECT_EQ(
+      wiring_of(expanded_net(
+          "var { t: ['b', 'c'] } layer { name: 's' bottom: ['a', 'k'] top: '${t}' repeat: 2 }")),
+      "s.0(a,k>s.0/b,s.0/c) s.1(s.0/b,s.0/c>b,c)");
+}
+
+TEST(If, LeavesOutALayerOrABlockAsRepeatZeroDoes) {
+  const std::string text =
+      "var { on: true } block { type: 'B' layer { name: '${name}' bottom: '${bottom}' top: "
+      "'${top}' if: '${index != 1}' } }"
+      "layer { name: 's' type: 'B' bottom: 'a' top: 'b' repeat: '${3 / on}' if: '${on}' }"
+      "layer { name: 'y' bottom: 'b' top: 'c' }";
+  EXPECT_EQ(wiring_of(expanded_net(text)), "s.0(a>s.0) s.2(s.0>b) y(b>c)");
+  EXPECT_EQ(wiring_of(expanded_net(text, "on=false")), "y(a>c)");
+  EXPECT_EQ(
+      wiring_of(expanded_net("layer { name: 'x' if: '${1 > 2}' } layer { name: 'y' if: true }")),
+      "y(>)");
+}
+
+TEST(If, ChoosesAmongLayersWithOneTop) {
+  const auto choice = [](int kept, const std::string& first_rule, const std::string& other_rules) {
+    return wiring_of(expanded_net(
+        fmt::format("layer {{ name: 'p' bottom: 'a' top: 'b' if: '${{{0} == 0}}' {1} }}"
+                    "layer {{ name: 'q' bottom: 'a' top: 'b' if: '${{{0} == 1}}' {2} }}"
+                    "layer {{ name: 'r' bottom: 'a' top: 'b' if: '${{{0} == 2}}' {2} }}"
+                    "layer {{ name: 'y' bottom: 'b' }}",
+                    kept, first_rule, other_rules)));
+  };
+  const std::string train = "include { phase: TRAIN }";
+  EXPECT_EQ(choice(0, "", ""), "p(a>b) y(b>)");
+  EXPECT_EQ(choice(2, "", ""), "r(a>b) y(b>)");
+  EXPECT_EQ(choice(3, "", ""), "b/copy(a>b) y(b>)");
+  EXPECT_EQ(choice(1, train, train), "q(a>b) y(b>)");
+  EXPECT_EQ(choice(0, train, "include { phase: TEST }"), "p(a>b) b/copy(a>b) y(b>)");
+}
+
 TEST(Variables, TakeTheTypeOfTheirField) {
   EXPECT_EQ(to_prototxt(expanded_net(
                 "var { n: 1 pool: AVE } layer { name: '${n}' propagate_down: '${n}'"
@@ -139,7 +217,7 @@ TEST(Repeat, ZeroLeavesOutAndKeepsEveryValue) {
       {layer("x", "b", "b") + layer("y", "b", "c"), "x(a>a) y(a>c)"},
       {layer("x", "b", "b") + layer("y", "a", "c"), "b/copy(a>b) x(b>b) y(a>c)"},
       {layer("x", "a", "a") + layer("y", "b", "c"), "b/copy(a>b) x(a>a) y(b>c)"},
-      {layer("x", "k", "b") + layer("y", "b", "c"), "b/copy(a>b) x(k>b) y(b>c)"},
+      {layer("x", "k", "b") + layer("y", "b", "c"), "x(k>b) y(b>c)"},
   };
   for (const Case& test : cases) {
     EXPECT_EQ(wiring_of(expanded_net(left_out + test.text)), test.expected) << test.text;
@@ -193,7 +271,30 @@ TEST(Expansion, NamesTheFaultItsPlaceAndTheRemedy) {
       {"var { a: '${1' }", {"has no `}`"}},
       {"var { a: '${1 +}' }", {"expected a number or a variable at the end"}},
       {"var { a: '${(1}' }", {"expected `)`"}},
-      {"var { a: '${1 > 2}' }", {"expected an operator before `> 2`"}},
+      {"var { a: '${1 = 2}' }", {"expected an operator before `= 2`"}},
+      {"var { a: '${1 < 2 < 3}' }", {"expected an operator before `< 3`"}},
+      {"var { a: '${1 ? 2}' }", {"expected `:` at the end"}},
+      {R"(var { a: "${'x}" })", {"expected `'` at the end"}},
+      {"var { a: '${cel(1)}' }", {"no function `cel`", "mean `ceil`?"}},
+      {"var { a: '${ceil(1, 2)}' }", {"expected `)` before `, 2)`"}},
+      {"var { a: [1, 2] a: [3] }", {"variable `a` is given twice"}},
+      {"var { a: [1, 2] }\nname: '${a[2]}'",
+       {"`a` has no item 2", "from 0 to 1", "net.prototxt:2:7"}},
+      {"var { a: [1, 2] b: '${a[-1]}' }", {"no item -1"}},
+      {"var { a: [1, 2] b: '${a[0.5]}' }", {"no item 0.5"}},
+      {"var { a: [1, 2] b: '${a[1e300]}' }", {"no item 1e+300"}},
+      {"var { a: [1, 2] b: '${a + 1}' }", {"`a` is a list", "`a[0]`", ":1:20"}},
+      {"var { a: [1, 2] b: '${a == 1}' }", {"`a` is a list"}},
+      {"var { a: [1, 2] b: 'x${a}' }", {"`a` is a list, and cannot be joined to text"}},
+      {"var { a: [1, 2] } state { level: '${a}' }",
+       {"`level` takes one value, not a list", ":1:34", "pick an item"}},
+      {"var { a: [1, 2] } layer { name: 'x' repeat: '${a}' }", {"`repeat` takes one value"}},
+      {"var { a: [1, 2] } layer { if: '${a}' }", {"`if` takes one value"}},
+      {"var { a: ['n', 's'] b: 'q' c: '${find(a, b)}' }",
+       {"`q` is not in the list `a`", "`n` or `s`"}},
+      {"var { a: [1, '${a[0]}'] }", {"depends on itself"}},
+      {"layer { if: 'a > 1' }", {"`if` takes `true`, `false` or a number", "inside `${ }`"}},
+      {"layer { if { } }", {"`if` takes a single value"}},
       {"var { a: '${1 % 0}' }", {"divides by zero"}},
       {"var { a: '${1e308 * 10}' }", {"too large"}},
       {"var { a: 'x' b: '${a + 1}' }", {"`a` is `x`, which is no number"}},
@@ -296,6 +397,14 @@ TEST(Limits, StopEveryKindOfGrowth) {
       {"var { s60: 'x'" + series(60, " s{0}: '${{s{1}}}${{s{1}}}'") + "}", "4096 bytes"},
       {"var { a: '${" + std::string(100000, '(') + "}' }", "expressions are nested"},
       {"var { a: '${" + std::string(100000, '-') + "}' }", "expressions are nested"},
+      {"var { a: '${" + series(100000, "1?") + "}' }", "expressions are nested"},
+      {"var { a: '${" + series(100000, "0?1:") + "}' }", "expressions are nested"},
+      {"var { a: '${" + series(100000, "min(") + "}' }", "expressions are nested"},
+      {"var { b: 0 a: '${" + series(100000, "b[") + "}' }", "expressions are nested"},
+      {"var { s60: 1" + series(60, " s{0}: ['${{s{1}}}', '${{s{1}}}']") + "}", "100000 items"},
+      {"var { a: [" + series(9999, "'x{0}', ") +
+           "'y'] } layer { name: '${find(a, \"y\")}' repeat: 9999 }",
+       "8000000 values"},
       {"var { v5000: 1" + series(5000, " v{0}: '${{v{1}}}'") + "}", "variables are nested"},
   };
   for (const Case& test : cases) {

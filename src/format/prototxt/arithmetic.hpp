@@ -2,21 +2,19 @@
 #pragma once
 
 #include <functional>
-#include <string>
-#include <string_view>
+#include <span>
 
-#include "lungo/error.hpp"
+#include "format/prototxt/limits.hpp"
+#include "format/prototxt/tree.hpp"
 
 namespace lungo::prototxt {
 
-/// Gives a variable's value. `depth` is how deep the expression is nested at that point.
-using LookUp = std::function<std::string(std::string_view name, int depth)>;
+/// Gives a variable's items. `depth` is how deep the expression is nested at that point.
+using LookUp = std::function<std::span<const Field>(std::string_view name, int depth)>;
 
-bool is_variable_name(std::string_view text);
-
-/// Works out numbers, variables, brackets and `+ - * / // %`. A whole result has no point.
-/// Faults are placed `at` the string that holds the expression.
-std::string calculate(std::string_view expression, const LookUp& look_up, const Location& at,
-                      int depth);
+/// The one value that an expression comes to, or the items of its list. A whole number has no
+/// point. Faults are placed `at` the string that holds the expression.
+Items calculate(std::string_view expression, const LookUp& look_up, Budget& budget,
+                const Location& at, int depth);
 
 }  // namespace lungo::prototxt

@@ -31,25 +31,16 @@ void refuse_built_ins(const Message& block) {
 }
 
 void bind_arguments(Scope& scope, const Message& use) {
-  std::map<std::string_view, const Field*> given;
-  for (const Field* group : use.all("with")) {
-    for (const Field& argument : group->as_message().fields) {
-      if (argument.message) throw Error({argument.wrong_sort()});
-      if (!scope.has(argument.name)) {
-        const std::vector<std::string> names = scope.names();
-        throw Error(
-            argument.name_at,
-            fmt::format("block `{}` has no variable `{}`", use.find("type")->text, argument.name),
-            suggest(argument.name, names,
-                    names.empty() ? "declare it in the block, with `var`"
-                                  : "it has " + quoted_list(names, "and")));
-      }
-      if (const auto [first, is_new] = given.emplace(argument.name, &argument); !is_new) {
-        throw Error(
-            {given_twice(fmt::format("`{}`", argument.name), first->second->at, argument.at)});
-      }
-      scope.set(argument.name, argument);
+  for (auto& [name, items] : variables_in(use, "with")) {
+    if (!scope.has(name)) {
+      const std::vector<std::string> names = scope.names();
+      throw Error(items[0].name_at,
+                  fmt::format("block `{}` has no variable `{}`", use.find("type")->text, name),
+                  suggest(name, names,
+                          names.empty() ? "declare it in the block, with `var`"
+                                        : "it has " + quoted_list(names, "and")));
     }
+    scope.set(name, std::move(items));
   }
 }
 
@@ -57,9 +48,9 @@ void bind_blobs(Scope& scope, const Message& use, const std::string& side) {
   const std::vector<const Field*> blobs = use.all(side);
   for (std::size_t i = 0; i < blobs.size(); ++i) {
     if (blobs[i]->message) throw Error({blobs[i]->wrong_sort()});
-    scope.set(side + std::to_string(i), *blobs[i]);
+    scope.set(side + std::to_string(i), {*blobs[i]});
   }
-  if (!blobs.empty()) scope.set(side, *blobs[0]);
+  if (!blobs.empty()) scope.set(side, {*blobs[0]});
 }
 
 }  // namespace
@@ -89,8 +80,8 @@ std::vector<std::string> names_of(const Blocks& blocks) {
 }
 
 void bind_variables(Scope& scope, const Message& block, const Message& use, int index) {
-  static const std::vector<std::string> kFieldsOfUse = {"name", "type",   "bottom",  "top",
-                                                        "with", "repeat", "include", "exclude"};
+  static const std::vector<std::string> kFieldsOfUse = {
+      "name", "type", "bottom", "top", "with", "repeat", "if", "include", "exclude"};
   require_only(use, kFieldsOfUse, "a layer that uses a block");
   const Field* name = use.single("name");
   if (name == nullptr || name->as_text().empty()) {
@@ -99,8 +90,8 @@ void bind_variables(Scope& scope, const Message& block, const Message& use, int 
   }
   scope.declare(block);
   bind_arguments(scope, use);
-  scope.set("name", *name);
-  scope.set("index", make_field("index", Kind::kNumber, std::to_string(index), use.at));
+  scope.set("name", {*name});
+  scope.set("index", {make_field("index", Kind::kNumber, std::to_string(index), use.at)});
   bind_blobs(scope, use, "bottom");
   bind_blobs(scope, use, "top");
   scope.settle();

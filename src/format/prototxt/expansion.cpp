@@ -34,7 +34,7 @@ class Expander {
     variables_.declare(source);
     for (const std::string& name : variables_.names()) {
       if (const Settings::Setting* setting = settings.for_variable(name)) {
-        variables_.set(name, make_field(name, Kind::kComputed, setting->value, setting->at));
+        variables_.set(name, setting->fields());
       }
     }
     variables_.settle();
@@ -49,7 +49,7 @@ class Expander {
         result.fields.push_back(
             make_field(field.name, Expander(field.as_message(), settings_, budget_, this).run()));
       } else if (field.name != "var" && field.name != "block") {
-        result.fields.push_back(variables_.fill(field));
+        variables_.fill(field, result.fields);
       }
     }
     for (Message& layer : close_gaps(std::move(layers_))) {
@@ -150,8 +150,8 @@ bool uses_additions(const Message& root) {
     if (field.name == "import" || field.name == "var" || field.name == "block") return true;
     if (!field.message) return false;
     if (holds_net(field.name)) return uses_additions(*field.message);
-    return field.name == "layer" &&
-           (field.message->find("repeat") != nullptr || field.message->find("with") != nullptr);
+    return field.name == "layer" && (field.message->find("repeat") || field.message->find("if") ||
+                                     field.message->find("with"));
   });
 }
 

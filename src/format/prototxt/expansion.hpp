@@ -1,4 +1,4 @@
-// From prototxt with `var`, `block` and `repeat` to prototxt without.
+// From prototxt with `var`, `block`, `repeat` and `if` to prototxt without.
 #pragma once
 
 #include "format/prototxt/settings.hpp"

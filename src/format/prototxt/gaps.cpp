@@ -1,8 +1,10 @@
 #include "format/prototxt/gaps.hpp"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
+#include "format/prototxt.hpp"
 #include "format/prototxt/rules.hpp"
 
 namespace lungo::prototxt {
@@ -12,18 +14,29 @@ namespace {
 struct Uses {
   int last_read = -1;
   int last_write = -1;
-  int makers = 0;  // Layers that write it, other than in place.
+  int makers = 0;               // Layers that write it, other than in place.
+  std::set<std::size_t> rules;  // Of those that are no gaps.
 };
+
+// Equal for layers with the same rules, and 0 for those with none.
+std::size_t hash_of_rules(const Message& layer) {
+  const Rules rules = rules_of(layer);
+  const auto message = std::make_shared<Message>(Message{.fields = rules});
+  return rules.empty() ? 0 : std::hash<std::string>()(to_prototxt(Params(message)));
+}
 
 std::unordered_map<std::string, Uses> uses_of(const std::vector<ExpandedLayer>& layers) {
   std::unordered_map<std::string, Uses> uses;
   for (int position = 0; position < std::ssize(layers); ++position) {
     const Message& layer = layers[position].layer;
+    const std::size_t rules = hash_of_rules(layer);
     for (const Field* bottom : layer.all("bottom")) uses[bottom->text].last_read = position;
     for (const Field* top : layer.all("top")) {
       Uses& blob = uses[top->text];
       blob.last_write = position;
-      if (blob.last_read != position) ++blob.makers;
+      if (blob.last_read == position) continue;
+      ++blob.makers;
+      if (!layers[position].is_gap) blob.rules.insert(rules);
     }
   }
   return uses;
@@ -70,8 +83,9 @@ std::vector<Message> close_gaps(std::vector<ExpandedLayer> layers) {
       const std::string& from = layer.find("bottom")->text;
       const std::string& to = layer.find("top")->text;
       Uses& bottom = uses[from];
-      const Uses& top = uses[to];
-      if (top.last_read < position) continue;
+      Uses& top = uses[to];
+      if (top.last_read < position || top.rules.contains(0)) continue;
+      if (!top.rules.insert(hash_of_rules(layer)).second) continue;
       if (can_share_name(bottom, top, position)) {
         renamed[to] = from;
         bottom.last_read = std::max(bottom.last_read, top.last_read);

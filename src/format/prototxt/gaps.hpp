@@ -1,4 +1,4 @@
-// Joining a net up again where `repeat: 0` has left a layer out.
+// Joining a net up again where `if` or `repeat: 0` has left a layer out.
 #pragma once
 
 #include <vector>
@@ -19,6 +19,7 @@ std::vector<ExpandedLayer> gaps_of(const Message& layer);
 
 /// Makes later layers use each gap's bottom in place of its top. Where that would change a value,
 /// because a layer writes one of the two again, the gap stays as a layer that copies.
+/// A gap yields to another layer that makes its top wherever it would.
 std::vector<Message> close_gaps(std::vector<ExpandedLayer> layers);
 
 }  // namespace lungo::prototxt

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "lungo/error.hpp"
+#include "format/prototxt/tree.hpp"
 #include "lungo/shape.hpp"
 
 namespace lungo::prototxt {
@@ -14,6 +14,7 @@ constexpr std::size_t kMaxLayers = 100'000;
 constexpr std::size_t kMaxValuesRead = 4'000'000;
 constexpr std::size_t kMaxValuesMade = 8'000'000;
 constexpr std::size_t kMaxComputedBytes = 4096;  ///< One string, after `${ }` is filled in.
+constexpr std::size_t kMaxListItems = 100'000;
 constexpr int kMaxDepth = 100;
 
 /// Throws if `depth` is past the limit. `things` is a plural, such as "imports".
@@ -32,6 +33,9 @@ class Budget {
   /// For copying a name or a string.
   void spend_bytes(std::size_t count, const Location& at) {
     spend_values(count / kBytesPerValue, at);
+  }
+  void spend_field(const Field& field) {
+    spend_values(1 + (field.name.size() + field.text.size()) / kBytesPerValue, field.at);
   }
 
  private:

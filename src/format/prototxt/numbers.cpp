@@ -33,6 +33,10 @@ std::optional<double> parse_real(std::string_view text) {
   return parse_all<double>(text.substr(0, text.size() - 1), std::chars_format::general);
 }
 
+std::optional<double> parse_flag(std::string_view text) {
+  return parse_real(text == "true" ? "1" : text == "false" ? "0" : text);
+}
+
 std::optional<Index> as_whole(double value) {
   if (value != std::floor(value) || std::abs(value) > 0x1p53) return std::nullopt;
   return static_cast<Index>(value);

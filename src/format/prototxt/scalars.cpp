@@ -105,8 +105,8 @@ Fault fit_scalar(Field& field, const FieldDescriptor& schema) {
     return misfit(field, "a value without quotes",
                   field.text.find("${") == std::string::npos
                       ? "remove the quotes"
-                      : "`${ }` is filled in only in a file that has `var`, `block`, `import` or "
-                        "`repeat`");
+                      : "`${ }` is filled in only in a file that has `var`, `block`, `import`, "
+                        "`repeat` or `if`");
   }
   switch (schema.cpp_type()) {
     case FieldDescriptor::CPPTYPE_BOOL:

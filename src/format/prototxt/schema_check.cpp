@@ -24,7 +24,7 @@ constexpr int kNoNumber = -1;
 // The schema's fields, and the ones that expansion removes.
 std::vector<std::string> allowed_names(const MessageType& type) {
   std::vector<std::string> names = field_names(type);
-  if (type.name() == "LayerParameter") names.insert(names.end(), {"repeat", "with"});
+  if (type.name() == "LayerParameter") names.insert(names.end(), {"repeat", "if", "with"});
   if (type.name() == "NetParameter" || type.name() == "SolverParameter") {
     names.insert(names.end(), {"import", "var", "block"});
   }

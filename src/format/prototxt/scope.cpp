@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "base/files.hpp"
 #include "base/spelling.hpp"
 #include "base/text.hpp"
@@ -24,21 +26,29 @@ bool is_built_in(std::string_view name) {
          is_numbered(name, "top");
 }
 
-void Scope::declare(const Message& owner) {
-  for (const Field* group : owner.all("var")) {
-    for (const Field& variable : group->as_message().fields) {
-      budget_.spend_values(1, variable.at);
-      budget_.spend_bytes(variable.name.size() + variable.as_text().size(), variable.at);
-      const auto [entry, is_new] = variables_.try_emplace(variable.name, Variable{variable});
-      if (!is_new) {
-        throw Error({given_twice(fmt::format("variable `{}`", variable.name),
-                                 entry->second.value.at, variable.at)});
-      }
+std::map<std::string, Items> variables_in(const Message& owner, std::string_view group) {
+  std::map<std::string, Items> variables;
+  for (const Field* each : owner.all(group)) {
+    for (const Field& item : each->as_message().fields) {
+      if (item.message) throw Error({item.wrong_sort()});
+      Items& items = variables[item.name];
+      // The items of one list share the name that stands before it.
+      if (!items.empty() && items[0].name_at != item.name_at)
+        throw Error({given_twice(fmt::format("variable `{}`", item.name), items[0].at, item.at)});
+      items.push_back(item);
     }
+  }
+  return variables;
+}
+
+void Scope::declare(const Message& owner) {
+  for (auto& [name, items] : variables_in(owner, "var")) {
+    for (const Field& item : items) budget_.spend_field(item);
+    variables_[name] = {std::move(items)};
   }
 }
 
-void Scope::set(const std::string& name, Field value) {
+void Scope::set(const std::string& name, Items value) {
   variables_.insert_or_assign(name, Variable{std::move(value), State::kFinal});
 }
 
@@ -52,34 +62,31 @@ std::vector<std::string> Scope::names() const {
   return result;
 }
 
-Field Scope::fill(const Field& field, int depth) {
-  budget_.spend_values(1, field.at);
-  budget_.spend_bytes(field.name.size() + field.text.size(), field.at);
+void Scope::fill(const Field& field, std::vector<Field>& filled, int depth) {
+  budget_.spend_field(field);
   if (field.message) {
-    Message filled{.at = field.at};
-    filled.fields.reserve(field.message->fields.size());
-    for (const Field& inner : field.message->fields) filled.fields.push_back(fill(inner));
-    return make_field(field.name, std::move(filled));
+    Message message{.at = field.at};
+    message.fields.reserve(field.message->fields.size());
+    for (const Field& inner : field.message->fields) fill(inner, message.fields);
+    filled.push_back(make_field(field.name, std::move(message)));
+  } else if (field.kind == Kind::kString && field.text.find("${") != std::string::npos) {
+    fill_string(field, filled, depth);
+  } else {
+    filled.push_back(field);
   }
-  Field filled = field;
-  if (field.kind == Kind::kString && field.text.find("${") != std::string::npos) {
-    fill_string(filled, depth);
-  }
-  return filled;
 }
 
-void Scope::fill_string(Field& field, int depth) {
-  const LookUp text_of = [&](std::string_view name, int inner_depth) {
-    return look_up(name, field.at, inner_depth).text;
+void Scope::fill_string(Field field, std::vector<Field>& filled, int depth) {
+  const LookUp items_of = [&](std::string_view name, int inner_depth) {
+    return std::span(look_up(name, field.at, inner_depth));
   };
-  std::string result;
-  for (std::string_view rest = field.text; !rest.empty();) {
-    if (rest.starts_with("$${")) {
-      result += "${";
-      rest.remove_prefix(3);
-    } else if (!rest.starts_with("${")) {
-      result += rest.front();
-      rest.remove_prefix(1);
+  const std::string written = std::exchange(field.text, {});
+  field.kind = Kind::kComputed;
+  for (std::string_view rest = written; !rest.empty();) {
+    if (!rest.starts_with("${")) {
+      const bool is_escape = rest.starts_with("$${");
+      field.text += is_escape ? "${" : rest.substr(0, 1);
+      rest.remove_prefix(is_escape ? 3 : 1);
     } else {
       const std::size_t end = rest.find('}');
       if (end == std::string_view::npos) {
@@ -88,54 +95,62 @@ void Scope::fill_string(Field& field, int depth) {
       const std::string_view expression = trimmed(rest.substr(2, end - 2));
       budget_.spend_values(1 + end / kExpressionBytesPerValue, field.at);
       rest.remove_prefix(end + 1);
-      if (expression == "here" && !sees(expression)) {
-        result += parent_folder(field.at.file->path);
-      } else if (is_variable_name(expression)) {
-        const Field& value = look_up(expression, field.at, depth);
-        if (result.empty()) field.origin = value.origin ? value.origin : value.at.file;
-        result += value.text;
-      } else {
-        result += calculate(expression, text_of, field.at, depth);
+      const Items items = calculate(expression, items_of, budget_, field.at, depth);
+      if (items.size() > 1 && end + 1 < written.size()) {
+        throw Error(field.at,
+                    fmt::format("`{}` is a list, and cannot be joined to text", expression),
+                    "pick an item with `[ ]`, or write nothing beside the `${ }`");
+      }
+      if (items.size() > kMaxListItems) {
+        throw Error(field.at, fmt::format("this list is past the limit of {} items", kMaxListItems),
+                    "check the variables in it");
+      }
+      for (const Field& item : items) {
+        if (&item != items.data()) {
+          filled.push_back(field);
+          field.text.clear();
+          budget_.spend_field(field);
+        }
+        if (field.text.empty() && item.at) field.origin = item.origin ? item.origin : item.at.file;
+        budget_.spend_bytes(item.text.size(), field.at);
+        field.text += item.text;
       }
     }
-    if (result.size() > kMaxComputedBytes) {
+    if (field.text.size() > kMaxComputedBytes) {
       throw Error(field.at,
                   fmt::format("this string grows past the limit of {} bytes", kMaxComputedBytes),
                   "check the variables in it");
     }
   }
-  field.kind = Kind::kComputed;
-  field.text = std::move(result);
+  filled.push_back(std::move(field));
 }
 
-bool Scope::sees(std::string_view name) const {
-  return has(name) || (outer_ != nullptr && outer_->sees(name));
-}
-
-const Field& Scope::value_of(Variable& variable, int depth) {
+const Items& Scope::value_of(Variable& variable, int depth) {
   if (variable.state == State::kDeclared) {
-    require_depth(depth, "variables", variable.value.at);
+    require_depth(depth, "variables", variable.value[0].at);
     variable.state = State::kInProgress;
-    variable.value = fill(variable.value, depth + 1);
+    for (const Field& item : std::exchange(variable.value, {}))
+      fill(item, variable.value, depth + 1);
     variable.state = State::kFinal;
   }
   return variable.value;
 }
 
-const Field& Scope::look_up(std::string_view name, const Location& at, int depth) {
+const Items& Scope::look_up(std::string_view name, const Location& at, int depth) {
   bool circular = false;
   for (Scope* scope = this; scope != nullptr; scope = scope->outer_) {
     const auto found = scope->variables_.find(name);
     if (found == scope->variables_.end()) continue;
     // A block's `var { batch: "${batch}" }` means the file's `batch`.
     circular = found->second.state == State::kInProgress;
-    if (circular) continue;
-    const Field& value = scope->value_of(found->second, depth);
-    budget_.spend_bytes(value.text.size(), at);
-    return value;
+    if (!circular) return scope->value_of(found->second, depth);
   }
-  if (!circular) throw unknown(name, at);
-  throw Error(at, fmt::format("variable `{}` depends on itself", name), "give it a plain value");
+  if (circular) {
+    throw Error(at, fmt::format("variable `{}` depends on itself", name), "give it a plain value");
+  }
+  if (name != "here" && name != "true" && name != "false") throw unknown(name, at);
+  const std::string text = name == "here" ? parent_folder(at.file->path) : std::string(name);
+  return constants_.try_emplace(text, 1, Field{.text = text}).first->second;
 }
 
 Error Scope::unknown(std::string_view name, const Location& at) const {

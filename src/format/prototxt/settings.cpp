@@ -26,19 +26,32 @@ Settings::Settings(const std::string& text) {
     return Location{flag, 1, static_cast<int>(part.data() - text.data()) + 1};
   };
   for (std::size_t start = 0; start < text.size();) {
-    const std::size_t end = std::min(text.find(',', start), text.size());
+    std::size_t end = std::min(text.find(',', start), text.size());
+    const std::size_t open = text.find_first_not_of(" \t", text.find('=', start) + 1);
+    if (open < end && text[open] == '[' && text.find(']', open) != std::string::npos)
+      end = std::min(text.find(',', text.find(']', open)), text.size());
     const std::string_view item = trimmed(std::string_view(text).substr(start, end - start));
     start = end + 1;
     if (item.empty()) continue;
     const std::size_t equals = item.find('=');
     if (equals == 0 || equals == std::string_view::npos) {
       throw Error(place_of(item), fmt::format("`--set` takes name=value, not `{}`", item),
-                  "write `--set=classes=3,base_lr=0.1`; a value cannot hold a comma");
+                  "write `--set=classes=3,widths=[16,32]`; only a list can hold a comma");
     }
-    const std::string_view value = unquoted(trimmed(item.substr(equals + 1)));
-    settings_.push_back(
-        {std::string(trimmed(item.substr(0, equals))), std::string(value), place_of(value)});
+    const std::string_view value = trimmed(item.substr(equals + 1));
+    settings_.push_back({std::string(trimmed(item.substr(0, equals))), std::string(unquoted(value)),
+                         place_of(unquoted(value)),
+                         value.starts_with('[') && value.ends_with(']')});
   }
+}
+
+Items Settings::Setting::fields() const {
+  if (!is_list) return {make_field(name, Kind::kComputed, value, at)};
+  Items items;
+  for (const std::string& item : split_list(value.substr(1, value.size() - 2)))
+    items.push_back(make_field(name, Kind::kComputed, std::string(unquoted(item)), at));
+  if (items.empty()) throw Error(at, "this list is empty", "give it at least one item");
+  return items;
 }
 
 const Settings::Setting* Settings::for_variable(const std::string& name) {
@@ -62,7 +75,7 @@ void Settings::apply_to_solver(Message& solver) {
     if (replaced.insert(setting.name).second || !has_repeated_field(type, setting.name)) {
       solver.take(setting.name);
     }
-    solver.fields.push_back(make_field(setting.name, Kind::kComputed, setting.value, setting.at));
+    std::ranges::move(setting.fields(), std::back_inserter(solver.fields));
     setting.used = true;
   }
 }

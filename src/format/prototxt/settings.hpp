@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "lungo/params.hpp"
+#include "format/prototxt/tree.hpp"
 
 namespace lungo::prototxt {
 
@@ -16,10 +16,13 @@ class Settings {
     std::string name;
     std::string value;
     Location at;  ///< Of the value, in the flag's text.
+    bool is_list = false;
     bool used = false;
+
+    Items fields() const;
   };
 
-  /// Takes "a=1,b=x".
+  /// Takes "a=1,b=x,c=[2,3]".
   explicit Settings(const std::string& text);
 
   const std::vector<Setting>& all() const { return settings_; }
@@ -28,7 +31,7 @@ class Settings {
   const Setting* for_variable(const std::string& name);
 
   /// Puts into the solver each setting that names one of its fields and no variable.
-  void apply_to_solver(Params::Message& solver);
+  void apply_to_solver(Message& solver);
 
   /// Throws Error for the settings that neither of the above has used.
   void require_used() const;

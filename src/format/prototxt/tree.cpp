@@ -41,6 +41,12 @@ Field make_field(std::string name, Message message) {
 }
 
 Diagnostic given_twice(std::string_view what, const Location& first, const Location& second) {
+  if (first == second) {
+    return {fmt::format("{} takes one value, not a list", what),
+            first,
+            {},
+            "pick an item, as in `${list[0]}`"};
+  }
   return {fmt::format("{} is given twice", what),
           second,
           {fmt::format("the first is at {}", first.str())},

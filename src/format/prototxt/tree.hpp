@@ -45,13 +45,20 @@ struct Field {
   Diagnostic wrong_sort() const;
 };
 
+/// What a variable holds. A single value is a list of one, as it is to a repeated field.
+using Items = std::vector<Field>;
+
 Field make_field(std::string name, Kind kind, std::string text, const Location& at);
 Field make_field(std::string name, Message message);
+
+inline bool operator==(const Location& a, const Location& b) {
+  return a.file == b.file && a.line == b.line && a.column == b.column;
+}
 
 /// See Params::path.
 std::string path_in(const Field& field);
 
-/// "<what> is given twice", with both places.
+/// "<what> is given twice", with both places. If they are one place, a list stands there.
 Diagnostic given_twice(std::string_view what, const Location& first, const Location& second);
 
 /// Whether a solver's field of this name holds a net.
