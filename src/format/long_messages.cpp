@@ -4,10 +4,8 @@
 #include <fmt/core.h>
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl.h>
-#include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <filesystem>
 
@@ -18,15 +16,20 @@ namespace lungo {
 namespace {
 
 namespace io = google::protobuf::io;
-using Wire = google::protobuf::internal::WireFormatLite;
+
+// A tag is a field's number above three bits of these. Caffe's files have no groups.
+enum WireType : std::uint32_t { kVarint = 0, kFixed64 = 1, kWithLength = 2, kFixed32 = 5 };
 
 static_assert(std::endian::native == std::endian::little, "floats are written as they lie");
 constexpr Index kBytesInFloat = sizeof(float);
 
+std::string varint(std::uint64_t value) {
+  std::uint8_t bytes[10];
+  return {bytes, io::CodedOutputStream::WriteVarint64ToArray(value, bytes)};
+}
+
 std::string header(int field, Index length) {
-  std::array<std::uint8_t, 16> bytes{};
-  std::uint8_t* end = Wire::WriteTagToArray(field, Wire::WIRETYPE_LENGTH_DELIMITED, bytes.data());
-  return {bytes.data(), io::CodedOutputStream::WriteVarint64ToArray(length, end)};
+  return varint(field << 3 | kWithLength) + varint(length);
 }
 
 FetchValues fetch_from(std::span<const float> values) {
@@ -95,7 +98,7 @@ LongMessage message_of(const StoredBlob& blob) {
 
 bool read_long_message(const std::string& path, std::initializer_list<int> long_fields,
                        const std::function<bool(int field, std::string bytes)>& take,
-                       google::protobuf::MessageLite& rest) {
+                       google::protobuf::MessageLite& rest, Index* missing) {
   constexpr int kBufferBytes = 1 << 18;
   std::error_code failure;
   const std::uintmax_t size = std::filesystem::file_size(path, failure);
@@ -108,22 +111,27 @@ bool read_long_message(const std::string& path, std::initializer_list<int> long_
   in.PushLimit(static_cast<int>(size));
 
   std::string others;
-  {
-    io::StringOutputStream stream(&others);
-    io::CodedOutputStream out(&stream);
-    while (const std::uint32_t tag = in.ReadTag()) {
-      const int field = Wire::GetTagFieldNumber(tag);
-      const bool is_long = Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED &&
-                           std::ranges::count(long_fields, field) > 0;
-      if (is_long && !take) {
-        if (!Wire::SkipField(&in, tag)) return false;
-        continue;
-      }
-      std::string bytes;
-      if (is_long ? !Wire::ReadBytes(&in, &bytes) || !take(field, std::move(bytes))
-                  : !Wire::SkipField(&in, tag, &out)) {
-        return false;
-      }
+  while (const std::uint32_t tag = in.ReadTag()) {
+    const int field = static_cast<int>(tag >> 3);
+    const std::uint32_t type = tag & 7;
+    const bool has_varint = type == kVarint || type == kWithLength;
+    std::uint64_t number = type == kFixed64 ? 8 : 4;
+    if (field == 0 ||
+        !(has_varint ? in.ReadVarint64(&number) : type == kFixed64 || type == kFixed32))
+      return false;
+    const bool is_long = type == kWithLength && std::ranges::count(long_fields, field) > 0;
+    if (type != kVarint && number > kMostMessageBytes) return false;
+    const int length = type == kVarint ? 0 : static_cast<int>(number);
+    if (const Index left = static_cast<Index>(size) - in.CurrentPosition(); length > left) {
+      if (is_long && missing != nullptr) *missing = length - left;
+      return false;
+    }
+    std::string bytes;
+    if (!(is_long && !take ? in.Skip(length) : in.ReadString(&bytes, length))) return false;
+    if (!is_long) {
+      others += varint(tag) + (has_varint ? varint(number) : "") + bytes;
+    } else if (take && !take(field, std::move(bytes))) {
+      return false;
     }
   }
   return in.ConsumedEntireMessage() && rest.ParseFromString(others);

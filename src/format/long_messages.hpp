@@ -40,8 +40,9 @@ LongMessage message_of(const StoredBlob& blob);
 
 /// Gives each of the `long_fields` to `take` by itself, and parses the others into `rest`. Without
 /// `take`, they are not read. False if the file is no such message, or if `take` says so.
+/// `missing` is how far a long field runs past the end of the file, if one does.
 bool read_long_message(const std::string& path, std::initializer_list<int> long_fields,
                        const std::function<bool(int field, std::string bytes)>& take,
-                       google::protobuf::MessageLite& rest);
+                       google::protobuf::MessageLite& rest, Index* missing = nullptr);
 
 }  // namespace lungo

@@ -1,10 +1,7 @@
 #include "format/wrong_files.hpp"
 
 #include <fmt/core.h>
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "base/files.hpp"
@@ -15,8 +12,6 @@
 
 namespace lungo {
 namespace {
-
-using WireFormat = google::protobuf::internal::WireFormatLite;
 
 bool parse_state(const std::string& bytes, pb::SolverState& state) {
   return state.ParseFromString(bytes) && state.has_iter() && state.has_learned_net();
@@ -40,25 +35,6 @@ std::string sibling(const std::string& path, const char* extension) {
   return std::filesystem::exists(other, ignored) ? other.string() : std::string();
 }
 
-// How far one of the `long_fields` runs past the end, if all before it is well formed.
-Index bytes_missing(const std::string& bytes, std::initializer_list<int> long_fields) {
-  google::protobuf::io::CodedInputStream in(reinterpret_cast<const std::uint8_t*>(bytes.data()),
-                                            static_cast<int>(bytes.size()));
-  while (const std::uint32_t tag = in.ReadTag()) {
-    if (WireFormat::GetTagWireType(tag) != WireFormat::WIRETYPE_LENGTH_DELIMITED ||
-        std::count(long_fields.begin(), long_fields.end(), WireFormat::GetTagFieldNumber(tag)) ==
-            0) {
-      if (!WireFormat::SkipField(&in, tag)) return 0;
-      continue;
-    }
-    int length = 0;
-    if (!in.ReadVarintSizeAsInt(&length)) return 0;
-    const Index left = std::ssize(bytes) - in.CurrentPosition();
-    if (!in.Skip(length)) return length - left;
-  }
-  return 0;
-}
-
 [[noreturn]] void refuse(const std::string& path, const std::string& bytes, const char* kind,
                          std::initializer_list<int> long_fields) {
   constexpr const char* kCopyAgain = "check the path, and copy or download the file again";
@@ -69,7 +45,10 @@ Index bytes_missing(const std::string& bytes, std::initializer_list<int> long_fi
     throw Error(fmt::format("`{}` is text, not {}", path, kind),
                 "a net's prototxt goes with `--model`, and a solver's with `--solver`");
   }
-  if (const Index missing = bytes_missing(bytes, long_fields); missing > 0) {
+  Index missing = 0;
+  pb::BlobProto ignored;
+  read_long_message(path, long_fields, nullptr, ignored, &missing);
+  if (missing > 0) {
     throw Error(fmt::format("`{}` is cut short: it has {}, and needs at least {} more", path,
                             format_bytes(std::ssize(bytes)), format_bytes(missing)),
                 "copy or download the file again");

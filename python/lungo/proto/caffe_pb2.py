@@ -4,7 +4,9 @@ from importlib import resources
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
+
+# The class that generated code gives an enum, whose own module is private.
+_ENUM: Any = type(descriptor_pb2.FieldDescriptorProto.Type)
 
 
 def _definitions() -> dict[str, Any]:
@@ -18,7 +20,7 @@ def _definitions() -> dict[str, Any]:
         for name, message in file.message_types_by_name.items():
             found[name] = message_factory.GetMessageClass(message)
         for name, enum in file.enum_types_by_name.items():
-            found[name] = EnumTypeWrapper(enum)
+            found[name] = _ENUM(enum)
             found.update((value.name, value.number) for value in enum.values)
     return found
 
