@@ -11,7 +11,7 @@ set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated}/proto)
 
 # Only the binary formats get classes, which are slow to compile.
-foreach(name blob datum stored)
+foreach(name blob datum stored tensorboard)
   add_custom_command(
     OUTPUT ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h
     COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out=${generated}
@@ -21,12 +21,14 @@ foreach(name blob datum stored)
 endforeach()
 
 # Nets and solvers are checked by reflection, against descriptors that the library embeds.
+set(schema ${all_protos})
+list(FILTER schema EXCLUDE REGEX "/tensorboard\\.proto$")
 set(descriptors ${generated}/proto/descriptors)
 add_custom_command(
   OUTPUT ${descriptors}.inc
   BYPRODUCTS ${descriptors}.bin
   COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --include_imports
-          --descriptor_set_out=${descriptors}.bin ${all_protos}
+          --descriptor_set_out=${descriptors}.bin ${schema}
   COMMAND ${CMAKE_COMMAND} -DINPUT=${descriptors}.bin -DOUTPUT=${descriptors}.inc
           -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS ${all_protos} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)

@@ -1,23 +1,13 @@
 #include "train/logs/events.hpp"
 
-#include <google/protobuf/unknown_field_set.h>
-
 #include <bit>
 #include <cstdint>
 
 #include "base/text.hpp"
+#include "proto/tensorboard.pb.h"
 
 namespace lungo {
 namespace {
-
-using Fields = google::protobuf::UnknownFieldSet;
-
-// The numbers of the few fields that are written, of Event and of the messages inside it.
-enum EventField { kWallTime = 1, kStep = 2, kFileVersion = 3, kSummary = 5, kSessionLog = 7 };
-enum ValueField { kTag = 1, kSimpleValue = 2 };
-constexpr int kValueOfSummary = 1;
-constexpr int kStatusOfSession = 1;
-constexpr int kStatusStart = 1;
 
 // CRC-32C, which zlib lacks, turned and shifted as the format wants it.
 std::uint32_t masked_checksum(std::string_view bytes) {
@@ -29,50 +19,38 @@ std::uint32_t masked_checksum(std::string_view bytes) {
   return std::rotr(~sum, 15) + 0xA282EAD8U;
 }
 
-std::string little_endian(std::uint64_t value, int size) {
-  std::string bytes;
-  for (int i = 0; i < size; ++i) bytes += static_cast<char>(value >> (8 * i));
-  return bytes;
+template <typename T>
+std::string bytes_of(T value) {
+  static_assert(std::endian::native == std::endian::little);
+  return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-std::string checksummed(const std::string& bytes) {
-  return bytes + little_endian(masked_checksum(bytes), 4);
-}
-
-std::string record_of(Fields& event, double time, int step) {
-  event.AddFixed64(kWallTime, std::bit_cast<std::uint64_t>(time));
-  event.AddVarint(kStep, step);
-  std::string bytes;
-  event.SerializeToString(&bytes);
-  return checksummed(little_endian(bytes.size(), 8)) + checksummed(bytes);
-}
-
-void add_message(Fields& outer, int number, const Fields& inner) {
-  inner.SerializeToString(outer.AddLengthDelimited(number));
+std::string record_of(pb::BoardEvent& event, double time, int step) {
+  event.set_time(time);
+  event.set_step(step);
+  const std::string bytes = event.SerializeAsString();
+  const std::string length = bytes_of<std::uint64_t>(bytes.size());
+  return length + bytes_of(masked_checksum(length)) + bytes + bytes_of(masked_checksum(bytes));
 }
 
 }  // namespace
 
 std::string first_events(double time) {
-  Fields version;
-  *version.AddLengthDelimited(kFileVersion) = "brain.Event:2";
-  Fields session;
-  session.AddVarint(kStatusOfSession, kStatusStart);
-  Fields start;
-  add_message(start, kSessionLog, session);
+  pb::BoardEvent version;
+  version.set_file_version("brain.Event:2");
+  pb::BoardEvent start;
+  start.mutable_session()->set_starts(true);
   return record_of(version, time, 0) + record_of(start, time, 0);
 }
 
 std::string event_of(const LogEntry& entry) {
-  Fields summary;
+  pb::BoardEvent event;
+  pb::BoardEvent::Summary& summary = *event.mutable_summary();
   for (const Scalar& scalar : entry.scalars()) {
-    Fields value;
-    *value.AddLengthDelimited(kTag) = visible(scalar.tag);
-    value.AddFixed32(kSimpleValue, std::bit_cast<std::uint32_t>(static_cast<float>(scalar.value)));
-    add_message(summary, kValueOfSummary, value);
+    pb::BoardEvent::Summary::Value& value = *summary.add_value();
+    value.set_tag(visible(scalar.tag));
+    value.set_number(static_cast<float>(scalar.value));
   }
-  Fields event;
-  add_message(event, kSummary, summary);
   return record_of(event, entry.time, entry.iteration);
 }
 
