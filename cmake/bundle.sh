@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# bundle.sh BUILD FOLDER: installs a build in FOLDER, with every library that it needs but libc's,
-# cuDNN and cuBLAS. It leaves MPI out, which must be the machine's own.
+# bundle.sh BUILD FOLDER [MODULE...]: installs a build in FOLDER, with every library that it needs but
+# libc's, cuDNN and cuBLAS. It leaves out each MODULE, and MPI, which must be the machine's own.
 set -euo pipefail
 readonly build=$1 root=$2
 
@@ -17,7 +17,7 @@ copy_notice() {
 }
 
 cmake --install "$build" --prefix "$root" --strip >/dev/null
-rm -f "$root/lib/liblungo_mpi.so"
+for module in mpi "${@:3}"; do rm -f "$root/lib/liblungo_$module.so"; done
 while read -r name _ path _; do
   [[ $path == /* && $path != "$root"/* && ! $name =~ $of_libc && ! $name =~ $of_nvidia ]] || continue
   cp --dereference "$path" "$root/lib/$name"

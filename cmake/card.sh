@@ -5,7 +5,7 @@ set -euo pipefail
 readonly build=$1 root=$2
 source=$(dirname "${BASH_SOURCE[0]}")/..
 
-"$source/cmake/bundle.sh" "$build" "$root/lungo"
+"$source/cmake/bundle.sh" "$build" "$root/lungo" fonts # The pack must stay small.
 if [[ -e $build/lib/liblungo_tracer.so ]]; then
   patchelf --remove-rpath --output "$root/lungo/lib/liblungo_tracer.so" "$build/lib/liblungo_tracer.so"
 fi

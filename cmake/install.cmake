@@ -3,7 +3,7 @@
 include(GNUInstallDirs)
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 
-set(binaries lungo lungo_hub)
+set(binaries lungo lungo_hub lungo_fonts)
 if(NOT SKBUILD)  # A wheel has a command of its own.
   list(APPEND binaries lungo_tool)
 endif()

@@ -12,4 +12,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # The other builds of OpenBLAS have the same library name, and threads of their own.
 # The certificates are for downloads.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0-openmp, ca-certificates")
+# For the captions on images: most alphabets, then Chinese, Japanese and Korean, then the rest.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+    "fonts-dejavu-core, fonts-noto-cjk | fonts-droid-fallback, fonts-noto-core")
 include(CPack)

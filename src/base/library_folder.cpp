@@ -15,4 +15,9 @@ std::string library_folder() {
   return failure ? "." : path.parent_path().string();
 }
 
+void* module_function(const std::string& file, const char* name) {
+  void* library = dlopen((library_folder() + "/" + file).c_str(), RTLD_NOW);
+  return library != nullptr ? dlsym(library, name) : nullptr;
+}
+
 }  // namespace lungo

@@ -24,9 +24,17 @@ lungo_find_library(opencv_core opencv2/core.hpp)
 lungo_find_library(opencv_imgproc opencv2/imgproc.hpp)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/fonts/fonts.cpp)
 lungo_folder(data
   SOURCES ${sources}
   USES base boxes proto format device
   LIBRARIES Threads::Threads ZLIB::ZLIB JPEG::JPEG PNG::PNG TIFF::TIFF found::lmdb found::leveldb
             found::yaml-cpp nlohmann_json::nlohmann_json found::webp
             found::webpdemux found::stb found::opencv_core found::opencv_imgproc)
+
+find_package(Fontconfig REQUIRED)
+find_package(Freetype REQUIRED)
+lungo_find_library(raqm raqm.h)
+add_library(lungo_fonts MODULE fonts/fonts.cpp)
+target_link_libraries(lungo_fonts PRIVATE lungo lungo_data_headers Fontconfig::Fontconfig
+                                          Freetype::Freetype found::raqm)

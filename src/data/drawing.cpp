@@ -6,14 +6,15 @@
 #include <deque>
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
-#include <optional>
 #include <sstream>
 #include <utility>
 
+#include "base/library_folder.hpp"
+#include "base/text.hpp"
+#include "data/fonts/fonts.hpp"
+
 namespace lungo {
 namespace {
-
-constexpr int kFont = cv::FONT_HERSHEY_SIMPLEX;
 
 // Steps of the golden ratio keep any run of labels far apart in hue.
 cv::Scalar colour_of(int label) {
@@ -30,25 +31,28 @@ cv::Scalar ink_on(const cv::Scalar& colour) {
   return cv::Scalar::all(0.114 * colour[0] + 0.587 * colour[1] + 0.299 * colour[2] > 130 ? 0 : 255);
 }
 
-std::optional<std::string> in_ascii(std::string_view word) {
-  // From U+00C0 to U+017F, which are 0xC3 0x80 to 0xC5 0xBF in UTF-8.
-  constexpr std::string_view kPlainLetters =
-      "AAAAAAACEEEEIIIIDNOOOOOxOUUUUYTsaaaaaaaceeeeiiiidnooooo/ouuuuyty"
-      "AaAaAaCcCcCcCcDdDdEeEeEeEeEeGgGgGgGgHhHhIiIiIiIiIiJjJjKkkLlLlLlL"
-      "lLlNnNnNnnNnOoOoOoOoRrRrRrSsSsSsSsTtTtTtUuUuUuUuUuUuWwYyYZzZzZzs";
-  static_assert(kPlainLetters.size() == 192);
-  std::string plain;
-  for (std::size_t i = 0; i < word.size(); ++i) {
-    const int byte = static_cast<unsigned char>(word[i]);
-    if (byte >= ' ' && byte <= '~') {
-      plain += word[i];
-    } else if (byte >= 0xC3 && byte <= 0xC5 && i + 1 < word.size()) {
-      plain += kPlainLetters[(byte - 0xC3) * 64 + (word[++i] & 0x3F)];
-    } else {
-      return std::nullopt;
-    }
+// Without a font for it, a caption is drawn in OpenCV's strokes, which have only ASCII. The label
+// then stands for the other words: "猫 0.93" is "#3 0.93".
+cv::Mat lettering(const Mark& mark, int size) {
+  static const auto kRender = reinterpret_cast<decltype(&lungo_render_text)>(
+      module_function("liblungo_fonts.so", "lungo_render_text"));
+  if (Image ink; kRender != nullptr && kRender(composed(visible(mark.caption)), size, ink))
+    return cv::Mat(ink.height, ink.width, CV_8U, ink.pixels.data()).clone();
+  std::istringstream words(visible(mark.caption.substr(0, 200)));
+  std::string text;
+  bool has_label = false;
+  for (std::string word; words >> word;) {
+    const bool is_ascii = std::ranges::all_of(word, [](unsigned char c) { return c < 128; });
+    if (!is_ascii && std::exchange(has_label, true)) continue;
+    if (!text.empty()) text += ' ';
+    text += is_ascii ? word : fmt::format("#{}", mark.label);
   }
-  return plain;
+  const double scale = size / 30.0;
+  const int stroke = std::max(size / 16, 1);
+  const int width = cv::getTextSize(text, cv::FONT_HERSHEY_SIMPLEX, scale, stroke, nullptr).width;
+  cv::Mat ink = cv::Mat::zeros(size * 7 / 5, width + 2, CV_8U);
+  cv::putText(ink, text, {1, size}, cv::FONT_HERSHEY_SIMPLEX, scale, 255, stroke, cv::LINE_AA);
+  return ink;
 }
 
 class Canvas {
@@ -73,9 +77,16 @@ class Canvas {
                   std::max(cvRound(2 * zoom_), 1));
   }
 
+  // Smaller for a caption that would be wider than the image, while it can still be read.
+  cv::Mat caption_of(const Mark& mark) const {
+    const int usual = std::max(cvRound(15 * zoom_), 11);
+    const cv::Mat ink = lettering(mark, usual);
+    if (ink.cols <= pixels_.cols) return ink;
+    return lettering(mark, std::max(usual * pixels_.cols / ink.cols, 9));
+  }
+
   // Above the box, or inside it if that place is taken or off the image.
-  cv::Rect place_for(const std::string& caption, const Box& box) {
-    const cv::Size size = size_of(caption, scale_for(caption));
+  cv::Rect place_for(cv::Size size, const Box& box) {
     const cv::Point top = corner(box.xmin, box.ymin);
     const int bottom = corner(box.xmin, box.ymax).y;
     const int left = std::max(std::min(top.x, pixels_.cols - size.width), 0);
@@ -90,29 +101,17 @@ class Canvas {
     return taken_.emplace_back(at(top.y - size.height));
   }
 
-  void write(const std::string& caption, const cv::Rect& place, const cv::Scalar& colour) {
-    const double scale = scale_for(caption);
-    cv::rectangle(pixels_, place, colour, cv::FILLED);
-    cv::putText(pixels_, caption, {place.x + 1, place.y + place.height * 3 / 4}, kFont, scale,
-                ink_on(colour), stroke_for(scale), cv::LINE_AA);
+  void write(const cv::Mat& ink, const cv::Rect& place, const cv::Scalar& colour) {
+    const cv::Scalar change = (ink_on(colour) - colour) / 255;
+    for (int y = 0; y < std::min(ink.rows, pixels_.rows); ++y) {
+      for (int x = 0; x < std::min(ink.cols, pixels_.cols); ++x) {
+        const cv::Scalar mix = colour + change * static_cast<double>(ink.at<std::uint8_t>(y, x));
+        pixels_.at<cv::Vec3b>(place.y + y, place.x + x) = cv::Vec3d(mix.val);
+      }
+    }
   }
 
  private:
-  static int stroke_for(double scale) { return std::max(cvRound(1.5 * scale), 1); }
-
-  static cv::Size size_of(const std::string& caption, double scale) {
-    int descent = 0;
-    const cv::Size size = cv::getTextSize(caption, kFont, scale, stroke_for(scale), &descent);
-    return {size.width + 2, size.height + descent + 2};
-  }
-
-  // Smaller for a caption that would be wider than the image, while it can still be read.
-  double scale_for(const std::string& caption) const {
-    const double usual = std::max(0.5 * zoom_, 0.35);
-    const double fitting = usual * (pixels_.cols - 2) / size_of(caption, usual).width;
-    return std::clamp(fitting, 0.3, usual);
-  }
-
   cv::Point corner(float x, float y) const {
     const auto within = [](float value, int size) {
       return value > 0 ? cvRound(std::min(value, static_cast<float>(size - 1))) : 0;
@@ -127,38 +126,20 @@ class Canvas {
 
 }  // namespace
 
-std::string drawable_caption(const std::string& caption, int label) {
-  std::istringstream words(caption);
-  std::string text;
-  bool has_label = false;
-  for (std::string word; words >> word;) {
-    const std::optional<std::string> plain = in_ascii(word);
-    if (!plain && std::exchange(has_label, true)) continue;
-    if (!text.empty()) text += ' ';
-    text += plain.value_or(fmt::format("#{}", label));
-  }
-  return text;
-}
-
 Image drawn(Image image, std::span<const Mark> marks) {
   image = with_channels(std::move(image), 3);
   Canvas canvas(image);
   for (const Mark& mark : marks) {
     if (mark.mask != nullptr) canvas.tint(*mark.mask, colour_of(mark.label));
   }
-  struct Caption {
-    std::string text;
-    cv::Rect place;
-    int label = 0;
-  };
-  std::vector<Caption> captions;
+  std::deque<std::tuple<cv::Mat, cv::Rect, int>> captions;
   for (const Mark& mark : marks) {
     canvas.frame(mark.box, colour_of(mark.label));
-    const std::string text = drawable_caption(mark.caption, mark.label);
-    if (!text.empty()) captions.push_back({text, canvas.place_for(text, mark.box), mark.label});
+    if (trimmed(mark.caption).empty()) continue;
+    const cv::Mat ink = canvas.caption_of(mark);
+    captions.emplace_front(ink, canvas.place_for(ink.size(), mark.box), mark.label);
   }
-  for (auto caption = captions.rbegin(); caption != captions.rend(); ++caption)
-    canvas.write(caption->text, caption->place, colour_of(caption->label));
+  for (const auto& [ink, place, label] : captions) canvas.write(ink, place, colour_of(label));
   return image;
 }
 

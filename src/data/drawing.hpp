@@ -25,8 +25,4 @@ Image drawn(Image image, std::span<const Mark> marks);
 Image with_objects(Image image, const AnnotatedRecord& record,
                    const std::vector<std::string>& class_names);
 
-/// What is drawn for a caption, in a font that has only ASCII. Latin letters lose their accents,
-/// and words in other scripts give way to the label: "猫 0.93" is "#3 0.93".
-std::string drawable_caption(const std::string& caption, int label);
-
 }  // namespace lungo

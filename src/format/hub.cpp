@@ -54,9 +54,7 @@ bool is_hub_offline() {
 }
 
 void update_from_hub(const HubCache& cache) {
-  const std::string path = library_folder() + "/liblungo_hub.so";
-  void* library = dlopen(path.c_str(), RTLD_NOW);
-  void* update = library != nullptr ? dlsym(library, "lungo_update_from_hub") : nullptr;
+  void* update = module_function("liblungo_hub.so", "lungo_update_from_hub");
   if (update == nullptr) {
     throw Error(fmt::format("cannot load the hub's client: {}", dlerror()),
                 "install libcurl and OpenSSL, or Lungo again");

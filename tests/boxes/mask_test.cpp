@@ -116,9 +116,6 @@ TEST(Drawing, FramesBoxesTintsMasksAndKeepsCaptionsInside) {
   EXPECT_EQ(pixel_at(image, 89, 45), pixel_at(image, 60, 45));
   EXPECT_NE(pixel_at(image, 80, 0), black);
   EXPECT_EQ(drawn(Image(1, 1, 3), std::vector<Mark>{{{0, 0, 1, 1}, 1, "wide"}}).width, 1);
-
-  EXPECT_EQ(drawable_caption("café Łódź 0.50", 1), "cafe Lodz 0.50");
-  EXPECT_EQ(drawable_caption("Кесадилья с курицей 0.93", 3), "#3 0.93");
 }
 
 }  // namespace
