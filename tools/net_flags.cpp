@@ -20,7 +20,7 @@ DEFINE_int32(iterations, 0,
              "How many batches to run; by default an epoch in `test`, and 20 in `time`");
 DEFINE_bool(reinit_mismatched, false,
             "Start afresh the layers whose shapes are not the weights file's");
-DEFINE_string(gpu_memory, "", "Plan for a GPU of this size, such as 8GiB, without needing one");
+DEFINE_string(card_memory, "", "Plan for a GPU of this size, such as 8GiB, without needing one");
 DEFINE_string(phase, "", "TRAIN or TEST; by default TRAIN, but TEST in `check --model` and `draw`");
 DEFINE_string(stage, "", "Stages for the net's include rules, separated by commas");
 DEFINE_int32(level, 0, "The level for the net's include rules");

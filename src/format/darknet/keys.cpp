@@ -42,7 +42,7 @@ KeyLists keys_of_net() {
        "use_cuda_graph optimized_memory workspace_size_limit_MB show_receptive_field "
        "max_chart_loss seen max_epochs"},
       {Fate::kSolver,
-       "batch subdivisions max_batches learning rate learning_rate_min momentum decay policy "
+       "batch subdivisions max_batches learning_rate learning_rate_min momentum decay policy "
        "burn_in=0 power step scale steps scales gamma sgdr_cycle sgdr_mult adam=0 B1 B2 eps "
        "ema_alpha=0 loss_scale=1"},
       {Fate::kAugment,
@@ -126,7 +126,7 @@ const std::map<std::string, KeyLists>& keys_by_section() {
          {{Fate::kRead,
            "classes yolo_layer temperature cls_normalizer max_delta contrastive_neg_max"}}}};
     const KeyLists of_any_layer = {
-        {Fate::kRead, "stopbackward learning rate dont_update"},
+        {Fate::kRead, "stopbackward learning_rate dont_update"},
         {Fate::kTraining, "clip=0 onlyforward=0 burnin_update=0 train_only_bn=0"},
         {Fate::kRefused, "dontload=0 dontloadscales=0"}};
     for (auto& [type, lists] : sections) lists = lists + of_any_layer;
