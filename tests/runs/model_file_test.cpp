@@ -29,7 +29,7 @@ class ModelFile : public testing::Test {
   ModelFile() {
     put_colours("pictures", {"blue", "green", "red"});
     put_colours("others", {"green", "red"}, 3, 40);
-    for (const std::string split : {"train", "test"}) json_of("convert images secret/" + split);
+    for (const std::string split : {"train", "test"}) json_of("convert pictures secret/" + split);
     json_of("mean secret/train secret/mean.binaryproto");
     put("net.prototxt", kMeanNet);
     put("solver.prototxt", R"(net: "net.prototxt" base_lr: 0.05 lr_policy: "fixed" max_iter: 20

@@ -50,7 +50,7 @@ class Sequence {
       case 1:
         return lungo + "export " + model + " --format=caffe --out=" + target();
       case 2:
-        return lungo + one_of({"mean db " + target(), "convert images " + target(), "report .",
+        return lungo + one_of({"mean db " + target(), "convert pictures " + target(), "report .",
                                "time . --iterations=1 --trace=" + target(),
                                "predict " + model +
                                    " pictures/red --out=" + one_of({".", "pictures/red"})});

@@ -68,7 +68,7 @@ TEST(OneCommand, NeverScoresWhatItLearntFromUnasked) {
               result["outputs"]["loss"], 1e-5);
   EXPECT_NEAR(json_of("test run --set=test_batch=3")["outputs"]["loss"], result["outputs"]["loss"],
               1e-5);
-  json_of("convert images whole");
+  json_of("convert pictures whole");
   for (const std::string data : {"pictures", "whole"}) {
     EXPECT_TRUE(mentions(refusal_of("test run --data=" + data), {"trained on 16 of the 20"}));
     json_of("test run --split=all --data=" + data);
