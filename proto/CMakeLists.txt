@@ -20,23 +20,21 @@ foreach(name blob datum stored tensorboard)
   list(APPEND sources ${generated}/proto/${name}.pb.cc)
 endforeach()
 
-# Nets and solvers are checked by reflection, against descriptors that the library embeds.
-set(schema ${all_protos})
-list(FILTER schema EXCLUDE REGEX "/tensorboard\\.proto$")
-set(descriptors ${generated}/proto/descriptors)
-add_custom_command(
-  OUTPUT ${descriptors}.inc
-  BYPRODUCTS ${descriptors}.bin
-  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --include_imports
-          --descriptor_set_out=${descriptors}.bin ${schema}
-  COMMAND ${CMAKE_COMMAND} -DINPUT=${descriptors}.bin -DOUTPUT=${descriptors}.inc
-          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS ${all_protos} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+# Nets and solvers are checked by reflection. The library embeds these files as one text, which it
+# completes with the messages that the layers' own files define.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${all_protos})
+list(FILTER all_protos EXCLUDE REGEX "/tensorboard\\.proto$")
+foreach(proto IN LISTS all_protos)
+  file(READ ${proto} text)
+  string(REGEX REPLACE "\n(syntax|package|import) [^\n]*" "" text "${text}")
+  string(APPEND messages "R\"messages(${text})messages\"\n")
+endforeach()
+file(CONFIGURE OUTPUT ${generated}/proto/messages.inc CONTENT "@messages@" @ONLY)
 
 lungo_folder(proto PUBLIC_LIBRARIES protobuf::libprotobuf)
 target_sources(lungo_proto PRIVATE ${sources})  # Their private names clash, so they form no batch.
 target_include_directories(lungo_proto_headers SYSTEM INTERFACE ${generated})
 target_compile_options(lungo_proto PRIVATE -w)
 add_dependencies(lungo_proto_headers lungo_proto_sources)
-add_custom_target(lungo_proto_sources DEPENDS ${sources} ${descriptors}.inc)
+add_custom_target(lungo_proto_sources DEPENDS ${sources})
 add_dependencies(lungo_proto lungo_proto_sources)

@@ -23,4 +23,3 @@ endforeach()
 set_target_properties(_core _command PROPERTIES INSTALL_RPATH $ORIGIN/lib
                                                 INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS _core _command LIBRARY DESTINATION .)
-install(FILES ${PROJECT_BINARY_DIR}/proto/generated/proto/descriptors.bin DESTINATION proto)

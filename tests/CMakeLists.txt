@@ -54,9 +54,11 @@ if(DARKNET_LIBRARY)
   set_tests_properties(compare_with_darknet PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
 endif()
 
-add_library(faulty_plugin MODULE plugins/faulty_plugin.cpp)
-target_link_libraries(faulty_plugin PRIVATE lungo)
-add_dependencies(lungo_tests faulty_plugin)
+foreach(plugin faulty_plugin softsign_plugin)
+  add_library(${plugin} MODULE plugins/${plugin}.cpp)
+  target_link_libraries(${plugin} PRIVATE lungo)
+  add_dependencies(lungo_tests ${plugin})
+endforeach()
 
 # Built here only so that the compiler's warnings and clang-tidy reach the examples.
 file(GLOB example_sources ${PROJECT_SOURCE_DIR}/examples/*/*.cpp)

@@ -84,17 +84,17 @@ void run_selftest(const Arguments& /*arguments*/) {
   print_results(summaries, device->description());
   if (mismatches.empty()) return;
   mismatches.back().help =
-      "report this with the output of `lungo device_query`; `--cudnn=false` or "
-      "`--optimize=false` may avoid the fault";
+      "report this, for a plugin's layer to its author, with the output of `lungo device_query`; "
+      "`--cudnn=false` or `--optimize=false` may avoid the fault";
   throw Error(mismatches);
 }
 
 const RegisterVerb kSelftest(
     {.name = "selftest",
      .summary = "Compares every layer and solver, on a device, with the plain path on the CPU.",
-     .synopsis = "[--gpu=N] [--only=TEXT]",
+     .synopsis = "[--gpu=N] [--only=TEXT] [--plugin=FILE]",
      .example = "lungo selftest --gpu=0",
-     .flags = with_device_flags({"only", "json"}),
+     .flags = with_device_flags({"only", "plugin", "json"}),
      .run = run_selftest});
 
 }  // namespace

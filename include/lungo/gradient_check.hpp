@@ -1,8 +1,8 @@
-// Holds a layer's backward pass to central differences of its forward pass.
+// A layer's test cases, and a check that holds its backward pass to central differences.
 //
 //   const auto worst = check_gradients({"FocalLoss/soft", "focal_loss_param { gamma: 0.5 }",
 //                                       {normal({4, 3}), labels({4}, 3)}});
-//   assert(worst.compared > 0 && worst.error < kGradientTolerance);
+//   assert(worst.error < kGradientTolerance);
 #pragma once
 
 #include <optional>
@@ -58,6 +58,19 @@ struct LayerCase {
   std::string type() const { return name.substr(0, name.find('/')); }
 };
 
+/// What a LayerType's `cases` adds to. A case's name starts with the type's by itself.
+struct Cases {
+  /// `options` goes inside the first of the type's `..._param` fields.
+  LayerCase& add(std::string_view name, std::string_view options, const std::vector<Draw>& inputs,
+                 int tops = 1, Phase phase = Phase::kTrain);
+  /// `fields` goes straight into the `layer { }`.
+  LayerCase& add_layer(std::string_view name, std::string_view fields,
+                       const std::vector<Draw>& inputs, int tops = 1);
+
+  const LayerType& type;
+  std::vector<LayerCase>& all;
+};
+
 /// The worst pair of values.
 struct Difference {
   /// Relative to the expected value or, if that is smaller, to the root mean square of its array.
@@ -70,8 +83,9 @@ struct Difference {
 /// What a right gradient stays below, in float32. It is relative, however small the gradient is.
 constexpr double kGradientTolerance = 2e-3;
 
-/// Covers each input and weight that has a gradient; if none has, nothing is `compared`. It runs on
-/// the CPU, or on the GPU with this number. The layer's type must be linked in.
+/// Covers each input and weight that has a gradient; if none has, and the type `has_gradient`, the
+/// error is infinite. It runs on the CPU, or on the GPU with this number. The type must be linked
+/// in.
 Difference check_gradients(const LayerCase& layer, std::optional<int> gpu = {});
 
 }  // namespace lungo::verify

@@ -1,4 +1,4 @@
-// How a layer's file makes its type known.
+// How a layer's file makes its type known, with its options, its test cases and its ONNX form.
 #pragma once
 
 #include <limits>
@@ -12,6 +12,12 @@ namespace lungo {
 
 class Layer;
 struct LayerSpec;
+namespace deploy {
+class Translation;  // In onnx.hpp.
+}
+namespace verify {
+struct Cases;  // In gradient_check.hpp.
+}
 
 /// How many bottoms or tops a layer takes.
 struct Arity {
@@ -26,9 +32,13 @@ struct LayerType {
   Arity inputs;
   Arity outputs;
   std::vector<std::string> options;  ///< The `..._param` fields that it reads.
-  /// For a plugin's own field, which is the first of `options`: what its message holds, in
-  /// protobuf's language, as in "optional float gamma = 1 [default = 2];".
+  /// What the first of `options` holds, unless another type says so. It is in protobuf's language,
+  /// with each field's meaning as its comment: "optional float gamma = 1;  // The exponent."
   std::string schema;
+  int wire_number = 0;       ///< That field's, if it must be fixed and is not in proto/net.proto.
+  bool has_gradient = true;  ///< If so, a gradient check that compares nothing fails.
+  void (*cases)(verify::Cases&) = nullptr;  ///< Called only when the layer is to be tested.
+  void (*to_onnx)(const Layer&, const deploy::Translation&) = nullptr;  ///< RegisterLayer sets it.
 };
 
 namespace detail {
@@ -37,10 +47,16 @@ void register_layer(const char* version, const LayerType& type,
                     std::unique_ptr<Layer> (*create)(const LayerSpec&));
 }  // namespace detail
 
-/// A layer's file defines one of these at namespace scope.
+/// A layer's file defines one of these at namespace scope. The type can be exported to ONNX if the
+/// class has a public `void to_onnx(const deploy::Translation&) const`.
 template <typename L>
 struct RegisterLayer {
-  explicit RegisterLayer(const LayerType& type) {
+  explicit RegisterLayer(LayerType type) {
+    if constexpr (requires { &L::to_onnx; }) {
+      type.to_onnx = [](const Layer& layer, const deploy::Translation& translation) {
+        static_cast<const L&>(layer).to_onnx(translation);
+      };
+    }
     detail::register_layer(LUNGO_VERSION, type, create);
   }
 

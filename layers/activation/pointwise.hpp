@@ -5,9 +5,11 @@
 // and, unless it has no gradient, its derivative in one of two forms:
 //   LUNGO_KERNEL float slope_at_output(float y) const;  // Lets training work in place.
 //   LUNGO_KERNEL float slope_at_input(float x) const;
+// and its ONNX form:
+//   Wire to_onnx(const Wire& x) const;
 #pragma once
 
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 #include "lungo/parallel.hpp"
 
 namespace lungo {
@@ -69,6 +71,8 @@ class Pointwise : public Layer {
                                                   c.input_gradients[0].data);
     }
   }
+
+  void to_onnx(const Translation& t) const { t.give(function_.to_onnx(t.bottom())); }
 
  private:
   static constexpr bool kReadsOutput = pointwise::kReadsOutput<Function>;

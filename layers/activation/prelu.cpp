@@ -1,5 +1,5 @@
 #include "device/elementwise.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -69,6 +69,10 @@ class Prelu : public Layer {
     }
   }
 
+  static void to_onnx(const Translation& t) {
+    t.give(op("PRelu", {t.bottom(), t.channel_weight(0)}));
+  }
+
  private:
   ChannelView view_of(const Shape& shape, Layout layout) const {
     return shared_ ? ChannelView{1, 1, shape.count()} : ChannelView::of(shape, layout);
@@ -81,7 +85,15 @@ class Prelu : public Layer {
 const RegisterLayer<Prelu> kPrelu(
     {.name = "PReLU",
      .summary = "A ReLU that learns its negative slope, for each channel or for all.",
-     .options = {"prelu_param"}});
+     .options = {"prelu_param"},
+     .schema = R"(
+  optional FillerParameter filler = 1;  // The first slopes. By default 0.25.
+  optional bool channel_shared = 2 [default = false];  // One slope serves all channels.)",
+     .cases = [](Cases& c) {
+       c.add("channels", "", {separated({2, 5, 3, 3})});
+       c.add("rows", "filler { value: 0.1 }", {separated({5, 7})});
+       c.add("shared", "channel_shared: true", {separated({2, 3, 2, 3})});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -1,6 +1,7 @@
 #include "device/elementwise.hpp"
 #include "layer/bf16_layer.hpp"
 #include "layer/fusion.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -52,6 +53,11 @@ class Relu : public Layer, public Follower, public AllAlike<Relu> {
     });
   }
 
+  void to_onnx(const Translation& t) const {
+    const Wire x = t.bottom();
+    t.give(slope_ == 0 ? op("Relu", {x}) : op("LeakyRelu", {x}, {{"alpha", slope_}}));
+  }
+
  private:
   bool output_shows_sign() const { return slope_ >= 0; }
 
@@ -61,7 +67,15 @@ class Relu : public Layer, public Follower, public AllAlike<Relu> {
 const RegisterLayer<Relu> kRelu(
     {.name = "ReLU",
      .summary = "Multiplies negative values by `negative_slope`, which is 0 by default.",
-     .options = {"relu_param"}});
+     .options = {"relu_param"},
+     .schema = R"(
+  optional float negative_slope = 1 [default = 0];  // Multiplies negative values.
+  optional Engine engine = 2 [default = DEFAULT];  // Ignored.)",
+     .cases = [](Cases& c) {
+       c.add("plain", "", {separated({2, 3, 5, 7})});
+       c.add("leaky", "negative_slope: 0.1 engine: CAFFE", {separated({2, 16, 3, 3})});
+       c.add("negative_slope", "negative_slope: -0.5", {separated({3, 19})});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -1,6 +1,6 @@
 #include "layers/activation/softmax.hpp"
 
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -44,6 +44,10 @@ class Softmax : public Layer {
                                    c.output_gradients[0].data, c.input_gradients[0].data);
   }
 
+  void to_onnx(const Translation& t) const {
+    t.give(op("Softmax", {t.bottom()}, {{"axis", axis_.of(t.bottom_shape())}}));
+  }
+
  private:
   ChannelView view_of(const Shape& shape) const {
     return ChannelView::across(shape, axis_.of(shape), axis_.of(shape) + 1);
@@ -54,7 +58,17 @@ class Softmax : public Layer {
 
 const RegisterLayer<Softmax> kSoftmax({.name = "Softmax",
                                        .summary = "Turns scores along one axis into probabilities.",
-                                       .options = {"softmax_param"}});
+                                       .options = {"softmax_param"},
+                                       .schema = R"(
+  optional Engine engine = 1 [default = DEFAULT];  // Ignored.
+  optional int32 axis = 2 [default = 1];  // The axis of the classes.)",
+                                       .cases = [](Cases& c) {
+                                         c.add("rows", "", {normal({5, 7})});
+                                         c.add("pixels", "engine: CAFFE", {normal({2, 5, 3, 4})});
+                                         c.add("last_axis", "axis: -1", {normal({2, 3, 2, 9})});
+                                         c.add("first_axis", "axis: 0", {normal({4, 3, 2})});
+                                         c.add("wide", "", {normal({2, 521})});
+                                       }});
 
 }  // namespace
 }  // namespace lungo

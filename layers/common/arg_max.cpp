@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "layers/layer_file.hpp"
 #include "lungo/channels.hpp"
-#include "lungo/layer.hpp"
 
 namespace lungo {
 namespace {
@@ -73,6 +73,20 @@ class ArgMax : public Layer {
                             c.inputs[0].data, places, values);
   }
 
+  // The later class wins a tie in Caffe and the earlier in ONNX, so the axis is turned round.
+  void to_onnx(const Translation& t) const {
+    const int axis = axis_ ? axis_->of(t.bottom_shape()) : 1;
+    const Wire x = axis_ ? t.bottom() : op("Flatten", {t.bottom()}, {{"axis", 1}});
+    const Index count = axis_ ? t.bottom_size(axis) : t.bottom_shape().count(1);
+    Builder& b = t.builder();
+    const Wire turned =
+        op("Slice", {x, b.ints({-1}), b.ints({-count - 1}), b.ints({axis}), b.ints({-1})});
+    const Highest best = highest(turned, top_k_, axis);
+    const Wire places = cast(b.index(count - 1) - best.places, deploy::Type::kFloat);
+    if (axis_) return t.give(gives_values_ ? best.values : places);
+    t.give(t.shaped_as_top(gives_values_ ? concat({places, best.values}, 1) : places));
+  }
+
  private:
   ChannelView view_of(const Shape& input) const {
     if (!axis_) return ChannelView::across(input, 1, input.rank());
@@ -88,7 +102,21 @@ class ArgMax : public Layer {
 const RegisterLayer<ArgMax> kArgMax(
     {.name = "ArgMax",
      .summary = "Finds the largest `top_k` values of each sample, or along `axis`.",
-     .options = {"argmax_param"}});
+     .options = {"argmax_param"},
+     .schema = R"(
+  // Gives the values too or, with `axis`, in place of their places.
+  optional bool out_max_val = 1 [default = false];
+  optional uint32 top_k = 2 [default = 1];  // How many to find.
+  optional int32 axis = 3;  // The axis to search. By default, each whole sample.)",
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       c.add("best", "", {normal({5, 7})});
+       c.add("top_k", "top_k: 3", {normal({2, 3, 4, 5})});
+       c.add("values", "top_k: 4 out_max_val: true", {normal({3, 4})});
+       c.add("axis", "axis: 1 top_k: 2", {normal({2, 5, 3, 4})});
+       c.add("axis_values", "axis: -2 top_k: 2 out_max_val: true", {normal({2, 5, 3, 4})});
+       c.add("ties", "top_k: 5", {labels({7, 9}, 3)});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -37,6 +37,8 @@ class Bias : public Layer {
     if (c.input_gradients[0]) c.device.copy(dy.data, c.input_gradients[0].data, dy.count());
   }
 
+  void to_onnx(const Translation& t) const { t.give(t.bottom() + broadcast_.lined_up_operand(t)); }
+
  private:
   const Tensor& bias(const Context& c) const {
     return broadcast_.from_input() ? c.inputs[1] : c.weights[0];
@@ -53,7 +55,19 @@ const RegisterLayer<Bias> kBias(
     {.name = "Bias",
      .summary = "Adds a weight or a second bottom, repeated along the axes that it lacks.",
      .inputs = {1, 2},
-     .options = {"bias_param"}});
+     .options = {"bias_param"},
+     .schema = R"(
+  optional int32 axis = 1 [default = 1];  // Where the bias's axes start in the bottom.
+  optional int32 num_axes = 2 [default = 1];  // How many a weight has, or -1 for all that follow.
+  optional FillerParameter filler = 3;  // The first weight. By default 0.)",
+     .cases = [](Cases& c) {
+       c.add("channels", "filler { value: 2 }", {normal({2, 5, 3, 3})});
+       c.add("two_axes", "axis: 0 num_axes: 2", {normal({2, 3, 4, 5})});
+       c.add("trailing_axes", "axis: -2 num_axes: -1", {normal({2, 3, 4, 5})});
+       c.add("scalar", "num_axes: 0", {normal({2, 3, 2, 2})});
+       c.add("bottom", "", {normal({2, 3, 4, 5}), normal({3, 4})});
+       c.add("scalar_bottom", "", {normal({2, 3, 2, 2}), normal({})});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "layers/layer_file.hpp"
 #include "lungo/channels.hpp"
-#include "lungo/layer.hpp"
 
 namespace lungo {
 
@@ -53,7 +53,23 @@ class Broadcast {
     return ChannelView::across(x, axis_.of(x), axis_.of(x) + operand.rank());
   }
 
+  /// Caffe lines an operand up from `axis` on, and ONNX from the last axis back.
+  Wire lined_up_weight(const Translation& t, int weight) const {
+    const Shape& shape = t.declared().weights[weight].shape;
+    return t.weight(weight, shape.append(Shape(Ints(axes_after(t, shape).size(), 1))));
+  }
+  Wire lined_up_operand(const Translation& t) const {
+    if (!from_input_) return lined_up_weight(t, 0);
+    const Ints axes = axes_after(t, t.bottom_shape(1));
+    return axes.empty() ? t.bottom(1) : unsqueeze(t.bottom(1), axes);
+  }
+
  private:
+  Ints axes_after(const Translation& t, const Shape& operand) const {
+    const Shape& x = t.bottom_shape();
+    return operand.rank() == 0 ? Ints{} : axes_between(operand.rank(), x.rank() - axis_.of(x));
+  }
+
   Axis axis_;
   int axes_;
   Location where_;

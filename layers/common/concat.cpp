@@ -40,14 +40,30 @@ class Concat : public Layer, public AllAlike<Concat> {
                    c.input_gradients, precision());
   }
 
+  void to_onnx(const Translation& t) const {
+    t.give(concat(t.all_bottoms(), axis_.of(t.bottom_shape())));
+  }
+
  private:
   Axis axis_;
 };
 
-const RegisterLayer<Concat> kConcat({.name = "Concat",
-                                     .summary = "Joins its bottoms along one axis.",
-                                     .inputs = {1, Arity::kAny},
-                                     .options = {"concat_param"}});
+const RegisterLayer<Concat> kConcat(
+    {.name = "Concat",
+     .summary = "Joins its bottoms along one axis.",
+     .inputs = {1, Arity::kAny},
+     .options = {"concat_param"},
+     .schema = R"(
+  optional uint32 concat_dim = 1 [default = 1];  // The older form of `axis`.
+  optional int32 axis = 2 [default = 1];  // The axis to join along.)",
+     .cases = [](Cases& c) {
+       c.add("channels", "", {normal({2, 3, 3, 5}), normal({2, 16, 3, 5}), normal({2, 1, 3, 5})});
+       c.add("batch", "axis: 0", {normal({1, 3, 2, 5}), normal({2, 3, 2, 5})});
+       c.add("rows", "concat_dim: 2", {normal({2, 3, 1, 5}), normal({2, 3, 4, 5})});
+       c.add("columns", "axis: -1", {normal({2, 3, 4, 2}), normal({2, 3, 4, 5})});
+       c.add("three_axes", "", {normal({2, 3, 5}), normal({2, 4, 5})});
+       c.add("one_bottom", "", {normal({2, 3, 2, 2})});
+     }});
 
 }  // namespace
 }  // namespace lungo

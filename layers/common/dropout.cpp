@@ -1,5 +1,5 @@
 #include "device/elementwise.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -24,6 +24,7 @@ class Dropout : public Layer {
     const bool scales_in_training = params.get<bool>("scale_train");
     const bool trains = spec.phase == Phase::kTrain;
     if (scales_in_training == trains) divisor_ = trains ? 1 - ratio_ : 1 / (1 - ratio_);
+    if (!scales_in_training) factor_in_test_ = 1 - ratio_;
     if (!trains) ratio_ = 0;
   }
 
@@ -43,6 +44,8 @@ class Dropout : public Layer {
     apply(c, c.output_gradients[0], c.input_gradients[0].data);
   }
 
+  void to_onnx(const Translation& t) const { t.give(t.bottom() * factor_in_test_); }
+
  private:
   void apply(const Context& c, const Tensor& x, float* y) const {
     if (ratio_ == 0 && divisor_ == 1) return c.device.copy(x.data, y, x.count());
@@ -56,13 +59,27 @@ class Dropout : public Layer {
 
   float ratio_;
   float divisor_ = 1;  // Of the values that are kept.
+  float factor_in_test_ = 1;
 };
 
 const RegisterLayer<Dropout> kDropout(
     {.name = "Dropout",
      .summary =
          "Zeroes values at random in training, and scales so that testing has the same mean.",
-     .options = {"dropout_param"}});
+     .options = {"dropout_param"},
+     .schema = R"(
+  optional float dropout_ratio = 1 [default = 0.5];  // The chance that a value is zeroed.
+  // Fast R-CNN's. If false, values are scaled down in testing instead of up in training.
+  optional bool scale_train = 7001 [default = true];)",
+     .cases = [](Cases& c) {
+       c.add("half", "", {normal({2, 5, 3, 7})});
+       c.add("ratio", "dropout_ratio: 0.2", {normal({3, 33})});
+       c.add("none", "dropout_ratio: 0", {normal({2, 3, 2, 2})});
+       c.add("test", "", {normal({2, 5, 3, 7})}, 1, Phase::kTest);
+       c.add("unscaled", "scale_train: false", {normal({2, 5, 3, 7})});
+       c.add("scaled_in_test", "dropout_ratio: 0.2 scale_train: false", {normal({3, 7})}, 1,
+             Phase::kTest);
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -5,6 +5,7 @@
 #include "device/elementwise.hpp"
 #include "layer/bf16_layer.hpp"
 #include "layer/fusion.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -94,6 +95,14 @@ class Eltwise : public Layer, public Follower, public AllAlike<Eltwise> {
     }
   }
 
+  void to_onnx(const Translation& t) const {
+    if (operation_ == Operation::kMax) return t.give(op("Max", t.all_bottoms()));
+    Wire y = t.bottom() * coefficients_[0];
+    for (int i = 1; i < t.bottoms(); ++i)
+      y = operation_ == Operation::kSum ? y + t.bottom(i) * coefficients_[i] : y * t.bottom(i);
+    t.give(y);
+  }
+
  private:
   enum class Operation { kSum, kProduct, kMax };
 
@@ -133,7 +142,20 @@ const RegisterLayer<Eltwise> kEltwise(
     {.name = "Eltwise",
      .summary = "The weighted sum, the product or the maximum of bottoms of one shape.",
      .inputs = {2, Arity::kAny},
-     .options = {"eltwise_param"}});
+     .options = {"eltwise_param"},
+     .schema = R"(
+  enum EltwiseOp { PROD = 0; SUM = 1; MAX = 2; }
+  optional EltwiseOp operation = 1 [default = SUM];  // How values are combined.
+  repeated float coeff = 2;  // For SUM, a factor for each bottom. By default 1.
+  optional bool stable_prod_grad = 3 [default = true];  // Ignored: the gradient never divides.)",
+     .cases = [](Cases& c) {
+       c.add("sum", "", {normal({2, 5, 3, 3}), normal({2, 5, 3, 3})});
+       c.add("coefficients", "coeff: [0.5, -2, 1]", std::vector(3, normal({2, 16, 1, 3})));
+       c.add("product", "operation: PROD", std::vector(3, normal({2, 3, 3, 3})));
+       c.add("unstable_product", "operation: PROD stable_prod_grad: false",
+             std::vector(2, positive({3, 7})));
+       c.add("max", "operation: MAX", std::vector(3, separated({2, 5, 3, 3})));
+     }});
 
 }  // namespace
 }  // namespace lungo

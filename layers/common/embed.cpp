@@ -1,6 +1,6 @@
 #include "device/elementwise.hpp"
 #include "layers/common/rows.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -50,6 +50,11 @@ class Embed : public Layer {
     }
   }
 
+  static void to_onnx(const Translation& t) {
+    const Wire rows = op("Gather", {t.weight(0), cast(t.bottom(), deploy::Type::kInt64)});
+    t.give(t.weights() > 1 ? rows + t.weight(1) : rows);
+  }
+
  private:
   ChannelView vectors_for(const Shape& input) const { return {input.count(), outputs_, 1}; }
 
@@ -62,7 +67,18 @@ class Embed : public Layer {
 const RegisterLayer<Embed> kEmbed(
     {.name = "Embed",
      .summary = "Looks up a learnt vector for each number, which must be below `input_dim`.",
-     .options = {"embed_param"}});
+     .options = {"embed_param"},
+     .schema = R"(
+  optional uint32 num_output = 1;  // The length of each vector.
+  optional uint32 input_dim = 2;  // How many vectors there are.
+  optional bool bias_term = 3 [default = true];  // Learns one more, which is added to all.
+  optional FillerParameter weight_filler = 4;  // The first vectors. By default 0.
+  optional FillerParameter bias_filler = 5;  // The first bias. By default 0.)",
+     .cases = [](Cases& c) {
+       c.add("words", "input_dim: 5 num_output: 7", {labels({4, 3}, 5)});
+       c.add("no_bias", "input_dim: 3 num_output: 521 bias_term: false", {labels({5}, 3)});
+       c.add("four_axes", "input_dim: 9 num_output: 2", {labels({2, 3, 2, 2}, 9)});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -1,6 +1,6 @@
 #include "device/backend.hpp"
 #include "device/elementwise.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -65,6 +65,15 @@ class InnerProduct : public Layer {
     problem ? backward_by_convolver(c, *problem) : backward_by_products(c);
   }
 
+  void to_onnx(const Translation& t) const {
+    const int axis = axis_.of(t.bottom_shape());
+    const bool is_matrix = axis == 1 && t.bottom_shape().rank() == 2;
+    std::vector inputs = {is_matrix ? t.bottom() : op("Flatten", {t.bottom()}, {{"axis", axis}})};
+    for (int i = 0; i < t.weights(); ++i) inputs.push_back(t.weight(i));
+    const Wire y = op("Gemm", inputs, {{"transB", transposed_ ? 0 : 1}});
+    t.give(axis == 1 ? y : t.shaped_as_top(y));
+  }
+
  private:
   // On the CPU, only convolvers multiply in bf16. To them, each row is a pixel with channels last.
   std::optional<Convolution> as_convolution(Device& device, const Shape& input) const {
@@ -125,7 +134,23 @@ class InnerProduct : public Layer {
 const RegisterLayer<InnerProduct> kInnerProduct(
     {.name = "InnerProduct",
      .summary = "A fully connected layer over all axes from `axis` on.",
-     .options = {"inner_product_param"}});
+     .options = {"inner_product_param"},
+     .schema = R"(
+  optional uint32 num_output = 1;  // How many values to make of each row.
+  optional bool bias_term = 2 [default = true];  // Learns a bias for each.
+  optional FillerParameter weight_filler = 3;  // The first weights. By default 0.
+  optional FillerParameter bias_filler = 4;  // The first biases. By default 0.
+  optional int32 axis = 5 [default = 1];  // The first axis of a row.
+  optional bool transpose = 6 [default = false];  // Keeps the weights as inputs x outputs.)",
+     .cases = [](Cases& c) {
+       c.add("rows", "num_output: 5", {normal({3, 7})});
+       c.add("pictures", "num_output: 16", {normal({2, 3, 4, 5})});
+       c.add("no_bias", "num_output: 1 bias_term: false", {normal({1, 9})});
+       c.add("transposed", "num_output: 5 transpose: true", {normal({3, 2, 2, 3})});
+       c.add("axis", "num_output: 3 axis: -2", {normal({2, 3, 4, 5})});
+       c.add("first_axis", "num_output: 3 axis: 0", {normal({2, 7})});
+       c.add("wide", "num_output: 521", {normal({3, 5})});
+     }});
 
 }  // namespace
 }  // namespace lungo

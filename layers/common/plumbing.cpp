@@ -1,6 +1,6 @@
 // Split, Silence and Parameter, which connect blobs and compute nothing.
 #include "device/elementwise.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -30,6 +30,10 @@ class Split : public Layer {
     for (const Tensor& dy : c.output_gradients.subspan(1)) {
       combine(c.device, dx.count(), 1, dx.data, 1, dy.data, dx.data);
     }
+  }
+
+  void to_onnx(const Translation& t) const {
+    for (int top = 0; top < copies_; ++top) t.give(t.bottom(), top);
   }
 
  private:
@@ -68,6 +72,8 @@ class Parameter : public Layer {
     combine(c.device, shape_.count(), 1, dw, 1, c.output_gradients[0].data, dw);
   }
 
+  static void to_onnx(const Translation& t) { t.give(t.weight(0)); }
+
  private:
   Shape shape_;
 };
@@ -76,19 +82,26 @@ const RegisterLayer<Split> kSplit(
     {.name = "Split",
      .summary =
          "Copies its bottom to each top, though any blob may have several readers without it.",
-     .outputs = {1, Arity::kAny}});
+     .outputs = {1, Arity::kAny},
+     .cases = [](Cases& c) {
+       c.add("three", "", {normal({2, 3, 2, 5})}, 3);
+     }});
 
 const RegisterLayer<Silence> kSilence(
     {.name = "Silence",
      .summary = "Reads blobs so that they are not outputs of the net.",
      .inputs = {1, Arity::kAny},
-     .outputs = {0}});
+     .outputs = {0},
+     .has_gradient = false});
 
 const RegisterLayer<Parameter> kParameter(
     {.name = "Parameter",
      .summary = "Gives a learnt weight, which starts as zeros, as its top.",
      .inputs = {0},
-     .options = {"parameter_param"}});
+     .options = {"parameter_param"},
+     .schema = R"(
+  optional BlobShape shape = 1;  // The weight's.)",
+     .cases = [](Cases& c) { c.add("matrix", "shape { dim: [3, 7] }", {}); }});
 
 }  // namespace
 }  // namespace lungo

@@ -1,5 +1,5 @@
+#include "layers/layer_file.hpp"
 #include "lungo/channels.hpp"
-#include "lungo/layer.hpp"
 
 namespace lungo {
 namespace {
@@ -69,7 +69,20 @@ class Reduction : public Layer {
                             c.output_gradients[0].data, c.input_gradients[0].data});
   }
 
+  void to_onnx(const Translation& t) const {
+    const Wire rows = op("Flatten", {t.bottom()}, {{"axis", axis_.of(t.bottom_shape())}});
+    t.give(t.shaped_as_top(reduced(rows) * coefficient_));
+  }
+
  private:
+  // ReduceSum alone takes its axes as an input.
+  Wire reduced(const Wire& rows) const {
+    if (summand_ == Summand::kValue && !averages_)
+      return op("ReduceSum", {rows, rows.builder->ints({1})});
+    const char* type = summand_ == Summand::kMagnitude ? "ReduceL1" : "ReduceSumSquare";
+    return op(averages_ ? "ReduceMean" : type, {rows}, {{"axes", Ints{1}}});
+  }
+
   // Each sum is a channel.
   ChannelView view_of(const Shape& input) const {
     return ChannelView::across(input, 0, axis_.of(input));
@@ -87,7 +100,19 @@ class Reduction : public Layer {
 const RegisterLayer<Reduction> kReduction(
     {.name = "Reduction",
      .summary = "The sum, mean, sum of magnitudes or sum of squares over all axes from `axis` on.",
-     .options = {"reduction_param"}});
+     .options = {"reduction_param"},
+     .schema = R"(
+  enum ReductionOp { SUM = 1; ASUM = 2; SUMSQ = 3; MEAN = 4; }
+  optional ReductionOp operation = 1 [default = SUM];  // ASUM adds magnitudes.
+  optional int32 axis = 2 [default = 0];  // The first axis to reduce.
+  optional float coeff = 3 [default = 1];  // Multiplies the result.)",
+     .cases = [](Cases& c) {
+       c.add("sum", "", {positive({2, 3, 4, 5})});
+       c.add("mean", "operation: MEAN axis: 2 coeff: -2.5", {normal({2, 3, 4, 5})});
+       c.add("magnitudes", "operation: ASUM axis: -1", {separated({3, 4, 5})});
+       c.add("squares", "operation: SUMSQ axis: 1 coeff: 0.3", {normal({5, 3, 4})});
+       c.add("single_values", "operation: SUMSQ axis: 1", {normal({7, 1})});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -61,6 +61,11 @@ class Scale : public Layer, public Follower {
     }
   }
 
+  void to_onnx(const Translation& t) const {
+    const Wire y = t.bottom() * broadcast_.lined_up_operand(t);
+    t.give(has_bias_ ? y + broadcast_.lined_up_weight(t, t.weights() - 1) : y);
+  }
+
  private:
   const Tensor& scale(const Context& c) const {
     return broadcast_.from_input() ? c.inputs[1] : c.weights[0];
@@ -78,7 +83,27 @@ const RegisterLayer<Scale> kScale(
     {.name = "Scale",
      .summary = "Multiplies by a weight or by a second bottom, and can add a bias.",
      .inputs = {1, 2},
-     .options = {"scale_param"}});
+     .options = {"scale_param"},
+     .schema = R"(
+  optional int32 axis = 1 [default = 1];  // Where the scale's axes start in the bottom.
+  optional int32 num_axes = 2 [default = 1];  // How many a weight has, or -1 for all that follow.
+  optional FillerParameter filler = 3;  // The first scale. By default 1.
+  optional bool bias_term = 4 [default = false];  // Learns a bias of the same shape.
+  optional FillerParameter bias_filler = 5;  // The first bias. By default 0.)",
+     .cases = [](Cases& c) {
+       c.add("channels", "", {normal({2, 5, 3, 3})});
+       c.add("bias", "bias_term: true", {normal({2, 16, 3, 2})});
+       c.add_layer("bias_alone", "param { lr_mult: 0 } scale_param { bias_term: true }",
+                   {normal({3, 7})});
+       c.add("wide", "bias_term: true", {normal({2, 521, 1, 2})});
+       c.add("two_axes", "axis: 0 num_axes: 2 bias_term: true", {normal({2, 3, 4, 5})});
+       c.add("trailing_axes", "axis: -2 num_axes: -1", {normal({2, 3, 4, 5})});
+       c.add("scalar", "num_axes: 0 bias_term: true", {normal({2, 3, 2, 2})});
+       c.add("bottom", "axis: 0", {normal({2, 3, 4, 5}), normal({2, 3})});
+       c.add("bottom_and_bias", "bias_term: true", {normal({2, 3, 4, 5}), normal({3, 4})});
+       c.add("whole_bottom", "axis: 0", {normal({2, 3, 2, 2}), normal({2, 3, 2, 2})});
+       c.add("scalar_bottom", "", {normal({2, 3, 2, 2}), normal({})});
+     }});
 
 }  // namespace
 }  // namespace lungo

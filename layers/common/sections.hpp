@@ -4,7 +4,7 @@
 #include <span>
 
 #include "device/precision.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 

@@ -38,6 +38,16 @@ class Slice : public Layer {
                   c.input_gradients[0]);
   }
 
+  void to_onnx(const Translation& t) const {
+    const int axis = axis_.of(t.bottom_shape());
+    Index first = 0;
+    for (int top = 0; top < t.tops(); ++top) {
+      const Index end = first + t.top_size(axis, top);
+      t.give(slice(t.bottom(), axis, first, end), top);
+      first = end;
+    }
+  }
+
  private:
   std::vector<Index> sizes_of_parts(Index whole) const {
     if (points_.empty() && whole % parts_ != 0) {
@@ -71,7 +81,18 @@ const RegisterLayer<Slice> kSlice(
     {.name = "Slice",
      .summary = "Cuts its bottom along one axis, at each `slice_point` or into equal parts.",
      .outputs = {1, Arity::kAny},
-     .options = {"slice_param"}});
+     .options = {"slice_param"},
+     .schema = R"(
+  optional uint32 slice_dim = 1 [default = 1];  // The older form of `axis`.
+  repeated uint32 slice_point = 2;  // Where each top but the first starts.
+  optional int32 axis = 3 [default = 1];  // The axis to cut.)",
+     .cases = [](Cases& c) {
+       c.add("equal", "", {normal({2, 6, 3, 5})}, 3);
+       c.add("points", "slice_point: [1, 17]", {normal({2, 20, 2, 3})}, 3);
+       c.add("batch", "slice_dim: 0 slice_point: 1", {normal({3, 4, 2, 3})}, 2);
+       c.add("columns", "axis: -1 slice_point: 2", {normal({2, 3, 4, 5})}, 2);
+       c.add("one_top", "", {normal({2, 3})});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -43,7 +43,14 @@ const RegisterLayer<AnnotatedData> kAnnotatedData(
                 "image's height, width and scale, and the objects' masks.",
      .inputs = {0},
      .outputs = {1, 4},
-     .options = {"data_param", "annotated_data_param", "transform_param"}});
+     .options = {"annotated_data_param", "data_param", "transform_param"},
+     .schema = R"(
+  repeated BatchSampler batch_sampler = 1;  // Each offers crops, and one of them all is taken.
+  optional string label_map_file = 2;  // Names the classes.
+  optional AnnotatedDatum.AnnotationType anno_type = 3;  // Ignored: there is only one.
+  // How often a sample is made of parts of four images.
+  optional float mosaic_prob = 7001 [default = 0];)",
+     .has_gradient = false});
 
 }  // namespace
 }  // namespace lungo

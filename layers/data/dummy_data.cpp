@@ -58,11 +58,30 @@ class DummyData : public Layer {
   bool samples_apart_ = true;
 };
 
-const RegisterLayer<DummyData> kDummyData({.name = "DummyData",
-                                           .summary = "Blobs that a filler fills in each pass.",
-                                           .inputs = {0},
-                                           .outputs = {1, Arity::kAny},
-                                           .options = {"dummy_data_param"}});
+const RegisterLayer<DummyData> kDummyData(
+    {.name = "DummyData",
+     .summary = "Blobs that a filler fills in each pass.",
+     .inputs = {0},
+     .outputs = {1, Arity::kAny},
+     .options = {"dummy_data_param"},
+     .schema = R"(
+  // One for all tops, or one for each. By default, zeros.
+  repeated FillerParameter data_filler = 1;
+  repeated uint32 num = 2;  // The older form of `shape`: its first axis.
+  repeated uint32 channels = 3;  // Its second axis.
+  repeated uint32 height = 4;  // Its third axis.
+  repeated uint32 width = 5;  // Its fourth axis.
+  repeated BlobShape shape = 6;  // One for all tops, or one for each.)",
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       c.add("zeros", "shape { dim: [2, 3] }", {}, 2);
+       c.add("four_fields",
+             "num: [2, 1] channels: 3 height: [4, 2] width: 5 data_filler { value: 7 }", {}, 2);
+       c.add("random",
+             "shape { dim: [2, 3, 4, 5] } shape { dim: 7 } data_filler { type: 'gaussian' } "
+             "data_filler { type: 'uniform' }",
+             {}, 2);
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -1,5 +1,5 @@
-#include "data/hdf5_dataset.hpp"
 #include "data/feeds/source_layer.hpp"
+#include "data/hdf5_dataset.hpp"
 
 namespace lungo {
 namespace {
@@ -27,7 +27,12 @@ const RegisterLayer<Hdf5Data> kHdf5Data(
      .summary = "Batches of rows from a list of HDF5 files. Each top is the dataset of its name.",
      .inputs = {0},
      .outputs = {1, Arity::kAny},
-     .options = {"hdf5_data_param"}});
+     .options = {"hdf5_data_param"},
+     .schema = R"(
+  optional string source = 1;  // A text file that lists the HDF5 files.
+  optional uint32 batch_size = 2;  // Rows in a batch.
+  optional bool shuffle = 3 [default = false];  // Takes a new order in each epoch.)",
+     .has_gradient = false});
 
 }  // namespace
 }  // namespace lungo

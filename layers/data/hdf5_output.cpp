@@ -1,6 +1,6 @@
 #include "device/backend.hpp"
 #include "format/hdf5_file.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -49,7 +49,10 @@ const RegisterLayer<Hdf5Output> kHdf5Output(
      .summary = "Appends its bottoms to the datasets `data` and `label` of an HDF5 file.",
      .inputs = {2},
      .outputs = {0},
-     .options = {"hdf5_output_param"}});
+     .options = {"hdf5_output_param"},
+     .schema = R"(
+  optional string file_name = 1;  // The file to write. Later workers add their number.)",
+     .has_gradient = false});
 
 }  // namespace
 }  // namespace lungo

@@ -22,7 +22,10 @@ const RegisterLayer<Input> kInput({.name = "Input",
                                    .summary = "Blobs that the caller fills.",
                                    .inputs = {0},
                                    .outputs = {1, Arity::kAny},
-                                   .options = {"input_param"}});
+                                   .options = {"input_param"},
+                                   .schema = R"(
+  repeated BlobShape shape = 1;  // One for all tops, or one for each.)",
+                                   .has_gradient = false});
 
 }  // namespace
 }  // namespace lungo

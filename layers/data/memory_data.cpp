@@ -1,4 +1,4 @@
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -32,7 +32,13 @@ const RegisterLayer<MemoryData> kMemoryData(
      .summary = "A batch and its labels, which the caller fills as it does an Input.",
      .inputs = {0},
      .outputs = {2},
-     .options = {"memory_data_param", "transform_param"}});
+     .options = {"memory_data_param", "transform_param"},
+     .schema = R"(
+  optional uint32 batch_size = 1;  // Samples in a batch.
+  optional uint32 channels = 2;  // Of each sample.
+  optional uint32 height = 3;  // Of each sample.
+  optional uint32 width = 4;  // Of each sample.)",
+     .has_gradient = false});
 
 }  // namespace
 }  // namespace lungo

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 

@@ -1,6 +1,6 @@
-#include "data/window_dataset.hpp"
 #include "data/feeds/source_layer.hpp"
 #include "data/feeds/transform_options.hpp"
+#include "data/window_dataset.hpp"
 
 namespace lungo {
 namespace {
@@ -39,7 +39,22 @@ const RegisterLayer<WindowData> kWindowData(
      .summary = "Warped windows of objects and of background, for R-CNN.",
      .inputs = {0},
      .outputs = {2},
-     .options = {"window_data_param", "transform_param"}});
+     .options = {"window_data_param", "transform_param"},
+     .schema = R"(
+  optional string source = 1;  // The file that lists each image's windows.
+  optional float scale = 2 [default = 1];  // As `transform_param`'s, which it replaces.
+  optional string mean_file = 3;  // Old nets' form of `transform_param`'s.
+  optional uint32 batch_size = 4;  // Windows in a batch.
+  optional uint32 crop_size = 5 [default = 0];  // Old nets' form of `transform_param`'s.
+  optional bool mirror = 6 [default = false];  // Old nets' form of `transform_param`'s.
+  optional float fg_threshold = 7 [default = 0.5];  // An overlap from this up is an object.
+  optional float bg_threshold = 8 [default = 0.5];  // An overlap below this is background.
+  optional float fg_fraction = 9 [default = 0.25];  // The objects' share of a batch.
+  optional uint32 context_pad = 10 [default = 0];  // Pixels of context on each side of a crop.
+  optional string crop_mode = 11 [default = "warp"];  // `warp`, or `square` to widen first.
+  optional bool cache_images = 12 [default = false];  // Ignored: the system caches files.
+  optional string root_folder = 13 [default = ""];  // Goes before each listed path.)",
+     .has_gradient = false});
 
 }  // namespace
 }  // namespace lungo

@@ -5,7 +5,7 @@
 #include "boxes/coding.hpp"
 #include "boxes/nms.hpp"
 #include "device/host_access.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 

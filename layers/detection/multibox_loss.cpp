@@ -213,13 +213,71 @@ class MultiBoxLoss : public Layer {
   LossDivisor divisor_;
 };
 
+// Random corners leave some of the 24 priors empty, which must do no harm. Rows of 0 and 1 are
+// objects of two classes in two images, of which one in 16 has a box: the whole image.
+void multibox_cases(Cases& c) {
+  const std::string classes = "num_classes: 3 background_label_id: 2 ";
+  std::vector inputs = {normal({2, 96}), normal({2, 72}), positive({1, 2, 96}),
+                        labels({1, 1, 96, 8}, 2)};
+  c.add("mined", classes + "code_type: CENTER_SIZE neg_pos_ratio: 1 loc_weight: 2", inputs);
+  c.add("hard", classes + "mining_type: HARD_EXAMPLE sample_size: 24 loc_loss_type: L2", inputs);
+  const std::string logistic = "conf_loss_type: LOGISTIC neg_pos_ratio: 99 code_type: CORNER_SIZE";
+  // Its sum is large, so a small step would drown in rounding.
+  c.add("logistic", classes + logistic + " loc_loss_type: L2", inputs).step = 0.05F;
+  c.add("inside", classes + "bp_inside: true encode_variance_in_target: true neg_pos_ratio: 0",
+        inputs);
+  c.add("unshared", classes + "share_location: false mining_type: NONE", inputs).inputs[0] =
+      normal({2, 288});
+  inputs.insert(inputs.end(), {normal({2, 48}), normal({2, 96})});
+  c.add("refined", classes + "code_type: CENTER_SIZE neg_pos_ratio: 99", inputs);
+}
+
 const RegisterLayer<MultiBoxLoss> kMultiBoxLoss(
     {.name = "MultiBoxLoss",
      .summary = "SSD's loss, from offsets, scores, priors and labelled boxes. RefineDet adds "
                 "objectness and refining offsets.",
      .inputs = {4, 6},
      .outputs = {0, 1},
-     .options = {"multibox_loss_param", "loss_param"}});
+     .options = {"multibox_loss_param", "loss_param"},
+     .schema = R"(
+  enum LocLossType { L2 = 0; SMOOTH_L1 = 1; }
+  enum ConfLossType { SOFTMAX = 0; LOGISTIC = 1; }
+  enum MatchType { BIPARTITE = 0; PER_PREDICTION = 1; }
+  enum MiningType { NONE = 0; MAX_NEGATIVE = 1; HARD_EXAMPLE = 2; }
+  optional LocLossType loc_loss_type = 1 [default = SMOOTH_L1];  // The loss of the offsets.
+  optional ConfLossType conf_loss_type = 2 [default = SOFTMAX];  // The loss of the scores.
+  optional float loc_weight = 3 [default = 1];  // Multiplies the loss of the offsets.
+  optional uint32 num_classes = 4;  // With the background.
+  optional bool share_location = 5 [default = true];  // One box serves all classes.
+  // Each object takes its best prior. PER_PREDICTION adds all that overlap it enough.
+  optional MatchType match_type = 6 [default = PER_PREDICTION];
+  optional float overlap_threshold = 7 [default = 0.5];  // The IoU that is enough for a match.
+  optional bool use_prior_for_matching = 8 [default = true];  // Or else the predicted boxes.
+  optional uint32 background_label_id = 9 [default = 0];  // The class of the negatives.
+  optional bool use_difficult_gt = 10 [default = true];  // Trains on difficult objects too.
+  optional bool do_neg_mining = 11;  // The older form of `mining_type`: false is NONE.
+  optional float neg_pos_ratio = 12 [default = 3];  // MAX_NEGATIVE's negatives for each match.
+  optional float neg_overlap = 13 [default = 0.5];  // MAX_NEGATIVE mines only below this IoU.
+  // How offsets move a prior.
+  optional PriorBoxParameter.CodeType code_type = 14 [default = CORNER];
+  // The variances divide the errors, and do not scale the predictions.
+  optional bool encode_variance_in_target = 16 [default = false];
+  optional bool map_object_to_agnostic = 17 [default = false];  // Puts all objects in one class.
+  // Leaves out boxes that cross the image's edge.
+  optional bool ignore_cross_boundary_bbox = 18 [default = false];
+  // Learns only the corners that lie inside the image.
+  optional bool bp_inside = 19 [default = false];
+  // Trains on all priors, on the matches and the worst negatives, or on the worst of all.
+  optional MiningType mining_type = 20 [default = MAX_NEGATIVE];
+  optional NonMaximumSuppressionParameter nms_param = 21;  // NMS among the priors that are mined.
+  optional int32 sample_size = 22 [default = 64];  // HARD_EXAMPLE's priors for each image.
+  optional bool use_prior_for_nms = 23 [default = false];  // Or else the predicted boxes.
+  // RefineDet's: a prior of lower objectness is not mined. Giving it with `num_classes: 2` puts all
+  // objects in one class.
+  optional float objectness_score = 24 [default = 0.01];
+  // MAX_NEGATIVE takes at least this many from each image, even from one without objects.
+  optional uint32 min_negatives = 7001 [default = 0];)",
+     .cases = multibox_cases});
 
 }  // namespace
 }  // namespace lungo

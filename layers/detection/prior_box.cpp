@@ -218,6 +218,8 @@ class PriorBox : public Layer, public LayoutReader {
     }
   }
 
+  static void to_onnx(const Translation& t) { t.give_constant(); }
+
  private:
   explicit PriorBox(const Params& params)
       : priors_(cell_priors(params)),
@@ -238,7 +240,32 @@ const RegisterLayer<PriorBox> kPriorBox(
      .summary = "The default boxes of each cell of a feature map, as fractions of the second "
                 "bottom, and their variances.",
      .inputs = {2},
-     .options = {"prior_box_param"}});
+     .options = {"prior_box_param"},
+     .schema = R"(
+  enum CodeType { CORNER = 1; CENTER_SIZE = 2; CORNER_SIZE = 3; }
+  repeated float min_size = 1;  // The side of a square prior, in pixels.
+  repeated float max_size = 2;  // For each `min_size`, adds a square of their geometric mean.
+  repeated float aspect_ratio = 3;  // Adds a prior of this width over height for each `min_size`.
+  optional bool flip = 4 [default = true];  // Adds the inverse of each ratio too.
+  optional bool clip = 5 [default = false];  // Clips priors to the image.
+  repeated float variance = 6;  // One or four factors of the offsets. By default 0.1.
+  optional uint32 img_size = 7;  // The image's side. By default, the second bottom's size.
+  optional uint32 img_h = 8;  // Its height, in place of `img_size`.
+  optional uint32 img_w = 9;  // Its width, in place of `img_size`.
+  optional float step = 10;  // Pixels between cells. By default, the image's size over the map's.
+  optional float step_h = 11;  // Down, in place of `step`.
+  optional float step_w = 12;  // Across, in place of `step`.
+  optional float offset = 13 [default = 0.5];  // A prior's centre in its cell, in steps.
+  // OpenCV's, in place of `offset`: each size is placed at each of these.
+  repeated float offset_h = 14;
+  repeated float offset_w = 15;  // One for each `offset_h`.
+  repeated float width = 16;  // OpenCV's, in pixels, in place of the sizes and ratios.
+  repeated float height = 17;  // One for each `width`.)",
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       c.add("many", "min_size: [4, 6, 9] max_size: [6, 9, 14] aspect_ratio: [2, 3]",
+             {normal({2, 3, 4, 5}), normal({2, 3, 16, 20})});
+     }});
 
 }  // namespace
 }  // namespace lungo

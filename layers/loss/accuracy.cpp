@@ -76,7 +76,20 @@ const RegisterLayer<Accuracy> kAccuracy(
      .summary = "How often the label is among the best `top_k` scores, overall and for each class.",
      .inputs = {2},
      .outputs = {1, 2},
-     .options = {"accuracy_param"}});
+     .options = {"accuracy_param"},
+     .schema = R"(
+  optional uint32 top_k = 1 [default = 1];  // How many of the best scores may be right.
+  optional int32 axis = 2 [default = 1];  // The axis of the classes.
+  optional int32 ignore_label = 3;  // A label that is not counted.)",
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       c.add("best", "", {normal({23, 3}), labels({23}, 3)});
+       c.add("top_k", "top_k: 3", {normal({23, 7}), labels({23, 1}, 7)});
+       c.add("ignored", "ignore_label: -1", {normal({2, 3, 4, 5}), labels({2, 1, 4, 5}, 3, -1)});
+       c.add("axis", "axis: -1", {normal({5, 7, 3}), labels({5, 7}, 3)});
+       c.add("each_class", "ignore_label: 1", {normal({41, 4}), labels({41}, 4, 1)}, 2);
+       c.add("ties", "top_k: 2", {labels({41, 4}, 2), labels({41}, 4)});
+     }});
 
 }  // namespace
 }  // namespace lungo

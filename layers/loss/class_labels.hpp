@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "layers/layer_file.hpp"
 #include "lungo/channels.hpp"
-#include "lungo/layer.hpp"
 
 namespace lungo {
 

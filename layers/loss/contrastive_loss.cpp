@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 #include "lungo/parallel.hpp"
 
 namespace lungo {
@@ -94,7 +94,17 @@ const RegisterLayer<ContrastiveLoss> kContrastiveLoss(
      .summary = "Draws similar pairs together, and pushes other pairs at least `margin` apart.",
      .inputs = {3},
      .outputs = {0, 1},
-     .options = {"contrastive_loss_param"}});
+     .options = {"contrastive_loss_param"},
+     .schema = R"(
+  // The distance beyond which a dissimilar pair has no loss.
+  optional float margin = 1 [default = 1];
+  optional bool legacy_version = 2 [default = false];  // The margin is of the squared distance.)",
+     .cases = [](Cases& c) {
+       c.add("pairs", "margin: 4.3", {normal({12, 9}), normal({12, 9}), labels({12}, 2)}).step =
+           0.02F;
+       c.add("legacy", "margin: 5 legacy_version: true",
+             {normal({9, 3, 1, 1}), normal({9, 3, 1, 1}), labels({9, 1, 1, 1}, 2)});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 #include "lungo/parallel.hpp"
 
 namespace lungo {
@@ -51,7 +51,12 @@ const RegisterLayer<EuclideanLoss> kEuclideanLoss(
     {.name = "EuclideanLoss",
      .summary = "Half the squared distance between two bottoms, averaged over the batch.",
      .inputs = {2},
-     .outputs = {0, 1}});
+     .outputs = {0, 1},
+     .cases = [](Cases& c) {
+       c.add("rows", "", {normal({3, 7}), normal({3, 7})});
+       c.add_layer("other_shape", "loss_weight: 0.3", {normal({2, 3, 2, 2}), normal({2, 12})});
+       c.add("one_axis", "", {normal({5}), normal({5})});
+     }});
 
 }  // namespace
 }  // namespace lungo

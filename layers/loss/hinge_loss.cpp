@@ -70,7 +70,15 @@ const RegisterLayer<HingeLoss> kHingeLoss(
      .summary = "The one-against-all hinge loss of scores and class numbers, or its square.",
      .inputs = {2},
      .outputs = {0, 1},
-     .options = {"hinge_loss_param"}});
+     .options = {"hinge_loss_param"},
+     .schema = R"(
+  enum Norm { L1 = 1; L2 = 2; }
+  optional Norm norm = 1 [default = L1];  // L2 squares each shortfall.)",
+     .cases = [](Cases& c) {
+       c.add("plain", "", {separated({5, 7}), labels({5}, 7)});
+       c.add_layer("squared", "hinge_loss_param { norm: L2 } loss_weight: 0.3",
+                   {separated({3, 2, 2, 3}), labels({3, 1}, 12)});
+     }});
 
 }  // namespace
 }  // namespace lungo

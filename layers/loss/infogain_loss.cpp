@@ -130,7 +130,19 @@ const RegisterLayer<InfogainLoss> kInfogainLoss(
      .summary = "SoftmaxWithLoss, with a matrix that weighs each class for each label.",
      .inputs = {2, 3},
      .outputs = {0, 2},
-     .options = {"infogain_loss_param", "loss_param"}});
+     .options = {"infogain_loss_param", "loss_param"},
+     .schema = R"(
+  optional string source = 1;  // The matrix as a .binaryproto, if there is no third bottom.
+  optional int32 axis = 2 [default = 1];  // The axis of the classes.)",
+     .cases = [](Cases& c) {
+       c.add("rows", "", {normal({5, 4}), labels({5}, 4), positive({1, 1, 4, 4})});
+       c.add_layer("axis", "infogain_loss_param { axis: -1 } loss_param { ignore_label: 7 }",
+                   {normal({2, 4, 3}), labels({2, 4}, 3, 7), positive({3, 3})});
+       c.add_layer("pixels", "loss_param { normalization: BATCH_SIZE }",
+                   {normal({2, 3, 2, 2}), labels({2, 2, 2}, 3), positive({3, 3})});
+       c.add_layer("probabilities", "loss_weight: [2, 0]",
+                   {normal({5, 4}), labels({5}, 4), positive({4, 4})}, 2);
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -1,7 +1,7 @@
 // What a loss is divided by: the `normalization` of a `loss_param`.
 #pragma once
 
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 

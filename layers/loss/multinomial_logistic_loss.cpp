@@ -53,7 +53,10 @@ const RegisterLayer<MultinomialLogisticLoss> kMultinomialLogisticLoss(
     {.name = "MultinomialLogisticLoss",
      .summary = "The cross-entropy of probabilities and class numbers.",
      .inputs = {2},
-     .outputs = {0, 1}});
+     .outputs = {0, 1},
+     .cases = [](Cases& c) {
+       c.add("rows", "", {positive({5, 7}), labels({5}, 7)});
+     }});
 
 }  // namespace
 }  // namespace lungo

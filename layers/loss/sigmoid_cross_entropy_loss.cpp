@@ -70,7 +70,16 @@ const RegisterLayer<SigmoidCrossEntropyLoss> kSigmoidCrossEntropyLoss(
      .summary = "The cross-entropy of each score's sigmoid and a target from 0 to 1.",
      .inputs = {2},
      .outputs = {0, 1},
-     .options = {"loss_param"}});
+     .options = {"loss_param"},
+     .cases = [](Cases& c) {
+       c.add("soft", "", {normal({3, 2, 2, 2}), positive({3, 8})});
+       c.add("valid", "ignore_label: -1 normalization: VALID",
+             {normal({3, 7}), labels({3, 7}, 2, -1)});
+       c.add("full", "ignore_label: 255 normalization: FULL",
+             {normal({3, 7}), labels({3, 7}, 2, 255)});
+       c.add_layer("normalize", "loss_param { normalize: true } loss_weight: 3",
+                   {normal({3, 7}), labels({3, 7}, 2)});
+     }});
 
 }  // namespace
 }  // namespace lungo

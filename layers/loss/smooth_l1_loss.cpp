@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
+#include "layers/layer_file.hpp"
 #include "layers/loss/smooth_l1.hpp"
-#include "lungo/layer.hpp"
 #include "lungo/parallel.hpp"
 
 namespace lungo {
@@ -87,7 +87,15 @@ const RegisterLayer<SmoothL1Loss> kSmoothL1Loss(
                 "the differences, and a fourth their losses.",
      .inputs = {2, 4},
      .outputs = {0, 1},
-     .options = {"smooth_l1_loss_param"}});
+     .options = {"smooth_l1_loss_param"},
+     .schema = R"(
+  optional float sigma = 1 [default = 1];  // The loss is a square up to 1 / sigma^2.)",
+     .cases = [](Cases& c) {
+       c.add("plain", "", {normal({3, 5}), normal({3, 5})});
+       c.add("weighted", "", {normal({3, 5}), normal({3, 5}), positive({3, 5})});
+       c.add("sigma", "sigma: 1.5",
+             {normal({3, 5}), normal({3, 5}), positive({3, 5}), positive({3, 5})});
+     }});
 
 }  // namespace
 }  // namespace lungo

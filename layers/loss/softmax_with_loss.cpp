@@ -74,7 +74,29 @@ const RegisterLayer<SoftmaxWithLoss> kSoftmaxWithLoss(
          "The cross-entropy of scores and class numbers. It can also give the probabilities.",
      .inputs = {2},
      .outputs = {0, 2},
-     .options = {"softmax_param", "loss_param"}});
+     .options = {"softmax_param", "loss_param"},
+     .cases = [](Cases& c) {
+       c.add_layer("weighted", "loss_weight: -2.5", {normal({3, 4}), labels({3, 1, 1, 1}, 4)});
+       c.add("rows", "", {normal({5, 7}), labels({5}, 7)});
+       c.add("wide", "", {normal({2, 521}), labels({2}, 521)}).step = 0.04F;
+       c.add("axis", "axis: -1", {normal({2, 3, 5}), labels({2, 3}, 5)});
+       c.add_layer("probabilities", "loss_weight: [2.5, 0]",
+                   {normal({2, 3, 2, 2}), labels({2, 2, 2}, 3)}, 2);
+       c.add_layer("valid", "loss_param { ignore_label: 255 }",
+                   {normal({2, 4, 2, 3}), labels({2, 1, 2, 3}, 4, 255)});
+       c.add_layer("full", "loss_param { ignore_label: 0 normalization: FULL }",
+                   {normal({2, 4, 3}), labels({2, 3}, 4, 0)});
+       c.add_layer("batch_size", "loss_param { ignore_label: -1 normalization: BATCH_SIZE }",
+                   {normal({2, 4, 3}), labels({2, 3}, 4, -1)});
+       c.add_layer("none", "loss_param { normalization: NONE }",
+                   {normal({2, 4, 3}), labels({2, 3}, 4)});
+       c.add_layer("normalize", "loss_param { ignore_label: 9 normalize: true }",
+                   {normal({2, 4, 3}), labels({2, 3}, 4, 9)});
+       c.add_layer("do_not_normalize", "loss_param { normalize: false }",
+                   {normal({2, 4, 3}), labels({2, 3}, 4)});
+       c.add_layer("all_ignored", "loss_param { ignore_label: 0 }",
+                   {normal({3, 4}), labels({3}, 1)});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -4,9 +4,10 @@
 #include "device/backend.hpp"
 #include "device/elementwise.hpp"
 #include "device/normalization.hpp"
+#include "graph/normalizer.hpp"
 #include "layer/bf16_layer.hpp"
 #include "layer/fusion.hpp"
-#include "graph/normalizer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -88,6 +89,12 @@ class NormalizingLayer : public Layer,
                         .gamma = find(Role::kGamma, c.weight_gradients),
                         .beta = find(Role::kBeta, c.weight_gradients)},
                        c.scratch[0]);
+  }
+
+  void to_onnx(const Translation& t) const {
+    if (!settings_.frozen || t.bottom_shape().rank() < 2)
+      t.refuse("it needs channels, and stored statistics in place of each batch's");
+    t.give_scale_and_shift();
   }
 
  protected:
@@ -221,13 +228,54 @@ const RegisterLayer<BatchNorm> kBatchNorm(
     {.name = "BatchNorm",
      .summary = "Gives each channel mean 0 and variance 1, for a Scale layer or its own "
                 "`scale_bias` to adjust.",
-     .options = {"batch_norm_param"}});
+     .options = {"batch_norm_param"},
+     .schema = R"(
+  optional bool use_global_stats = 1;  // Uses the stored statistics. By default, only in TEST.
+  optional float moving_average_fraction = 2 [default = 0.999];  // Their decay in each pass.
+  optional float eps = 3 [default = 1e-05];  // Added to the variance.
+  optional bool scale_bias = 7001 [default = false];  // NVCaffe's: learns a scale and a bias.
+  optional FillerParameter scale_filler = 7002;  // The first scale. It implies `scale_bias`.
+  optional FillerParameter bias_filler = 7003;  // The first bias. It implies `scale_bias`.
+  optional Engine engine = 7004 [default = DEFAULT];  // Ignored.)",
+     .cases = [](Cases& c) {
+       c.add("train", "", {normal({3, 5, 3, 3})});
+       c.add("options", "moving_average_fraction: 0.7 eps: 0.1", {normal({2, 16, 3, 2})});
+       c.add("wide", "", {normal({3, 521, 2, 2})});
+       c.add("rows", "", {normal({9, 7})});
+       c.add("one_axis", "", {normal({11})});
+       c.add("five_axes", "", {normal({2, 3, 2, 3, 2})});
+       c.add("test", "", {normal({2, 5, 3, 3})}, 1, Phase::kTest);
+       c.add("frozen", "use_global_stats: true eps: 0.1", {normal({2, 16, 1, 3})});
+       c.add("batch_in_test", "use_global_stats: false", {normal({3, 3, 2, 3})}, 1, Phase::kTest);
+       c.add("scale_bias", "scale_bias: true", {normal({3, 5, 3, 3})});
+       c.add("scale_filler", "scale_filler { value: 2 } engine: CUDNN", {normal({2, 5, 3, 3})}, 1,
+             Phase::kTest);
+     }});
 
 const RegisterLayer<Bn> kBn(
     {.name = "BN",
      .summary = "Batch normalisation with a scale and a bias: PSPNet's four blobs or, given "
                 "`bn_mode`, `scale_filler` or `shift_filler`, SegNet's two.",
-     .options = {"bn_param"}});
+     .options = {"bn_param"},
+     .schema = R"(
+  enum BNMode { LEARN = 0; INFERENCE = 1; }
+  optional FillerParameter slope_filler = 1;  // PSPNet's first scale. By default 1.
+  optional FillerParameter bias_filler = 2;  // PSPNet's first bias. By default 0.
+  optional float momentum = 3 [default = 0.9];  // PSPNet's decay of the running statistics.
+  optional float eps = 4 [default = 1e-05];  // Added to the variance. SegNet's is 1e-9.
+  optional bool frozen = 5 [default = false];  // PSPNet's: keeps all four blobs as they are.
+  optional Engine engine = 6 [default = DEFAULT];  // Ignored.
+  optional FillerParameter scale_filler = 7001;  // SegNet's first scale. By default 1.
+  optional FillerParameter shift_filler = 7002;  // SegNet's first bias. By default 0.
+  // SegNet's: LEARN normalises by each batch, and INFERENCE only scales and shifts.
+  optional BNMode bn_mode = 7003 [default = LEARN];)",
+     .cases = [](Cases& c) {
+       c.add("pspnet", "momentum: 0.8 eps: 0.1", {normal({3, 5, 3, 3})});
+       c.add("pspnet_test", "", {normal({2, 5, 3, 3})}, 1, Phase::kTest);
+       c.add("pspnet_frozen", "frozen: true", {normal({2, 5, 3, 3})});
+       c.add("segnet", "scale_filler { value: 1 }", {normal({3, 5, 3, 3})}, 1, Phase::kTest);
+       c.add("segnet_inference", "bn_mode: INFERENCE", {normal({2, 5, 3, 3})});
+     }});
 
 }  // namespace
 }  // namespace lungo

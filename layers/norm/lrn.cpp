@@ -52,18 +52,20 @@ class Lrn : public Layer {
  public:
   explicit Lrn(const LayerSpec& spec) {
     const Params params = spec.params.child("lrn_param");
-    const auto size = params.get<Index>("local_size");
-    if (size % 2 == 0) {
+    size_ = params.get<Index>("local_size");
+    if (size_ % 2 == 0) {
       throw Error(params.where("local_size"), "its `local_size` is even", "make it odd");
     }
-    response_.weight = params.get<float>("alpha") / static_cast<float>(size);
+    alpha_ = params.get<float>("alpha");
+    across_ = params.get<std::string>("norm_region") == "ACROSS_CHANNELS";
+    response_.weight = alpha_ / static_cast<float>(size_);
     response_.beta = params.get<float>("beta");
-    if (params.get<std::string>("norm_region") == "ACROSS_CHANNELS") {
-      response_.deep = size / 2;
+    if (across_) {
+      response_.deep = size_ / 2;
       response_.k = params.get<float>("k");
     } else {  // Caffe ignores `k` here.
-      response_.wide = size / 2;
-      response_.weight /= static_cast<float>(size);
+      response_.wide = size_ / 2;
+      response_.weight /= static_cast<float>(size_);
     }
   }
 
@@ -86,6 +88,18 @@ class Lrn : public Layer {
                                    c.output_gradients[0].data, c.input_gradients[0].data);
   }
 
+  void to_onnx(const Translation& t) const {
+    const Wire x = t.bottom();
+    const float beta = response_.beta;
+    if (across_)
+      return t.give(op(
+          "LRN", {x}, {{"size", size_}, {"alpha", alpha_}, {"beta", beta}, {"bias", response_.k}}));
+    const Wire mean = op(
+        "AveragePool", {x * x},
+        {{"kernel_shape", Ints(2, size_)}, {"pads", Ints(4, size_ / 2)}, {"count_include_pad", 1}});
+    t.give(x * op("Pow", {mean * alpha_ + 1, t.builder().scalar(-beta)}));
+  }
+
  private:
   Response response_for(const Shape& shape) const {
     Response response = response_;
@@ -95,13 +109,32 @@ class Lrn : public Layer {
     return response;
   }
 
+  Index size_;
+  float alpha_;
+  bool across_;
   Response response_;
 };
 
 const RegisterLayer<Lrn> kLrn(
     {.name = "LRN",
      .summary = "Local response normalisation, across channels or within each.",
-     .options = {"lrn_param"}});
+     .options = {"lrn_param"},
+     .schema = R"(
+  enum NormRegion { ACROSS_CHANNELS = 0; WITHIN_CHANNEL = 1; }
+  optional uint32 local_size = 1 [default = 5];  // The neighbourhood's side, which is odd.
+  optional float alpha = 2 [default = 1];  // Multiplies the mean of its squares.
+  optional float beta = 3 [default = 0.75];  // The power of the divisor.
+  optional NormRegion norm_region = 4 [default = ACROSS_CHANNELS];  // Where the neighbours lie.
+  optional float k = 5 [default = 1];  // Added to that product. Within a channel, 1 is.
+  optional Engine engine = 6 [default = DEFAULT];  // Ignored.)",
+     .cases = [](Cases& c) {
+       c.add("across", "", {normal({2, 7, 3, 2})});
+       c.add("options", "local_size: 3 alpha: 2 beta: 0.6 k: 1.5 engine: CAFFE",
+             {normal({2, 16, 2, 2})});
+       c.add("beyond_the_channels", "local_size: 9", {normal({1, 3, 2, 3})});
+       c.add("within", "norm_region: WITHIN_CHANNEL local_size: 3 alpha: 2 k: 3",
+             {normal({2, 3, 4, 5})});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "layers/layer_file.hpp"
 #include "lungo/channels.hpp"
-#include "lungo/layer.hpp"
 
 namespace lungo {
 namespace {
@@ -128,6 +128,14 @@ class Mvn : public Layer {
         InputGradient{statistics_in(c), gradients, products, y, dy, c.input_gradients[0].data});
   }
 
+  void to_onnx(const Translation& t) const {
+    const Ints axes = axes_between(first_axis_, t.bottom_shape().rank());
+    if (axes.empty()) t.refuse("each of its groups has a single value");
+    const auto mean = [&](const Wire& x) { return op("ReduceMean", {x}, {{"axes", axes}}); };
+    const Wire centred = t.bottom() - mean(t.bottom());
+    t.give(divides_ ? centred / (op("Sqrt", {mean(centred * centred)}) + epsilon_) : centred);
+  }
+
  private:
   ChannelView groups_of(const Shape& shape) const {
     return ChannelView::across(shape, 0, first_axis_);
@@ -144,7 +152,17 @@ class Mvn : public Layer {
 const RegisterLayer<Mvn> kMvn(
     {.name = "MVN",
      .summary = "Gives each channel of each sample, or each whole sample, mean 0 and variance 1.",
-     .options = {"mvn_param"}});
+     .options = {"mvn_param"},
+     .schema = R"(
+  optional bool normalize_variance = 1 [default = true];  // Divides by the standard deviation.
+  optional bool across_channels = 2 [default = false];  // Takes each sample as a whole.
+  optional float eps = 3 [default = 1e-09];  // Added to the standard deviation.)",
+     .cases = [](Cases& c) {
+       c.add("planes", "", {normal({2, 3, 4, 5})});
+       c.add("samples", "across_channels: true", {normal({2, 3, 2, 3})});
+       c.add("mean_alone", "normalize_variance: false", {normal({2, 3, 7})});
+       c.add("epsilon", "eps: 0.3", {normal({2, 3, 2, 3})});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "device/elementwise.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -115,6 +115,12 @@ class Normalize : public Layer {
                                      projections, units, dy, c.input_gradients[0].data);
   }
 
+  void to_onnx(const Translation& t) const {
+    const Ints axes = axes_between(1, across_spatial_ ? t.bottom_shape().rank() : 2);
+    const Wire squares = op("ReduceSumSquare", {t.bottom()}, {{"axes", axes}});
+    t.give(t.bottom() / op("Sqrt", {squares + epsilon_}) * t.channel_weight(0));
+  }
+
  private:
   explicit Normalize(const Params& params)
       : across_spatial_(params.get<bool>("across_spatial")),
@@ -142,7 +148,18 @@ class Normalize : public Layer {
 const RegisterLayer<Normalize> kNormalize(
     {.name = "Normalize",
      .summary = "Divides each position, or each sample, by its L2 norm, and scales the channels.",
-     .options = {"norm_param"}});
+     .options = {"norm_param"},
+     .schema = R"(
+  optional bool across_spatial = 1 [default = true];  // One norm for a sample, not a position.
+  optional FillerParameter scale_filler = 2;  // The first scale. By default 1.
+  optional bool channel_shared = 3 [default = true];  // One scale serves all channels.
+  optional float eps = 4 [default = 1e-10];  // Added to the sum of squares.)",
+     .cases = [](Cases& c) {
+       c.add("positions", "across_spatial: false channel_shared: false", {normal({2, 6, 3, 4})});
+       c.add("positions_shared", "across_spatial: false", {normal({2, 6, 3, 4})});
+       c.add("samples", "channel_shared: false", {normal({2, 3, 4, 5})});
+       c.add("vectors", "", {normal({3, 7})});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -112,14 +112,25 @@ const RegisterLayer<Lstm> kLstm(
                 "bottom is 0.",
      .inputs = {2, 5},
      .outputs = {1, 3},
-     .options = {"recurrent_param"}});
+     .options = {"recurrent_param"},
+     .schema = R"(
+  optional uint32 num_output = 1 [default = 0];  // The size of the hidden state.
+  optional FillerParameter weight_filler = 2;  // The first weights. By default 0.
+  optional FillerParameter bias_filler = 3;  // The first biases. By default 0.
+  optional bool debug_info = 4 [default = false];  // Ignored.
+  // Takes the first states as bottoms, and gives the last as tops.
+  optional bool expose_hidden = 5 [default = false];)",
+     .cases = Recurrent::add_cases<2>});
 
 const RegisterLayer<LstmUnit> kLstmUnit(
     {.name = "LSTMUnit",
      .summary = "One step of an LSTM, from its memory and its gates' inputs to its memory and its "
                 "hidden state.",
      .inputs = {3},
-     .outputs = {2}});
+     .outputs = {2},
+     .cases = [](Cases& c) {
+       c.add("plain", "", {normal({1, 5, 3}), normal({1, 5, 12}), labels({1, 5}, 2, 1)}, 2);
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -8,7 +8,7 @@
 // then those that the subclass declares.
 #pragma once
 
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 #include "lungo/parallel.hpp"
 
 namespace lungo {
@@ -44,6 +44,20 @@ class Recurrent : public Layer {
   std::unique_ptr<State> make_state(Device& device, const Seeds& seeds) const override;
   void forward(const Context& c) const override;
   void backward(const Context& c) const override;
+
+  /// The test cases of a layer whose units have this many states.
+  template <int States>
+  static void add_cases(Cases& c) {
+    const Draw sequence = normal({4, 3, 7});
+    const Draw constant = normal({3, 2, 3});
+    c.add("plain", "num_output: 5", {sequence, markers({4, 3})});
+    c.add("static", "num_output: 5", {normal({4, 3, 2, 2}), markers({4, 3}), constant});
+    std::vector inputs = {sequence, labels({4, 3}, 2, 1)};
+    inputs.insert(inputs.end(), States, normal({1, 3, 5}));
+    c.add("exposed", "num_output: 5 expose_hidden: true", inputs, 1 + States);
+    inputs.insert(inputs.begin() + 2, constant);
+    c.add("exposed_static", "num_output: 5 expose_hidden: true", inputs, 1 + States);
+  }
 
  protected:
   /// Each unit has this many gates, and this many states: the hidden one, and perhaps a memory.

@@ -73,7 +73,8 @@ const RegisterLayer<Rnn> kRnn(
                 "bottom is 0.",
      .inputs = {2, 4},
      .outputs = {1, 2},
-     .options = {"recurrent_param"}});
+     .options = {"recurrent_param"},
+     .cases = Recurrent::add_cases<1>});
 
 }  // namespace
 }  // namespace lungo

@@ -65,6 +65,8 @@ class Anchors : public Layer {
     }
   }
 
+  static void to_onnx(const Translation& t) { t.give_constant(); }
+
  private:
   int levels_;
   std::vector<float> sizes_;
@@ -76,7 +78,16 @@ const RegisterLayer<Anchors> kAnchors(
      .summary = "Rows of level and box for each place of each feature map. The last bottom is the "
                 "net's input.",
      .inputs = {2, Arity::kAny},
-     .options = {"anchors_param"}});
+     .options = {"anchors_param"},
+     .schema = R"(
+  repeated float size = 1;  // For each feature map, the root of its anchors' area, in pixels.
+  repeated float aspect_ratio = 2;  // Height over width. By default 0.5, 1 and 2.)",
+     .wire_number = 7030,
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       c.add("two_levels", "size: [8, 16]",
+             {normal({2, 3, 4, 5}), normal({2, 3, 2, 3}), normal({2, 3, 16, 20})});
+     }});
 
 }  // namespace
 }  // namespace lungo

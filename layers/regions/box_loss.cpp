@@ -87,7 +87,15 @@ const RegisterLayer<BoxLoss> kBoxLoss(
                 "number of labels that are not -1.",
      .inputs = {3},
      .outputs = {0, 1},
-     .options = {"box_loss_param"}});
+     .options = {"box_loss_param"},
+     .schema = R"(
+  // The error at which the square gives way to a straight line.
+  optional float beta = 1 [default = 0.11111111];)",
+     .wire_number = 7032,
+     .cases = [](Cases& c) {
+       c.add("shared", "", {normal({2, 24}), labels({2, 6}, 2, -1), normal({2, 6, 4})});
+       c.add("by_class", "beta: 1", {normal({9, 12}), labels({9}, 3, -1), normal({9, 4})});
+     }});
 
 }  // namespace
 }  // namespace lungo

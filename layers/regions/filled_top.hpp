@@ -1,7 +1,7 @@
 #pragma once
 
 #include "device/host_access.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 

@@ -90,7 +90,15 @@ const RegisterLayer<MaskTargets> kMaskTargets(
      .summary = "From RoIs, their objects, packed masks and `im_info`: the share of each bin of "
                 "each RoI that its object covers.",
      .inputs = {4},
-     .options = {"mask_targets_param"}});
+     .options = {"mask_targets_param"},
+     .schema = R"(
+  optional uint32 size = 1 [default = 28];  // Bins along each side of an RoI.)",
+     .wire_number = 7033,
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       c.add("packed", "size: 3",
+             {some_rois(), labels({40}, 3), labels({3, 6, 1}, 1 << 16), labels({4, 3}, 9)});
+     }});
 
 }  // namespace
 }  // namespace lungo

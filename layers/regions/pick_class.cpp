@@ -55,6 +55,14 @@ class PickClass : public Layer {
     parallel_for<put_back>(c.device, Grid{c.inputs[1].count(), in.pixels()}, in, c.inputs[1].data,
                            c.output_gradients[0].data, dx.data);
   }
+
+  static void to_onnx(const Translation& t) {
+    const Wire labels = reshape(t.bottom(1), {-1, 1});
+    const Wire rows = unsqueeze(places_along(labels, 0), {1});
+    const Wire places = cast(concat({rows, op("Relu", {labels})}, 1), deploy::Type::kInt64);
+    const Wire picked = unsqueeze(op("GatherND", {t.bottom(), places}), {1});
+    t.give(where(unsqueeze(at_least(labels, 0), {2, 3}), picked, 0));
+  }
 };
 
 const RegisterLayer<PickClass> kPickClass(
@@ -62,7 +70,10 @@ const RegisterLayer<PickClass> kPickClass(
      .summary =
          "Of each row, the channel that its label names, or zeros for -1. Rows past the last "
          "label are dropped.",
-     .inputs = {2}});
+     .inputs = {2},
+     .cases = [](Cases& c) {
+       c.add("fewer_labels", "", {normal({8, 3, 2, 3}), labels({6}, 3, -1)});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -1,7 +1,8 @@
 // How the two stages write a box as offsets from an anchor or an RoI.
 #pragma once
 
-#include "boxes/coding.hpp"
+#include "layers/detection/onnx_boxes.hpp"
+#include "layers/regions/rois.hpp"
 
 namespace lungo {
 
@@ -17,6 +18,16 @@ constexpr float kLeastDetectionSide = 1e-2F;
 
 inline Box decode_region(const Box& from, const Offsets& variances, const float* offsets) {
   return decode_box(BoxCode::kCentreSize, from, variances, offsets, kMostRegionGrowth);
+}
+
+/// The same in ONNX, as images x groups x items x 4, and clipped to the sizes in `im_info`.
+inline Wire decode_regions(const Wire& from, const Offsets& variances, const Wire& offsets,
+                           const Wire& info) {
+  Builder& b = *from.builder;
+  const Wire boxes =
+      decode(BoxCode::kCentreSize, from, offsets * b.floats({4}, variances), kMostRegionGrowth);
+  const Wire sizes = reshape(info, {-1, 1, 1, InfoRow::kValues});
+  return op("Min", {op("Max", {boxes, b.scalar(0)}), gather(sizes, 3, {1, 0, 1, 0})});
 }
 
 /// False also if a corner is NaN.

@@ -203,7 +203,47 @@ class RoiAlign : public Layer {
     }
   }
 
+  // It leaves out the rows of `pad_rois`, which serve only Lungo's own plans.
+  void to_onnx(const Translation& t) const {
+    Builder& b = t.builder();
+    const Wire rois = reshape(t.bottom(levels_), {-1, RoiRow::kValues});
+    const Wire images = pick(rois, 1, 0);
+    const Wire boxes = slice(rois, 1, 1, RoiRow::kValues);
+    const Wire levels = onnx_levels(t, images, boxes);
+
+    std::vector<Wire> places;
+    std::vector<Wire> features;
+    for (int map = 0; map < levels_; ++map) {
+      const Wire is_here = op("Equal", {levels, b.scalar(static_cast<float>(map))});
+      const Wire own = places.emplace_back(pick(op("NonZero", {is_here}), 0, 0));
+      features.push_back(op("RoiAlign",
+                            {t.bottom(map), op("Gather", {boxes, own}),
+                             cast(op("Gather", {images, own}), deploy::Type::kInt64)},
+                            {{"output_height", rule_.height},
+                             {"output_width", rule_.width},
+                             {"sampling_ratio", std::max(rule_.samples, 0)},
+                             {"spatial_scale", std::ldexp(rule_.scale, -map)},
+                             {"coordinate_transformation_mode",
+                              rule_.aligned ? "half_pixel" : "output_half_pixel"}}));
+    }
+    const Wire shape = concat(
+        {op("Shape", {images}), b.ints({t.bottom_shape()[1], rule_.height, rule_.width})}, 0);
+    t.give(op("ScatterND", {op("Expand", {b.scalar(0), shape}), unsqueeze(concat(places, 0), {1}),
+                            concat(features, 0)}));
+  }
+
  private:
+  // For each RoI, the number of the feature map that it samples, or -1 if it names no image.
+  Wire onnx_levels(const Translation& t, const Wire& images, const Wire& boxes) const {
+    const Wire sides = op("Relu", {slice(boxes, 1, 2, 4) - slice(boxes, 1, 0, 2)});
+    const Wire size = op("Sqrt", {pick(sides, 1, 0) * pick(sides, 1, 1)});
+    const float unit = 16 * rule_.scale / rule_.canonical_size;
+    const Wire doublings = op("Log", {size * unit}) * (1 / std::log(2.F)) + 1e-6F;
+    const Wire level = op("Floor", {clip(doublings, 0, static_cast<float>(levels_ - 1))});
+    const Wire batch = cast(size_of(t.bottom(), 0), deploy::Type::kFloat);
+    return where(op("And", {at_least(images, 0), op("Less", {images, batch})}), level, -1);
+  }
+
   PyramidLevel level_of(const Context& c, int level) const {
     return {level,
             {c.inputs[level].shape, c.layout},
@@ -224,7 +264,29 @@ const RegisterLayer<RoiAlign> kRoiAlign(
      .summary = "Samples each RoI, of the last bottom, bilinearly from the feature map that suits "
                 "its size.",
      .inputs = {2, kMostLevels + 1},
-     .options = {"roi_align_param"}});
+     .options = {"roi_align_param"},
+     .schema = R"(
+  optional uint32 pooled_h = 1 [default = 0];  // Bins down an RoI.
+  optional uint32 pooled_w = 2 [default = 0];  // Bins across it.
+  // The first feature map's size over the input's. Each further one has half the one before.
+  optional float spatial_scale = 3 [default = 1];
+  // Samples along each side of a bin. With 0 or less, one for each pixel that the bin spans.
+  optional int32 sampling_ratio = 7001 [default = 0];
+  // Puts a pixel's value at its centre, half a pixel on from its corner.
+  optional bool aligned = 7002 [default = false];
+  // With several maps, RoIs from this size up to twice it take the map of scale 1/16.
+  optional float canonical_size = 7003 [default = 224];
+  // Adds rows of zeros up to one of a few counts, so that later convolutions need few plans.
+  optional bool pad_rois = 7004 [default = false];)",
+     .cases = [](Cases& c) {
+       const std::string bins = "pooled_h: 2 pooled_w: 3 ";
+       const Draw map = normal({4, 3, 6, 5});
+       c.add("adaptive", bins + "spatial_scale: 2.1", {map, some_rois()});
+       c.add("aligned", bins + "spatial_scale: 1.3 aligned: true sampling_ratio: 2",
+             {map, some_rois()});
+       c.add("pyramid", bins + "spatial_scale: 2 canonical_size: 30 pad_rois: true",
+             {map, normal({4, 3, 3, 2}), some_rois()});
+     }});
 
 }  // namespace
 }  // namespace lungo

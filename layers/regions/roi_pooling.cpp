@@ -196,13 +196,29 @@ const RegisterLayer<RoiPooling> kRoiPooling(
     {.name = "ROIPooling",
      .summary = "The largest value in each bin of each RoI, as in Fast R-CNN.",
      .inputs = {2},
-     .options = {"roi_pooling_param"}});
+     .options = {"roi_pooling_param"},
+     .schema = R"(
+  optional uint32 pooled_h = 1 [default = 0];  // Bins down an RoI.
+  optional uint32 pooled_w = 2 [default = 0];  // Bins across it.
+  optional float spatial_scale = 3 [default = 1];  // The map's size over the input's.)",
+     .cases = [](Cases& c) {
+       c.add("plain", "pooled_h: 2 pooled_w: 3 spatial_scale: 1.7",
+             {separated({4, 3, 6, 5}), some_rois()});
+     }});
 
 const RegisterLayer<PsRoiPooling> kPsRoiPooling(
     {.name = "PSROIPooling",
      .summary = "The mean of each bin of each RoI, from channels of the bin's own, as in R-FCN.",
      .inputs = {2},
-     .options = {"psroi_pooling_param"}});
+     .options = {"psroi_pooling_param"},
+     .schema = R"(
+  optional float spatial_scale = 1 [default = 1];  // The map's size over the input's.
+  optional int32 output_dim = 2;  // The top's channels.
+  optional int32 group_size = 3;  // Bins along each side of an RoI.)",
+     .cases = [](Cases& c) {
+       c.add("plain", "spatial_scale: 1.5 output_dim: 2 group_size: 2",
+             {normal({4, 8, 6, 5}), some_rois()});
+     }});
 
 }  // namespace
 }  // namespace lungo

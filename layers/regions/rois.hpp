@@ -2,7 +2,7 @@
 #pragma once
 
 #include "boxes/box.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 
@@ -44,6 +44,11 @@ const Row* rows_in(const Tensor& tensor) {
 constexpr Index whole_within(float value, Index most) {
   if (!(value > 0)) return 0;
   return value < static_cast<float>(most) ? static_cast<Index>(value) : most;
+}
+
+/// For test cases. Each names one of four images, and many of their boxes are inside out.
+inline Draw some_rois() {
+  return labels({40, 5}, 4);
 }
 
 /// The number of rows in a bottom. Throws Error unless its last axis has `values`.

@@ -3,7 +3,7 @@
 
 #include "boxes/detections.hpp"
 #include "boxes/matching.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 

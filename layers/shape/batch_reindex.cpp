@@ -1,5 +1,5 @@
 #include "layers/common/rows.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -34,7 +34,11 @@ class BatchReindex : public Layer {
 const RegisterLayer<BatchReindex> kBatchReindex(
     {.name = "BatchReindex",
      .summary = "Takes the samples of the first bottom whose numbers the second lists.",
-     .inputs = {2}});
+     .inputs = {2},
+     .cases = [](Cases& c) {
+       c.add("repeats", "", {normal({4, 3, 2, 5}), labels({7}, 4)});
+       c.add("values", "", {normal({9}), labels({4}, 9)});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 #include "lungo/parallel.hpp"
 
 namespace lungo {
@@ -83,6 +83,14 @@ class Crop : public Layer {
     parallel_for<put_back>(c.device, box.rows(), box, c.output_gradients[0].data, dx.data);
   }
 
+  void to_onnx(const Translation& t) const {
+    const Shape corner = corner_in(t.bottom_shape());
+    Wire y = t.bottom();
+    for (int axis = axis_.of(corner); axis < corner.rank(); ++axis)
+      y = slice(y, axis, corner[axis], corner[axis] + t.top_size(axis));
+    t.give(y);
+  }
+
  private:
   Shape corner_in(const Shape& input) const {
     const int first = axis_.of(input);
@@ -114,7 +122,19 @@ const RegisterLayer<Crop> kCrop(
     {.name = "Crop",
      .summary = "Cuts the first bottom to the size of the second, on all axes from `axis` on.",
      .inputs = {2},
-     .options = {"crop_param"}});
+     .options = {"crop_param"},
+     .schema = R"(
+  optional int32 axis = 1 [default = 2];  // The first axis to cut.
+  // Where to start: one value, or one for each axis cut. By default 0.
+  repeated uint32 offset = 2;)",
+     .cases = [](Cases& c) {
+       c.add("corner", "", {normal({2, 3, 5, 6}), normal({1, 2, 3, 4})});
+       c.add("offset", "offset: 2", {normal({2, 3, 5, 6}), normal({2, 3, 3, 2})});
+       c.add("offsets", "axis: 0 offset: [1, 2, 0, 3]",
+             {normal({3, 5, 4, 6}), normal({2, 2, 3, 3})});
+       c.add("five_axes", "axis: -3 offset: [1, 0, 1]",
+             {normal({2, 2, 3, 3, 4}), normal({1, 1, 2, 2, 2})});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "layers/common/rows.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -74,7 +74,11 @@ const RegisterLayer<Filter> kFilter(
     {.name = "Filter",
      .summary = "Keeps the samples for which the last bottom is not 0, which may be none.",
      .inputs = {2, Arity::kAny},
-     .outputs = {1, Arity::kAny}});
+     .outputs = {1, Arity::kAny},
+     .cases = [](Cases& c) {
+       c.add("two_blobs", "", {normal({9, 3, 2, 2}), normal({9}), labels({9, 1, 1, 1}, 3, 0)}, 2);
+       c.add("all", "", {normal({4, 5}), positive({4})});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -103,6 +103,11 @@ class Permute : public Layer, public LayoutReader {
     parallel_for<scatter>(c.device, dx.count(), walk, dy, dx.data);
   }
 
+  void to_onnx(const Translation& t) const {
+    const std::vector<int> order = order_for(t.bottom_shape());
+    t.give(transpose(t.bottom(), Ints(order.begin(), order.end())));
+  }
+
  private:
   std::vector<int> order_for(const Shape& shape) const {
     std::vector<int> order = first_axes_;
@@ -137,7 +142,19 @@ class Permute : public Layer, public LayoutReader {
 const RegisterLayer<Permute> kPermute(
     {.name = "Permute",
      .summary = "Reorders the axes. Those that `order` leaves out follow in their old order.",
-     .options = {"permute_param"}});
+     .options = {"permute_param"},
+     .schema = R"(
+  repeated uint32 order = 1;  // For each axis of the top, the bottom's axis that it is.)",
+     .cases = [](Cases& c) {
+       const Shape images{2, 3, 4, 5};
+       c.add("channels_last", "order: [0, 2, 3, 1]", {normal(images)});
+       c.add("channels_first", "order: [0, 3, 1, 2]", {normal(images)});
+       c.add("reversed", "order: [3, 2, 1, 0]", {normal(images)});
+       c.add("rows_first", "order: 2", {normal(images)});
+       c.add("batch_second", "order: 1", {normal(images)});
+       c.add("unchanged", "", {normal(images)});
+       c.add("matrix", "order: 1", {normal({3, 5})});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
@@ -24,6 +24,8 @@ class SameValues : public Layer {
     c.device.copy(c.output_gradients[0].data, c.input_gradients[0].data,
                   c.input_gradients[0].count());
   }
+
+  static void to_onnx(const Translation& t) { t.give(t.shaped_as_top(t.bottom())); }
 };
 
 class Flatten : public SameValues {
@@ -124,14 +126,34 @@ class Reshape : public SameValues {
   int axes_;
 };
 
-const RegisterLayer<Flatten> kFlatten({.name = "Flatten",
-                                       .summary = "Merges the axes from `axis` to `end_axis`.",
-                                       .options = {"flatten_param"}});
+const RegisterLayer<Flatten> kFlatten(
+    {.name = "Flatten",
+     .summary = "Merges the axes from `axis` to `end_axis`.",
+     .options = {"flatten_param"},
+     .schema = R"(
+  optional int32 axis = 1 [default = 1];  // The first axis to merge.
+  optional int32 end_axis = 2 [default = -1];  // The last axis to merge.)",
+     .cases = [](Cases& c) {
+       c.add("samples", "", {normal({2, 3, 4, 5})});
+       c.add("middle", "axis: 1 end_axis: -2", {normal({2, 3, 4, 5})});
+       c.add("first", "axis: 0 end_axis: 1", {normal({2, 3, 4})});
+     }});
 
 const RegisterLayer<Reshape> kReshape(
     {.name = "Reshape",
      .summary = "Gives values a new shape, in which 0 copies a size and -1 takes what is left.",
-     .options = {"reshape_param"}});
+     .options = {"reshape_param"},
+     .schema = R"(
+  optional BlobShape shape = 1;  // The new axes.
+  optional int32 axis = 2 [default = 0];  // The first axis that they replace. -1 is the end.
+  optional int32 num_axes = 3 [default = -1];  // How many, or -1 for all that follow.)",
+     .cases = [](Cases& c) {
+       c.add("inferred", "shape { dim: [0, -1, 2, 0] }", {normal({2, 3, 4, 5})});
+       c.add("some_axes", "shape { dim: [2, -1] } axis: 1 num_axes: 2", {normal({2, 3, 4, 5})});
+       c.add("new_last_axis", "shape { dim: 1 } axis: -1", {normal({2, 3, 4})});
+       c.add("new_first_axis", "shape { dim: 1 } num_axes: 0", {normal({2, 3})});
+       c.add("scalar", "shape {}", {normal({1, 1})});
+     }});
 
 }  // namespace
 }  // namespace lungo

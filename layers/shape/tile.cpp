@@ -1,4 +1,4 @@
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 #include "lungo/parallel.hpp"
 
 namespace lungo {
@@ -49,6 +49,12 @@ class Tile : public Layer {
                              c.input_gradients[0].data);
   }
 
+  void to_onnx(const Translation& t) const {
+    Ints repeats(t.bottom_shape().rank(), 1);
+    repeats[axis_.of(t.bottom_shape())] = tiles_;
+    t.give(op("Tile", {t.bottom(), t.builder().ints(repeats)}));
+  }
+
  private:
   Grid blocks_of(const Shape& input) const {
     return {input.count(0, axis_.of(input)), input.count(axis_.of(input))};
@@ -61,7 +67,15 @@ class Tile : public Layer {
 
 const RegisterLayer<Tile> kTile({.name = "Tile",
                                  .summary = "Repeats its bottom `tiles` times along one axis.",
-                                 .options = {"tile_param"}});
+                                 .options = {"tile_param"},
+                                 .schema = R"(
+  optional int32 axis = 1 [default = 1];  // The axis that grows.
+  optional int32 tiles = 2;  // How many copies the top holds.)",
+                                 .cases = [](Cases& c) {
+                                   c.add("channels", "tiles: 3", {normal({2, 3, 2, 5})});
+                                   c.add("batch", "tiles: 2 axis: 0", {normal({2, 3})});
+                                   c.add("last_axis", "tiles: 4 axis: -1", {normal({2, 3, 1})});
+                                 }});
 
 }  // namespace
 }  // namespace lungo

@@ -80,12 +80,21 @@ class Axpy : public Layer {
     }
     if (c.input_gradients[2]) c.device.copy(dy.data, c.input_gradients[2].data, dy.count());
   }
+
+  static void to_onnx(const Translation& t) {
+    t.give(reshape(t.bottom(0), {0, 0, 1, 1}) * t.bottom(1) + t.bottom(2));
+  }
 };
 
 const RegisterLayer<Axpy> kAxpy(
     {.name = "Axpy",
      .summary = "Computes a * x + y from three bottoms, where a has one value for each plane of x.",
-     .inputs = {3}});
+     .inputs = {3},
+     .cases = [](Cases& c) {
+       const Draw image = normal({2, 3, 4, 5});
+       c.add("planes", "", {normal({2, 3, 1, 1}), image, image});
+       c.add("wide", "", {normal({2, 521}), normal({2, 521, 1, 2}), normal({2, 521, 1, 2})});
+     }});
 
 }  // namespace
 }  // namespace lungo

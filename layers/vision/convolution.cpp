@@ -153,6 +153,8 @@ class ConvolutionLayer : public Layer,
     return copy;
   }
 
+  void to_onnx(const Translation& t) const { options_.to_onnx(t, "Conv"); }
+
  private:
   static FusingConvolver* fusing(Device& device, const Convolution& problem) {
     return dynamic_cast<FusingConvolver*>(&backend(device).convolver(problem));
@@ -264,12 +266,13 @@ class Depthwise : public ConvolutionLayer {
   explicit Depthwise(const LayerSpec& spec) : ConvolutionLayer(spec, Filters::kDepthwise) {}
 };
 
-LayerType depthwise_type(const char* name) {
+LayerType depthwise_type(const char* name, void (*cases)(Cases&)) {
   return {.name = name,
           .summary = "A Convolution that has one group for each channel, unless `group` is given.",
           .inputs = {1, Arity::kAny},
           .outputs = {1, Arity::kAny},
-          .options = {"convolution_param"}};
+          .options = {"convolution_param"},
+          .cases = cases};
 }
 
 const RegisterLayer<ConvolutionLayer> kConvolution(
@@ -277,11 +280,74 @@ const RegisterLayer<ConvolutionLayer> kConvolution(
      .summary = "Cross-correlation over any number of spatial axes, with groups and dilation.",
      .inputs = {1, Arity::kAny},
      .outputs = {1, Arity::kAny},
-     .options = {"convolution_param"}});
+     .options = {"convolution_param"},
+     .schema = R"(
+  optional uint32 num_output = 1;  // The top's channels.
+  optional bool bias_term = 2 [default = true];  // Learns a bias for each.
+  repeated uint32 pad = 3;  // Zeros on both sides: one value, or one for each axis. By default 0.
+  repeated uint32 kernel_size = 4;  // One value, or one for each spatial axis.
+  optional uint32 group = 5 [default = 1];  // Splits the channels into separate convolutions.
+  repeated uint32 stride = 6;  // One value, or one for each spatial axis. By default 1.
+  optional FillerParameter weight_filler = 7;  // The first filters. By default 0.
+  optional FillerParameter bias_filler = 8;  // The first biases. By default 0.
+  optional uint32 pad_h = 9 [default = 0];  // Above and below, in place of `pad`.
+  optional uint32 pad_w = 10 [default = 0];  // Left and right, in place of `pad`.
+  optional uint32 kernel_h = 11;  // The height, in place of `kernel_size`.
+  optional uint32 kernel_w = 12;  // The width, in place of `kernel_size`.
+  optional uint32 stride_h = 13;  // Down, in place of `stride`.
+  optional uint32 stride_w = 14;  // Across, in place of `stride`.
+  optional Engine engine = 15 [default = DEFAULT];  // Ignored.
+  optional int32 axis = 16 [default = 1];  // That of the channels. Spatial axes follow it.
+  optional bool force_nd_im2col = 17 [default = false];  // Ignored.
+  repeated uint32 dilation = 18;  // The step between a kernel's taps, given as `stride` is.)",
+     .cases = [](Cases& c) {
+       c.add("plain", "num_output: 4 kernel_size: 3", {normal({2, 3, 5, 7})});
+       c.add("padded", "num_output: 32 kernel_size: 3 pad: 1 bias_term: false",
+             {normal({2, 16, 5, 4})});
+       c.add("strided", "num_output: 17 kernel_size: 5 stride: 2 pad: 2", {normal({3, 3, 8, 9})});
+       c.add("pointwise", "num_output: 7 kernel_size: 1", {normal({2, 19, 3, 5})});
+       c.add("pointwise_strided", "num_output: 16 kernel_size: 1 stride: 2",
+             {normal({2, 16, 5, 6})});
+       c.add("wide", "num_output: 521 kernel_size: 1", {normal({1, 5, 2, 3})});
+       c.add("one_channel", "num_output: 1 kernel_size: 2 stride: 3", {normal({2, 1, 7, 6})});
+       c.add("whole_picture", "num_output: 5 kernel_size: [3, 4]", {normal({2, 3, 3, 4})});
+       c.add("pad_beyond_kernel", "num_output: 3 kernel_size: 2 pad: 3", {normal({2, 5, 2, 3})});
+       c.add("height_and_width",
+             "num_output: 5 kernel_h: 3 kernel_w: 2 stride_h: 1 stride_w: 2 pad_h: 2 pad_w: 0",
+             {normal({2, 3, 4, 7})});
+       c.add("dilated", "num_output: 5 kernel_size: 3 dilation: [2, 3] pad: [1, 3] stride: [2, 1]",
+             {normal({2, 3, 8, 5})});
+       c.add("grouped", "num_output: 9 kernel_size: 3 group: 3 pad: 1", {normal({2, 6, 4, 5})});
+       c.add("depthwise", "num_output: 32 kernel_size: 3 group: 32 pad: 1 engine: CAFFE",
+             {normal({2, 32, 5, 4})});
+       c.add("depthwise_strided", "num_output: 19 kernel_size: 3 group: 19 pad: 1 stride: 2",
+             {normal({2, 19, 6, 7})});
+       c.add("depthwise_dilated", "num_output: 10 kernel_size: 3 group: 5 pad: 2 dilation: 2",
+             {normal({2, 5, 5, 6})});
+       c.add("two_bottoms", "num_output: 4 kernel_size: 2", std::vector(2, normal({2, 3, 4, 3})),
+             2);
+       c.add("forced_nd", "num_output: 4 kernel_size: 3 force_nd_im2col: true",
+             {normal({2, 3, 4, 5})});
+       c.add("no_spatial_axis", "num_output: 4 kernel_size: 1 axis: -1", {normal({2, 3, 5})});
+       c.add("one_axis", "num_output: 4 kernel_size: 3 stride: 2 pad: 1", {normal({2, 3, 9})});
+       c.add("three_axes",
+             "num_output: 4 group: 2 kernel_size: [2, 3, 2] stride: [1, 2, 1] pad: [1, 0, 1] "
+             "dilation: [1, 1, 2]",
+             {normal({2, 4, 3, 5, 4})});
+       c.add("channels_third", "num_output: 4 kernel_size: 2 axis: 2", {normal({2, 2, 3, 4, 3})});
+       c.add("no_batch", "num_output: 4 kernel_size: 2 axis: 0", {normal({3, 2, 4, 3})});
+     }});
 
 // Two forks' names for one layer.
-const RegisterLayer<Depthwise> kConvolutionDepthwise(depthwise_type("ConvolutionDepthwise"));
-const RegisterLayer<Depthwise> kDepthwiseConvolution(depthwise_type("DepthwiseConvolution"));
+const RegisterLayer<Depthwise> kConvolutionDepthwise(
+    depthwise_type("ConvolutionDepthwise", [](Cases& c) {
+      c.add("implied", "num_output: 17 kernel_size: 3 pad: 1 stride: 2", {normal({2, 17, 5, 6})});
+      c.add("no_num_output", "kernel_size: 2 bias_term: false", {normal({2, 3, 4, 3})});
+    }));
+const RegisterLayer<Depthwise> kDepthwiseConvolution(
+    depthwise_type("DepthwiseConvolution", [](Cases& c) {
+      c.add("multiplied", "num_output: 6 group: 3 kernel_size: 3", {normal({2, 3, 5, 4})});
+    }));
 
 }  // namespace
 }  // namespace lungo

@@ -67,6 +67,8 @@ class Deconvolution : public Layer, public Convolving {
     return backend(device).convolver(reverse_of(input, layout));
   }
 
+  void to_onnx(const Translation& t) const { options_.to_onnx(t, "ConvTranspose"); }
+
  private:
   Convolution reverse_of(const Shape& input, Layout layout) const {
     Convolution reverse = options_.convolution_onto(input);
@@ -87,7 +89,21 @@ const RegisterLayer<Deconvolution> kDeconvolution(
      .summary = "A transposed convolution, which enlarges by its stride.",
      .inputs = {1, Arity::kAny},
      .outputs = {1, Arity::kAny},
-     .options = {"convolution_param"}});
+     .options = {"convolution_param"},
+     .cases = [](Cases& c) {
+       c.add("plain", "num_output: 4 kernel_size: 3", {normal({2, 3, 4, 5})});
+       c.add("doubling", "num_output: 17 kernel_size: 4 stride: 2 pad: 1", {normal({2, 16, 3, 4})});
+       c.add("depthwise", "num_output: 5 group: 5 kernel_size: 4 stride: 2 bias_term: false",
+             {normal({1, 5, 3, 3})});
+       c.add("grouped_dilated",
+             "num_output: 6 group: 2 kernel_size: [2, 3] dilation: 2 stride: [3, 1]",
+             {normal({3, 4, 2, 3})});
+       c.add("pointwise", "num_output: 7 kernel_size: 1", {normal({2, 9, 3, 2})});
+       c.add("gaps", "num_output: 3 kernel_size: 1 stride: 2", {normal({2, 2, 3, 2})});
+       c.add("three_axes", "num_output: 2 kernel_size: 2 stride: 2", {normal({2, 3, 2, 3, 2})});
+       c.add("two_bottoms", "num_output: 3 kernel_size: 2",
+             {normal({2, 2, 3, 3}), normal({2, 2, 3, 3})}, 2);
+     }});
 
 }  // namespace
 }  // namespace lungo

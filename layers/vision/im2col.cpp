@@ -36,7 +36,15 @@ class Im2col : public Layer {
 const RegisterLayer<Im2col> kIm2col(
     {.name = "Im2col",
      .summary = "Lays out each window that a convolution would read along the channels.",
-     .options = {"convolution_param"}});
+     .options = {"convolution_param"},
+     .cases = [](Cases& c) {
+       c.add("plain", "kernel_size: 3", {normal({2, 3, 4, 5})});
+       c.add("options",
+             "kernel_h: 3 kernel_w: 2 stride_h: 2 stride_w: 1 pad_h: 1 pad_w: 2 dilation: 2",
+             {normal({2, 2, 6, 4})});
+       c.add("three_axes", "kernel_size: [2, 1, 3] stride: 2 pad: 1", {normal({2, 2, 3, 2, 4})});
+       c.add("axis", "kernel_size: 2 axis: 2 force_nd_im2col: true", {normal({2, 3, 2, 5})});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -1,7 +1,7 @@
 // A tensor with four axes, addressed by pixel in either layout.
 #pragma once
 
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 #include "lungo/parallel.hpp"
 
 namespace lungo {

@@ -141,6 +141,17 @@ class Interp : public Layer {
                    GatherShares{resizing, c.output_gradients[0].data, c.input_gradients[0].data});
   }
 
+  void to_onnx(const Translation& t) const {
+    Wire x = t.bottom();
+    for (const int axis : {2, 3}) {
+      if (cut_first_ + cut_last_ > 0)
+        x = slice(x, axis, cut_first_, t.bottom_size(axis) - cut_last_);
+    }
+    const Wire sides = t.builder().ints({t.top_size(2), t.top_size(3)});
+    t.give(op("Resize", {x, {}, {}, concat({op("Shape", {x}, {{"end", 2}}), sides}, 0)},
+              {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}}));
+  }
+
  private:
   void require_positive(const char* field) const {
     if (params_.get<Index>(field) >= 1) return;
@@ -175,7 +186,24 @@ const RegisterLayer<Interp> kInterp(
     {.name = "Interp",
      .summary = "Resizes bilinearly with the corners aligned, as in DeepLab and PSPNet.",
      .inputs = {1, 2},
-     .options = {"interp_param"}});
+     .options = {"interp_param"},
+     .schema = R"(
+  optional int32 height = 1 [default = 0];  // The top's.
+  optional int32 width = 2 [default = 0];  // The top's.
+  optional int32 zoom_factor = 3 [default = 1];  // Multiplies the gaps between pixels.
+  optional int32 shrink_factor = 4 [default = 1];  // Divides them, before any zoom.
+  optional int32 pad_beg = 5 [default = 0];  // 0 or less: crops the top and the left first.
+  optional int32 pad_end = 6 [default = 0];  // The same for the bottom and the right.)",
+     .cases = [](Cases& c) {
+       const Draw image = normal({2, 3, 4, 5});
+       c.add("size", "height: 9 width: 3", {image});
+       c.add("zoom", "zoom_factor: 3", {image});
+       c.add("shrink", "shrink_factor: 3", {normal({2, 3, 8, 7})});
+       c.add("cropped", "shrink_factor: 2 zoom_factor: 3 pad_beg: -1 pad_end: -2",
+             {normal({1, 3, 8, 9})});
+       c.add("from_one_pixel", "height: 3 width: 2", {normal({2, 5, 1, 1})});
+       c.add("to_one_row", "", {image, normal({1, 2, 1, 7})});
+     }});
 
 }  // namespace
 }  // namespace lungo

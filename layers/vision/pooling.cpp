@@ -22,6 +22,19 @@ bool rounds_up(const Params& params) {
   return by_mode && by_flag;
 }
 
+// Caffe's mean counts the padding that was asked for, and not what a last window reaches beyond it.
+Wire with_last_windows_corrected(const Translation& t, Wire y, const Shape& kernel,
+                                 const Ints& pads) {
+  for (const int axis : {0, 1}) {
+    const Index beyond = pads[2 + axis] - pads[axis];
+    if (beyond <= 0) continue;
+    std::vector<float> factors(t.top_size(2 + axis), 1);
+    factors.back() = static_cast<float>(kernel[axis]) / static_cast<float>(kernel[axis] - beyond);
+    y = y * t.builder().floats(Shape{1, 1}.with(axis, std::ssize(factors)), factors);
+  }
+  return y;
+}
+
 class PoolingLayer : public Layer, public AllAlike<PoolingLayer> {
  public:
   explicit PoolingLayer(const LayerSpec& spec)
@@ -79,6 +92,32 @@ class PoolingLayer : public Layer, public AllAlike<PoolingLayer> {
                      c.output_gradients[0].data, c.saved[0], c.input_gradients[0].data);
   }
 
+  // Runtimes disagree about `ceil_mode`, so rounding up is written as more padding at the far end.
+  void to_onnx(const Translation& t) const {
+    if (method_.is_stochastic()) t.refuse("ONNX has no stochastic pooling");
+    if (gives_mask_) t.refuse("its second top has no translation");
+    const std::string type = method_.is_max() ? "MaxPool" : "AveragePool";
+    if (global_) return t.give(op("Global" + type, {t.bottom()}));
+
+    Ints pads = pad_.dims();
+    const bool counts_padding = !method_.is_max() && pad_ != Shape{0, 0};
+    for (const int axis : {0, 1}) {
+      const Index last_start = (t.top_size(2 + axis) - 1) * stride_[axis] - pads[axis];
+      const Index size = t.bottom_size(2 + axis);
+      if (last_start >= size)
+        t.refuse("its last window is empty, which `round_mode: FLOOR` avoids");
+      const Index reach = last_start + kernel_[axis] - size;
+      // Equal sides, where they give the same windows, suit more runtimes.
+      const bool may_be_equal = reach <= pads[axis] && pads[axis] < reach + stride_[axis];
+      pads.push_back(may_be_equal ? pads[axis] : std::max<Index>(reach, 0));
+    }
+    std::vector<deploy::Attribute> attributes = {
+        {"kernel_shape", kernel_.dims()}, {"strides", stride_.dims()}, {"pads", pads}};
+    if (counts_padding) attributes.push_back({"count_include_pad", 1});
+    const Wire y = op(type, {t.bottom()}, attributes);
+    t.give(counts_padding ? with_last_windows_corrected(t, y, kernel_, pads) : y);
+  }
+
  private:
   bool takes_bf16() const override { return !gives_mask_ && !method_.is_stochastic(); }
 
@@ -117,7 +156,50 @@ const RegisterLayer<PoolingLayer> kPooling(
     {.name = "Pooling",
      .summary = "The maximum, the mean or a sample of each window. MAX can also give its place.",
      .outputs = {1, 2},
-     .options = {"pooling_param"}});
+     .options = {"pooling_param"},
+     .schema = R"(
+  enum PoolMethod { MAX = 0; AVE = 1; STOCHASTIC = 2; }
+  enum RoundMode { CEIL = 0; FLOOR = 1; }
+  optional PoolMethod pool = 1 [default = MAX];  // What to take from each window.
+  optional uint32 kernel_size = 2;  // A window's side.
+  optional uint32 stride = 3 [default = 1];  // Pixels between windows.
+  optional uint32 pad = 4 [default = 0];  // Padding on every side.
+  optional uint32 kernel_h = 5;  // The height, in place of `kernel_size`.
+  optional uint32 kernel_w = 6;  // The width, in place of `kernel_size`.
+  optional uint32 stride_h = 7;  // Down, in place of `stride`.
+  optional uint32 stride_w = 8;  // Across, in place of `stride`.
+  optional uint32 pad_h = 9 [default = 0];  // Above and below, in place of `pad`.
+  optional uint32 pad_w = 10 [default = 0];  // Left and right, in place of `pad`.
+  optional Engine engine = 11 [default = DEFAULT];  // Ignored.
+  optional bool global_pooling = 12 [default = false];  // The window is the whole plane.
+  optional RoundMode round_mode = 13 [default = CEIL];  // CEIL keeps a last, partial window.
+  optional bool ceil_mode = 7001 [default = true];  // The forks' form of `round_mode`.)",
+     .cases = [](Cases& c) {
+       c.add("max", "kernel_size: 2 stride: 2", {separated({2, 3, 5, 6})});
+       c.add("max_overlapping", "kernel_size: 3 stride: 2 pad: 1 engine: CAFFE",
+             {separated({2, 16, 6, 5})});
+       c.add("max_height_and_width",
+             "kernel_h: 3 kernel_w: 2 stride_h: 1 stride_w: 2 pad_h: 0 pad_w: 1",
+             {separated({2, 3, 4, 5})});
+       c.add("max_with_gaps", "kernel_size: 2 stride: 3", {separated({1, 5, 7, 8})});
+       c.add("max_and_mask", "kernel_size: 3 stride: 2", {separated({2, 5, 5, 6})}, 2);
+       c.add("max_global", "global_pooling: true", {separated({2, 19, 3, 4})});
+       c.add("max_wide", "kernel_size: 2", {separated({1, 521, 2, 3})});
+       c.add("max_floor", "kernel_size: 2 stride: 2 round_mode: FLOOR", {separated({2, 3, 5, 7})});
+       c.add("average", "pool: AVE kernel_size: 3 stride: 2", {normal({2, 16, 6, 7})});
+       c.add("average_padded", "pool: AVE kernel_size: 3 stride: 2 pad: 1", {normal({2, 5, 6, 7})});
+       c.add("average_drops_a_window", "pool: AVE kernel_size: 2 stride: 2 pad: 1",
+             {normal({2, 3, 3, 5})});
+       c.add("average_small_picture", "pool: AVE kernel_size: 3 stride: 2", {normal({2, 3, 2, 2})});
+       c.add("average_global", "pool: AVE global_pooling: true", {normal({2, 521, 2, 3})});
+       // A longer step would change which value is drawn.
+       c.add("stochastic", "pool: STOCHASTIC kernel_size: 3 stride: 2", {positive({2, 3, 5, 6})})
+           .step = 1e-5F;
+       c.add("stochastic_test", "pool: STOCHASTIC kernel_size: 3 stride: 2",
+             {positive({2, 3, 5, 6})}, 1, Phase::kTest);
+       c.add("max_without_ceil_mode", "kernel_size: 3 stride: 2 pad: 1 ceil_mode: false",
+             {separated({2, 3, 6, 4})});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "device/pooling.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 

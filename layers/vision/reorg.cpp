@@ -61,6 +61,18 @@ class Reorg : public Layer {
     permute(c, !reversed_, c.output_gradients[0].data, c.input_gradients[0].data);
   }
 
+  // Darknet's own order is not SpaceToDepth's.
+  void to_onnx(const Translation& t) const {
+    const Wire x = t.bottom();
+    if (space_to_depth_ && !reversed_)
+      return t.give(op("SpaceToDepth", {x}, {{"blocksize", stride_}}));
+    const Index rows = t.bottom_size(1) / (stride_ * stride_) * t.bottom_size(2);
+    const Index width = t.bottom_size(3);
+    t.give(t.shaped_as_top(
+        reversed_ ? transpose(reshape(x, {0, stride_, stride_, rows, width}), {0, 3, 1, 4, 2})
+                  : transpose(reshape(x, {0, rows, stride_, width, stride_}), {0, 2, 4, 1, 3})));
+  }
+
  private:
   Error misfit(const Shape& x, const std::string& wanted) const {
     return {params_.where("stride"),
@@ -86,10 +98,21 @@ class Reorg : public Layer {
   bool space_to_depth_;
 };
 
-const RegisterLayer<Reorg> kReorg({.name = "Reorg",
-                                   .summary = "Trades pixels for channels in Darknet's order or as "
-                                              "`space_to_depth`, or the other way with `reverse`.",
-                                   .options = {"reorg_param"}});
+const RegisterLayer<Reorg> kReorg(
+    {.name = "Reorg",
+     .summary = "Trades pixels for channels in Darknet's order or as "
+                "`space_to_depth`, or the other way with `reverse`.",
+     .options = {"reorg_param"},
+     .schema = R"(
+  optional uint32 stride = 1;  // The side of a block of pixels.
+  optional bool reverse = 2 [default = false];  // Trades channels for pixels.
+  // Each block of pixels becomes one pixel's channels, as in Darknet's `reorg3d`.
+  optional bool space_to_depth = 7001 [default = false];)",
+     .cases = [](Cases& c) {
+       c.add("plain", "stride: 2", {normal({2, 8, 4, 6})});
+       c.add("space_to_depth", "stride: 2 space_to_depth: true", {normal({2, 3, 4, 6})});
+       c.add("reverse", "stride: 3 reverse: true", {normal({2, 18, 2, 1})});
+     }});
 
 }  // namespace
 }  // namespace lungo

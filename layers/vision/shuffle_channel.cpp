@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
+#include "layers/layer_file.hpp"
 #include "lungo/channels.hpp"
-#include "lungo/layer.hpp"
 
 namespace lungo {
 namespace {
@@ -51,6 +51,11 @@ class ShuffleChannel : public Layer {
                               c.input_gradients[0].data});
   }
 
+  void to_onnx(const Translation& t) const {
+    const Wire grouped = reshape(t.bottom(), {0, groups_, t.bottom_size(1) / groups_, -1});
+    t.give(t.shaped_as_top(transpose(grouped, {0, 2, 1, 3})));
+  }
+
  private:
   Params params_;
   Index groups_;
@@ -59,7 +64,13 @@ class ShuffleChannel : public Layer {
 const RegisterLayer<ShuffleChannel> kShuffleChannel(
     {.name = "ShuffleChannel",
      .summary = "Interleaves the channels of `group` groups, as in ShuffleNet.",
-     .options = {"shuffle_channel_param"}});
+     .options = {"shuffle_channel_param"},
+     .schema = R"(
+  optional uint32 group = 1 [default = 1];  // How many groups the channels come in.)",
+     .cases = [](Cases& c) {
+       c.add("groups", "group: 3", {normal({2, 12, 2, 3})});
+       c.add("rows", "group: 2", {normal({3, 10})});
+     }});
 
 }  // namespace
 }  // namespace lungo

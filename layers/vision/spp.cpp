@@ -102,7 +102,19 @@ class Spp : public Layer {
 const RegisterLayer<Spp> kSpp(
     {.name = "SPP",
      .summary = "Pools images of any size into 1, 4, 16 and more bins, and joins the results.",
-     .options = {"spp_param"}});
+     .options = {"spp_param"},
+     .schema = R"(
+  enum PoolMethod { MAX = 0; AVE = 1; STOCHASTIC = 2; }
+  optional uint32 pyramid_height = 1;  // How many levels. Each has four times the bins.
+  optional PoolMethod pool = 2 [default = MAX];  // What to take from each bin.
+  optional Engine engine = 6 [default = DEFAULT];  // Ignored.)",
+     .cases = [](Cases& c) {
+       c.add("max", "pyramid_height: 3", {separated({2, 2, 9, 7})});
+       c.add("average", "pyramid_height: 2 pool: AVE engine: CAFFE", {normal({2, 3, 5, 6})});
+       c.add("one_level", "pyramid_height: 1", {separated({2, 3, 3, 4})});
+       c.add("stochastic_test", "pyramid_height: 2 pool: STOCHASTIC", {positive({2, 3, 4, 5})}, 1,
+             Phase::kTest);
+     }});
 
 }  // namespace
 }  // namespace lungo

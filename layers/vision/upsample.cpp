@@ -157,6 +157,17 @@ class Upsample : public Layer, public AllAlike<Upsample> {
     for_each_place(c.device, sides.in, UnpoolBackward{sides, c.inputs[1].data, sources(c), dy, dx});
   }
 
+  void to_onnx(const Translation& t) const {
+    if (has_mask_) t.refuse("undoing a pooling by its mask has no translation");
+    const auto factor = [&](int axis) {
+      return static_cast<float>(t.top_size(axis)) / static_cast<float>(t.bottom_size(axis));
+    };
+    t.give(op("Resize", {t.bottom(), {}, t.builder().floats({1, 1, factor(2), factor(3)})},
+              {{"mode", "nearest"},
+               {"coordinate_transformation_mode", "asymmetric"},
+               {"nearest_mode", "floor"}}));
+  }
+
  private:
   bool takes_bf16() const override { return !has_mask_; }
 
@@ -193,7 +204,23 @@ const RegisterLayer<Upsample> kUpsample(
          "Repeats each pixel `scale` times each way or, given a MAX pooling's mask as second "
          "bottom, puts it back where it came from.",
      .inputs = {1, 2},
-     .options = {"upsample_param"}});
+     .options = {"upsample_param"},
+     .schema = R"(
+  optional uint32 scale = 1 [default = 1];  // The factor. With a mask, 2 by default.
+  optional uint32 scale_h = 2;  // Down, in place of `scale`.
+  optional uint32 scale_w = 3;  // Across, in place of `scale`.
+  optional bool pad_out_h = 4 [default = false];  // With a mask: one row fewer.
+  optional bool pad_out_w = 5 [default = false];  // With a mask: one column fewer.
+  optional uint32 upsample_h = 6;  // With a mask: the top's height.
+  optional uint32 upsample_w = 7;  // With a mask: the top's width.)",
+     .cases = [](Cases& c) {
+       const Draw image = normal({2, 3, 4, 5});
+       c.add("nearest", "scale: 3", {image});
+       c.add("height_and_width", "scale_h: 1 scale_w: 2", {image});
+       c.add("mask", "", {image, labels(image.shape, 80)});
+       c.add("mask_odd", "scale: 2 pad_out_h: true", {image, labels(image.shape, 70)});
+       c.add("mask_size", "upsample_h: 5 upsample_w: 6", {image, labels(image.shape, 30)});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -155,4 +155,21 @@ void ConvolutionOptions::declare(Declaration& d, const Convolution& problem,
   d.samples_apart = axis > 0;
 }
 
+void ConvolutionOptions::to_onnx(const Translation& t, const char* type) const {
+  if (!has_channels_second() || t.bottom_shape().rank() < 3)
+    t.refuse("its channels must be the second axis, with at least one more after them");
+  const Convolution window = window_of(t.bottom_shape());
+  const std::vector<deploy::Attribute> attributes = {{"kernel_shape", window.kernel.dims()},
+                                                     {"strides", window.stride.dims()},
+                                                     {"pads", window.pad.append(window.pad).dims()},
+                                                     {"dilations", window.dilation.dims()},
+                                                     {"group", window.groups}};
+  std::vector<Wire> inputs(1);
+  for (int i = 0; i < t.weights(); ++i) inputs.push_back(t.weight(i));
+  for (int i = 0; i < pairs_; ++i) {
+    inputs[0] = t.bottom(i);
+    t.give(op(type, inputs, attributes), i);
+  }
+}
+
 }  // namespace lungo

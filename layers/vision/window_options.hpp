@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "device/convolution.hpp"
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 
@@ -31,6 +31,8 @@ class ConvolutionOptions {
 
   /// Declares the filters, any bias, and tops with the spatial axes of `plane`.
   void declare(Declaration& declaration, const Convolution& problem, const Shape& plane) const;
+  /// `type` is the operator, Conv or ConvTranspose.
+  void to_onnx(const Translation& t, const char* type) const;
 
   int pairs() const { return pairs_; }
   bool has_bias() const { return has_bias_; }

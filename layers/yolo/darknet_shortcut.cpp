@@ -147,7 +147,31 @@ class DarknetShortcut : public Layer {
     }
   }
 
+  void to_onnx(const Translation& t) const {
+    const Index channels = t.bottom_size(1);
+    const Wire factors = weighted_ ? onnx_factors(t) : Wire{};
+    const auto term = [&](int i) {
+      const Index lacking = channels - t.bottom_size(1, i);
+      const Wire x = lacking < 0 ? slice(t.bottom(i), 1, 0, channels)
+                                 : pad(t.bottom(i), 4, 1, lacking, t.builder().scalar(0));
+      return weighted_ ? x * pick(factors, 0, i) : x;
+    };
+    Wire y = term(0);
+    for (int i = 1; i < t.bottoms(); ++i) y = y + term(i);
+    t.give(y);
+  }
+
  private:
+  // Bottoms x channels x 1 x 1, or with one channel for all.
+  Wire onnx_factors(const Translation& t) const {
+    Wire weights = t.weight(0, weight_shape(t.declared().inputs).append({1, 1}));
+    if (normalization_ == MixNorm::kNone) return weights;
+    Wire shares = op("Relu", {weights});
+    if (normalization_ == MixNorm::kSoftmax)
+      shares = op("Exp", {weights - op("ReduceMax", {weights}, {{"axes", Ints{0}}})});
+    return shares / (op("ReduceSum", {shares, t.builder().ints({0})}) + Mix::kEpsilon);
+  }
+
   Shape weight_shape(const std::vector<Shape>& inputs) const {
     return {std::ssize(inputs), per_channel_ ? inputs[0][1] : 1};
   }
@@ -189,7 +213,22 @@ const RegisterLayer<DarknetShortcut> kDarknetShortcut(
      .summary = "Adds to the first bottom the channels that each other one has in common with it, "
                 "and can learn a weight for each.",
      .inputs = {2, Arity::kAny},
-     .options = {"shortcut_param"}});
+     .options = {"shortcut_param"},
+     .schema = R"(
+  enum Weights { NO_WEIGHTS = 0; PER_BOTTOM = 1; PER_CHANNEL = 2; }
+  enum Normalization { NONE = 0; RELU = 1; SOFTMAX = 2; }
+  optional Weights weights = 1 [default = NO_WEIGHTS];  // Which factors are learnt.
+  // What the weights go through before they are divided by their sum and 1e-4.
+  optional Normalization normalization = 2 [default = NONE];)",
+     .wire_number = 7022,
+     .cases = [](Cases& c) {
+       const std::vector addends = {normal({2, 3, 2, 3}), normal({2, 2, 2, 3}),
+                                    normal({2, 5, 2, 3})};
+       c.add("other_channels", "", addends);
+       c.add("weighted", "weights: PER_BOTTOM", addends);
+       c.add("relu", "weights: PER_CHANNEL normalization: RELU", addends);
+       c.add("softmax", "weights: PER_BOTTOM normalization: SOFTMAX", addends);
+     }});
 
 }  // namespace
 }  // namespace lungo

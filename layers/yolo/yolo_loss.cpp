@@ -377,12 +377,80 @@ class YoloLoss : public Layer {
   std::vector<Rules> rules_;
 };
 
+// Rows of 0 and 1 are objects of two classes in two images, of which one in 16 has a box: the whole
+// image. With an `ignore_thresh` of 1, no step of a finite difference changes what is a negative.
+void yolo_loss_cases(Cases& c) {
+  const auto add = [&](const char* name, const std::string& options, const std::string& head = "") {
+    c.add(name,
+          "classes: 2 first_label: 0 anchor: [20, 30, 9, 7, 14, 16] ignore_thresh: 1 "
+          "head { mask: [0, 2] stride: 8 scale_x_y: 1.1 " +
+              head + " } head { mask: 1 stride: 4 } " + options,
+          {normal({2, 14, 3, 3}), normal({2, 7, 6, 6}), labels({1, 1, 96, 8}, 2)});
+  };
+  add("original", "label_smoothing: 0.1 iou_thresh: 0.05");
+  add("softmax", "softmax: true label_smoothing: 0.1 box_weight: 2");
+  add("new_coords", "iou_thresh: 0.05",
+      "new_coords: true objectness_weight: 4 class_weight: 0.5 stride_y: 7");
+  add("focal", "softmax: true", "focal_loss: true objectness_smooth: true");
+}
+
 const RegisterLayer<YoloLoss> kYoloLoss(
     {.name = "YoloLoss",
      .summary = "YOLO's loss, from each head's predictions and then the labelled boxes.",
      .inputs = {2, Arity::kAny},
      .outputs = {0, 1},
-     .options = {"yolo_param"}});
+     .options = {"yolo_param"},
+     .schema = R"(
+  message Head {
+    repeated uint32 mask = 1;  // Which of the anchors it has, from 0.
+    optional float stride = 2;  // Pixels of the input to a cell.
+    // Above 1, it lets a box's centre reach the edges of its cell.
+    optional float scale_x_y = 3 [default = 1];
+    optional float stride_y = 4;  // Down the input, if that differs from `stride`.
+    // Scaled-YOLOv4's: the bottom has been through a logistic already, a side is (2 v)^2 times the
+    // anchor's, and squared errors take the place of cross-entropies.
+    optional bool new_coords = 5 [default = false];
+    // Gaussian YOLOv3's: an uncertainty follows each of a box's values, and lowers its score. Only
+    // YoloOutput takes it.
+    optional bool gaussian = 6 [default = false];
+    optional float ignore_thresh = 7;  // Replaces the layer's, for this head.
+    optional float iou_thresh = 8;  // Replaces the layer's, for this head.
+    optional BoxLoss box_loss = 9;  // Replaces the layer's, for this head.
+    optional float box_weight = 10;  // Replaces the layer's, for this head.
+    optional float label_smoothing = 11;  // Replaces the layer's, for this head.
+    optional float objectness_weight = 12 [default = 1];  // Multiplies objectness's loss.
+    optional float class_weight = 13 [default = 1];  // Multiplies the classes' loss.
+    // For the classes, with an alpha of 0.5 and a gamma of 2. It takes no label smoothing.
+    optional bool focal_loss = 14 [default = false];
+    // Every objectness learns its box's best IoU if that is above `ignore_thresh` and some class is
+    // above 0.25, and otherwise 0.
+    optional bool objectness_smooth = 15 [default = false];
+    // Limits the gradient of each of a box's four values, before the mean over the batch.
+    optional float max_delta = 16;
+  }
+  enum BoxLoss { ORIGINAL = 0; IOU = 1; GIOU = 2; DIOU = 3; CIOU = 4; }
+  optional uint32 classes = 1;  // How many, without a background.
+  repeated float anchor = 2;  // The width and the height of each in turn, in pixels of the input.
+  repeated Head head = 3;  // One for each bottom that holds predictions, in their order.
+  optional bool softmax = 4 [default = false];  // The classes exclude each other.
+  // The label of the first class, in the data and in the detections.
+  optional uint32 first_label = 5 [default = 1];
+  // For YoloLoss: a box that overlaps an object by a higher IoU is no negative.
+  optional float ignore_thresh = 6 [default = 0.7];
+  // An object is learnt by its best anchor, and by any whose shape has a higher IoU than this.
+  optional float iou_thresh = 7 [default = 1];
+  optional BoxLoss box_loss = 8 [default = ORIGINAL];  // YOLOv3's loss of a box, or an IoU's.
+  optional float box_weight = 9 [default = 1];  // Multiplies that loss.
+  // Moves each class target by half of this, towards 0.5.
+  optional float label_smoothing = 10 [default = 0];
+  // For YoloOutput: the objectness times the class's probability must be above it.
+  optional float confidence_threshold = 11 [default = 0.005];
+  optional float nms_threshold = 12 [default = 0.45];  // The IoU above which NMS drops a box.
+  optional uint32 keep_top_k = 13 [default = 200];  // The most detections for each image.
+  // DIoU-NMS: takes (distance of the centres / diagonal of the hull)^(2 beta) off each IoU.
+  optional float diou_beta = 14;)",
+     .wire_number = 7021,
+     .cases = yolo_loss_cases});
 
 }  // namespace
 }  // namespace lungo::yolo

@@ -1,6 +1,7 @@
 // The module lungo._core. The package's classes wrap it, and hold a lock while they call it.
 #include "bindings.hpp"
 #include "distributed/process_group.hpp"
+#include "format/prototxt/schema.hpp"
 #include "layer/registry.hpp"
 #include "predict/image_input.hpp"
 
@@ -23,6 +24,11 @@ std::vector<std::string> layer_types() {
   std::vector<std::string> names;
   for (const auto& entry : layer_registry()) names.push_back(entry.first);
   return names;
+}
+
+nb::bytes schema_bytes() {
+  const std::string bytes = prototxt::serialized_schema();
+  return nb::bytes(bytes.data(), bytes.size());
 }
 
 nb::object image_in(const Path& path, int channels) {
@@ -49,6 +55,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = LUNGO_VERSION;
   module.def("release_threads", lungo::release_threads);
   module.def("layer_types", layer_types);
+  module.def("schema", schema_bytes);
   module.def("read_picture", image_in);
   module.def("solver_rank", [] { return lungo::process_seat().worker; });
   module.def("solver_count", [] { return lungo::process_seat().workers; });

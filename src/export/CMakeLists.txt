@@ -8,5 +8,5 @@ find_package(ONNX REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp onnx/*.cpp)
 lungo_folder(export
   COLD ${sources}
-  USES base boxes format device data graph layers predict
+  USES base boxes format device data graph predict
   LIBRARIES onnx_proto)

@@ -31,7 +31,10 @@ bool has_filter_for_each_channel(const DeployedLayer& layer) {
 }  // namespace
 
 std::optional<ChannelLine> line_of(const DeployedLayer& layer, Backend& cpu) {
-  if (!works_by_channel(layer)) return std::nullopt;
+  return works_by_channel(layer) ? std::optional(measure_line(layer, cpu)) : std::nullopt;
+}
+
+ChannelLine measure_line(const DeployedLayer& layer, Backend& cpu) {
   // Two points give a line. The second is far out, so that the shift does not drown the scale.
   constexpr float kFar = 1 << 20;
   std::vector<Index> dims(layer.node.declaration.inputs[0].rank(), 1);

@@ -11,6 +11,8 @@ struct ChannelLine {
   std::vector<float> shift;
 };
 
+/// Runs a layer that is known to compute such a line for each channel of its one bottom.
+ChannelLine measure_line(const DeployedLayer& layer, Backend& cpu);
 /// Of a BatchNorm or BN with stored statistics, or a Scale or Bias with a weight for each channel.
 std::optional<ChannelLine> line_of(const DeployedLayer& layer, Backend& cpu);
 

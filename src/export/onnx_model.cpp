@@ -5,11 +5,86 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "export/folding.hpp"
+#include "export/onnx/dims.hpp"
 #include "export/onnx/preprocessing.hpp"
-#include "export/onnx/translation.hpp"
+#include "layer/registry.hpp"
 
 namespace lungo::deploy {
 namespace {
+
+// A net on its way to ONNX. Blobs go by ValueId.
+struct Conversion {
+  FileBuilder& builder;
+  Backend& cpu;
+  std::vector<Dims> dims;
+  std::vector<Wire> wires;
+  std::map<ValueId, Array> constants;  // Those that follow from shapes alone.
+};
+
+class LayerTranslation final : public Translation {
+ public:
+  LayerTranslation(const DeployedLayer& layer, Conversion& net)
+      : layer_(layer), node_(layer.node), net_(net) {}
+
+  void run() const {
+    const auto translate = layer_registry().at(node_.type).type.to_onnx;
+    if (translate == nullptr) refuse(fmt::format("Lungo has no translation of {}", node_.type));
+    translate(*node_.layer, *this);
+    for (const ValueId id : node_.outputs) {
+      if (net_.wires[id].builder == nullptr) refuse("its `to_onnx` does not give every top");
+    }
+  }
+
+ private:
+  Builder& builder() const override { return net_.builder; }
+  const Declaration& declared() const override { return node_.declaration; }
+  Index bottom_size(int axis, int i) const override { return known(node_.inputs[i], axis); }
+  Index top_size(int axis, int i) const override { return known(node_.outputs[i], axis); }
+  Wire bottom(int i) const override { return net_.wires[node_.inputs[i]]; }
+  void give(const Wire& wire, int top) const override { net_.wires[node_.outputs[top]] = wire; }
+  int weights() const override { return static_cast<int>(layer_.stored.blobs.size()); }
+
+  Wire shaped_as_top(const Wire& x) const override {
+    Dims dims = net_.dims[node_.outputs[0]];
+    std::ranges::replace(dims, kBatch, kVaries);
+    if (std::ranges::count(dims, kVaries) > 1) refuse("two axes of its top vary");
+    return reshape(x, dims);
+  }
+
+  Wire weight(int i, const std::optional<Shape>& shape) const override {
+    const StoredBlob& blob = layer_.stored.blobs[i];
+    return builder().floats(shape.value_or(blob.shape), blob.values);
+  }
+
+  void give_constant() const override {
+    std::vector<Array> inputs(bottoms());
+    for (int i = 0; i < bottoms(); ++i)
+      inputs[i].shape = {1, 1, bottom_size(2, i), bottom_size(3, i)};
+    const Array& top = net_.constants[node_.outputs[0]] = layer_.evaluate(net_.cpu, inputs);
+    give(builder().floats(top.shape, top.values), 0);
+  }
+
+  void give_scale_and_shift() const override {
+    const ChannelLine line = measure_line(layer_, net_.cpu);
+    const Shape shape = Shape(Ints(bottom_shape().rank() - 1, 1)).with(0, std::ssize(line.scale));
+    give(bottom(0) * builder().floats(shape, line.scale) + builder().floats(shape, line.shift), 0);
+  }
+
+  const std::vector<float>* constant_bottom(int i) const override {
+    const auto found = net_.constants.find(node_.inputs[i]);
+    return found == net_.constants.end() ? nullptr : &found->second.values;
+  }
+
+  Index known(ValueId id, int axis) const {
+    if (net_.dims[id][axis] >= 0) return net_.dims[id][axis];
+    refuse(fmt::format("it needs to know the size of axis {}, which varies", axis));
+  }
+
+  const DeployedLayer& layer_;
+  const Node& node_;
+  Conversion& net_;
+};
 
 Port port_of(const std::string& name, const Dims& dims) {
   Port port{visible(name)};
@@ -48,7 +123,7 @@ void add_layers(const DeployedNet& net, Conversion& conversion) {
   for (const DeployedLayer& layer : net.layers) {
     conversion.builder.enter(visible(layer.node.name));
     try {
-      translate({layer, conversion});
+      LayerTranslation(layer, conversion).run();
     } catch (const Error& error) {
       for (const Diagnostic& fault : blame_layer(error, layer.node.name, layer.node.where))
         faults.push_back(fault);
@@ -69,7 +144,7 @@ std::map<std::string, std::string> notes_on(const DeployedNet& net) {
 }
 
 OnnxModel convert(const DeployedNet& net, std::vector<Dims> dims, Backend& cpu) {
-  Builder builder;
+  FileBuilder builder;
   Conversion conversion{builder, cpu, std::move(dims)};
   conversion.wires.resize(conversion.dims.size());
   OnnxModel model;

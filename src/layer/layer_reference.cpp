@@ -14,11 +14,11 @@ namespace {
 
 constexpr const char* kPreface = R"(# Layers
 
-`lungo layers` writes this page from the registry and the schema, and `lungo layers TYPE` one entry,
-also for a plugin's layer. [from-caffe.md](from-caffe.md) lists where a layer differs from Caffe's.
+`lungo layers` writes this page from the layers' own files, and `lungo layers TYPE` one entry, also
+for a plugin's layer. [from-caffe.md](from-caffe.md) lists where a layer differs from Caffe's.
 
-`engine` is accepted and ignored. A blob has at most 8 axes and 2^48 values. A filler's `type` is
-`constant`, `uniform`, `gaussian`, `positive_unitball`, `xavier`, `msra` or `bilinear`.
+A blob has at most 8 axes and 2^48 values, and a negative `axis` counts from the end. The messages that
+fields take, such as [FillerParameter](#message-fillerparameter), follow the last layer.
 )";
 
 std::string count_of(const Arity& arity, const char* noun) {
@@ -28,23 +28,36 @@ std::string count_of(const Arity& arity, const char* noun) {
                      arity.least == 1 ? "" : "s");
 }
 
-std::string table_of(const std::vector<prototxt::FieldSummary>& fields) {
-  std::string text = "| Field | Takes | Default |\n| --- | --- | --- |\n";
-  for (const prototxt::FieldSummary& field : fields) {
-    text += fmt::format("| `{}` | {} | {} |\n", field.name, field.takes, field.usual);
+// What is written once, and referred to from elsewhere.
+struct Shown {
+  std::map<std::string, std::string> options;  // With the first layer that has them.
+  std::vector<prototxt::FieldSummary> nested;  // One field for each message, for the page's end.
+};
+
+std::string table_of(const prototxt::MessageType& type, Shown& shown) {
+  std::string text = "| Field | Takes | Default | Meaning |\n| --- | --- | --- | --- |\n";
+  for (const prototxt::FieldSummary& field : prototxt::summarize_fields(type)) {
+    text += fmt::format("| `{}` | {} | {} | {} |\n", field.name, field.takes, field.usual,
+                        field.meaning);
+    if (field.message != nullptr &&
+        std::ranges::count(shown.nested, field.message, &prototxt::FieldSummary::message) == 0)
+      shown.nested.push_back(field);
   }
   return text;
 }
 
-// The page gives each block of options once, and later layers refer to it.
-std::string entry_of(const LayerType& type, std::map<std::string, std::string>& shown_under) {
-  std::string text = fmt::format("## {}\n\n{}{}It has {} and {}.\n", type.name, type.summary,
-                                 type.summary.empty() ? "" : " ", count_of(type.inputs, "bottom"),
-                                 count_of(type.outputs, "top"));
+std::string entry_of(const LayerType& type, const std::vector<prototxt::FieldSummary>& of_layers,
+                     Shown& shown) {
+  std::string text =
+      fmt::format("## {}\n\n{}{}It has {} and {}{}.{}\n", type.name, type.summary,
+                  type.summary.empty() ? "" : " ", count_of(type.inputs, "bottom"),
+                  count_of(type.outputs, "top"), type.has_gradient ? "" : ", and no gradient",
+                  type.to_onnx != nullptr ? " It exports to ONNX." : "");
   for (const std::string& option : type.options) {
-    const auto [first, is_new] = shown_under.emplace(option, type.name);
-    text += is_new ? fmt::format("\n`{}`:\n\n{}", option,
-                                 table_of(prototxt::summarize_fields({option})))
+    const auto field = std::ranges::find(of_layers, option, &prototxt::FieldSummary::name);
+    if (field == of_layers.end() || field->message == nullptr) continue;
+    const auto [first, is_new] = shown.options.emplace(option, type.name);
+    text += is_new ? fmt::format("\n`{}`:\n\n{}", option, table_of(*field->message, shown))
                    : fmt::format("\n`{}` is as for {}.\n", option, first->second);
   }
   return text;
@@ -56,11 +69,8 @@ std::string layer_reference(const std::vector<std::string>& types) {
   std::vector<std::string> known;
   for (const auto& entry : layer_registry()) known.push_back(entry.first);
   std::string text = types.empty() ? kPreface : "";
-  if (types.empty())
-    text += fmt::format(
-        "\n{}", table_of(prototxt::summarize_fields({"convolution_param", "weight_filler"})));
-
-  std::map<std::string, std::string> shown_under;
+  const auto of_layers = prototxt::summarize_fields(prototxt::message_type("LayerParameter"));
+  Shown shown;
   for (const std::string& name : types.empty() ? known : types) {
     const auto found = layer_registry().find(name);
     if (found == layer_registry().end()) {
@@ -69,7 +79,12 @@ std::string layer_reference(const std::vector<std::string>& types) {
                   suggest(name, known, "`lungo layers` lists them"));
     }
     if (!text.empty()) text += '\n';
-    text += entry_of(found->second.type, shown_under);
+    text += entry_of(found->second.type, of_layers, shown);
+  }
+  for (std::size_t i = 0; i < shown.nested.size(); ++i) {  // A table may add to the list.
+    const prototxt::FieldSummary field = shown.nested[i];
+    text += fmt::format("\n## Message {}\n\n{}", field.takes.substr(0, field.takes.find(',')),
+                        table_of(*field.message, shown));
   }
   return text;
 }

@@ -29,7 +29,9 @@ void add(const LayerType& type, std::unique_ptr<Layer> (*create)(const LayerSpec
       throw Error(fmt::format("layer type `{}` has a schema, but no field for it", type.name),
                   "name the field in `options`, as in {\"my_param\"}");
     }
-    prototxt::add_layer_options(type.options.front(), type.schema);
+    const prototxt::LayerOptions options{type.name, type.options[0], type.schema, type.wire_number};
+    loading_plugin().empty() ? prototxt::add_layer_options(options)
+                             : prototxt::add_plugin_options(options);
   }
   table().emplace(type.name, RegisteredLayer{type, create, loading_plugin()});
 }
@@ -49,6 +51,31 @@ void detail::register_layer(const char* version, const LayerType& type,
   } catch (const Error& error) {
     refuse_plugin(error.diagnostics().front());
   }
+}
+
+verify::LayerCase& verify::Cases::add(std::string_view name, std::string_view options,
+                                      const std::vector<Draw>& inputs, int tops, Phase phase) {
+  const bool wraps = !options.empty() && !type.options.empty();
+  return all.emplace_back(
+      LayerCase{fmt::format("{}/{}", type.name, name),
+                wraps ? fmt::format("{} {{ {} }}", type.options[0], options) : std::string(options),
+                inputs, tops, phase});
+}
+
+verify::LayerCase& verify::Cases::add_layer(std::string_view name, std::string_view fields,
+                                            const std::vector<Draw>& inputs, int tops) {
+  add(name, "", inputs, tops).options = fields;
+  return all.back();
+}
+
+std::vector<verify::LayerCase> layer_cases() {
+  std::vector<verify::LayerCase> all;
+  for (const auto& entry : table()) {
+    verify::Cases cases{entry.second.type, all};
+    if (cases.type.cases != nullptr) cases.type.cases(cases);
+  }
+  std::ranges::sort(all, {}, &verify::LayerCase::name);
+  return all;
 }
 
 bool reads_images(const std::string& type) {

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "lungo/layer.hpp"
+#include "lungo/gradient_check.hpp"
 
 namespace lungo {
 
@@ -14,6 +14,9 @@ struct RegisteredLayer {
 };
 
 const std::map<std::string, RegisteredLayer>& layer_registry();
+
+/// The test cases of every type, by name.
+std::vector<verify::LayerCase> layer_cases();
 
 /// Whether the type's first top is a batch of images, prepared as `transform_param` says.
 bool reads_images(const std::string& type);

@@ -69,6 +69,8 @@ Difference check_gradients(const LayerCase& layer, Backend& device, const Gradie
     const Difference found = compare({{name, estimated}}, {{name, computed}});
     if (found.error > worst.error) worst = {found.error, found.where, worst.compared};
   }
+  if (worst.compared == 0 && layer_registry().at(layer.type()).type.has_gradient)
+    return {INFINITY, "no input or weight has a gradient, though the type `has_gradient`"};
   return worst;
 }
 

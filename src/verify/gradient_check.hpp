@@ -11,7 +11,7 @@ struct GradientCheck {
   Index most_probes = 64;  ///< A larger input or weight is sampled.
 };
 
-/// Covers each input and weight that has a gradient. If none has, nothing is `compared`.
+/// As the public one, in lungo/gradient_check.hpp.
 Difference check_gradients(const LayerCase& layer, Backend& device,
                            const GradientCheck& check = {});
 

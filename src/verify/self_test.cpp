@@ -6,6 +6,7 @@
 
 #include "solvers/update_rule.hpp"
 #include "verify/bf16_cases.hpp"
+#include "verify/gradient_check.hpp"
 #include "verify/short_training.hpp"
 
 namespace lungo::verify {
@@ -74,7 +75,10 @@ SelfCheck check_of(const std::string& name, const Specimen& specimen) {
 
 std::vector<SelfCheck> self_checks() {
   std::vector<SelfCheck> checks;
-  for (const LayerCase& layer : layer_cases()) checks.push_back(check_of(layer.name, layer));
+  for (const LayerCase& layer : layer_cases()) {
+    checks.push_back(check_of(layer.name, layer));
+    if (!layer_registry().at(layer.type()).plugin.empty()) checks.back().of_plugin = layer;
+  }
   for (const LayerCase& layer : large_cases())
     checks.push_back(check_of("Large tensors/" + layer.name, layer));
   for (const auto& [name, chain] : fused_chains())
@@ -116,6 +120,10 @@ double tolerance_for(const Backend& device) {
 
 Difference run_check(const SelfCheck& check, Backend& oracle, Backend& device) {
   const Arrays expected = check.run(oracle);
+  if (check.of_plugin) {
+    Difference gradients = check_gradients(*check.of_plugin, oracle);
+    if (gradients.error > kGradientTolerance) return gradients;
+  }
   try {
     const Index fallbacks = device.fallbacks();
     const Difference difference = compare(expected, check.run(device));

@@ -11,6 +11,8 @@ struct SelfCheck {
   std::string name;  ///< "Convolution/grouped"
   /// Optimised if the device is.
   std::function<Arrays(Backend&)> run;
+  /// A plugin's case is held to finite differences too, since no test of Lungo's has done that.
+  std::optional<LayerCase> of_plugin;
 
   std::string subject() const { return name.substr(0, name.find('/')); }
 };

@@ -4,8 +4,9 @@
 #include <map>
 #include <set>
 
+#include "layer/registry.hpp"
 #include "runtime/model.hpp"
-#include "verify/layer_case.hpp"
+#include "verify/draw.hpp"
 
 namespace lungo::verify {
 

@@ -1,5 +1,6 @@
 foreach(reader prototxt weights)
-  add_executable(fuzz_${reader} ${reader}.cpp)
+  add_executable(fuzz_${reader} ${reader}.cpp layer_options.cpp)
+  target_compile_definitions(fuzz_${reader} PRIVATE LUNGO_LAYERS="${PROJECT_SOURCE_DIR}/layers")
   target_link_libraries(fuzz_${reader} PRIVATE lungo_format lungo_base lungo_proto)
   target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)
 endforeach()

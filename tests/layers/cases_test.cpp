@@ -1,4 +1,4 @@
-// Every case of src/verify, and the checks themselves.
+// Every layer's cases, and the checks themselves.
 #include <cmath>
 #include <set>
 
@@ -22,17 +22,11 @@ using namespace verify;
 class EveryCase : public testing::TestWithParam<LayerCase> {};
 
 TEST_P(EveryCase, AgreesWithFiniteDifferences) {
-  const std::set<std::string> without_gradients = {
-      "Accuracy", "ArgMax",    "DetectionEvaluate", "DetectionOutput",      "DummyData",
-      "PriorBox", "Threshold", "YoloOutput",        "Yolov3DetectionOutput"};
-  const std::set<std::string> of_regions = {"Anchors",   "AnchorTargets",   "MaskTargets",
-                                            "Proposal",  "RegionProposals", "ROIDetections",
-                                            "ROITargets"};
   const Difference difference = check_gradients(GetParam(), *open_test_device(false));
-  if (without_gradients.contains(GetParam().type()) || of_regions.contains(GetParam().type())) {
-    EXPECT_EQ(difference.compared, 0);
-  } else {
+  if (layer_registry().at(GetParam().type()).type.has_gradient) {
     EXPECT_TRUE(within(difference, kGradientTolerance));
+  } else {
+    EXPECT_EQ(difference.compared, 0) << "its type says that it has no gradient";
   }
 }
 
@@ -53,10 +47,12 @@ TEST(LayerCases, CoverEveryTypeThatComputes) {
   std::set<std::string> covered = {"AnnotatedData", "CocoEvaluate", "Data",  "HDF5Data",
                                    "HDF5Output",    "ImageData",    "Input", "MemoryData",
                                    "Silence",       "WindowData"};
+  for (const std::string& type : covered)
+    EXPECT_FALSE(layer_registry().at(type).type.has_gradient) << type;
   for (const LayerCase& layer : layer_cases()) covered.insert(layer.type());
   for (const auto& [type, registered] : layer_registry()) {
     EXPECT_TRUE(covered.contains(type) || type.starts_with("Test"))
-        << "add a case of " << type << " to src/verify/cases";
+        << "give " << type << " `cases` in its file";
   }
 }
 
@@ -160,6 +156,90 @@ TEST(GradientCheck, FindsSmallFaultsInGradientsOfAnySize) {
       EXPECT_TRUE(mentions(found.where, {of_weight ? "gradient of layer[0]" : "gradient of x0"}));
     }
   }
+}
+
+// Which gradient of which type a Skewed layer multiplies, and by what.
+struct Skew {
+  std::string type;
+  bool of_weight = false;
+  std::size_t index = 0;
+  float factor = 1;
+};
+Skew skew;
+
+// Any layer, with one gradient made wrong after its own backward pass.
+class Skewed : public Layer {
+ public:
+  explicit Skewed(const LayerSpec& spec) : inner_(layer_registry().at(skew.type).create(spec)) {}
+
+  void declare(Declaration& d) const override { inner_->declare(d); }
+  void reserve(Reservation& r) const override { inner_->reserve(r); }
+  void forward(const Context& c) const override { inner_->forward(c); }
+  std::unique_ptr<State> make_state(Device& device, const Seeds& seeds) const override {
+    return inner_->make_state(device, seeds);
+  }
+
+  void backward(const Context& c) const override {
+    inner_->backward(c);
+    const Tensor& gradient = (skew.of_weight ? c.weight_gradients : c.input_gradients)[skew.index];
+    std::vector<float> values = backend(c.device).to_host(gradient.data, gradient.count());
+    for (float& value : values) value *= skew.factor;
+    c.device.write(values, gradient.data);
+  }
+
+ private:
+  std::unique_ptr<Layer> inner_;
+};
+
+LayerType skewed_type() {
+  LayerType type{.name = "TestSkewed", .inputs = {0, Arity::kAny}, .outputs = {0, Arity::kAny}};
+  for (const auto& entry : layer_registry()) {
+    const std::vector<std::string>& options = entry.second.type.options;
+    type.options.insert(type.options.end(), options.begin(), options.end());
+  }
+  return type;
+}
+
+const RegisterLayer<Skewed> kSkewed(skewed_type());
+
+// Every gradient of every case, unless it is all zeros: no factor makes that one wrong.
+TEST(GradientCheck, FindsAWrongGradientOfEveryInputAndWeightOfEveryType) {
+  const auto device = open_test_device(false);
+  std::map<std::string, std::map<std::string, bool>> caught;  // By type, and by gradient.
+  for (LayerCase layer : layer_cases()) {
+    const std::string type = layer.type();
+    SCOPED_TRACE(layer.name);
+    const Arrays right = run_case(layer, *device, false, GradientCheck{}.seed);
+    layer.name = "TestSkewed/";
+    for (const auto& [name, array] : right) {
+      if (!name.starts_with("gradient of ")) continue;
+      bool& is_caught = caught[type][name];
+      if (root_mean_square(array.values) == 0) continue;
+      is_caught = true;
+      for (const float factor : {1.01F, 0.F}) {
+        skew = {type, name.ends_with(']'),
+                std::stoul(name.substr(name.find_first_of("0123456789"))), factor};
+        const Difference found = check_gradients(layer, *device);
+        EXPECT_GT(found.error, kGradientTolerance) << name << " times " << factor;
+        EXPECT_TRUE(mentions(found.where, {name}));
+      }
+    }
+  }
+  for (const auto& [type, registered] : layer_registry()) {
+    if (type.starts_with("Test")) continue;
+    EXPECT_EQ(caught.contains(type), registered.type.has_gradient) << type;
+    for (const auto& [name, is_caught] : caught[type])
+      EXPECT_TRUE(is_caught) << "the " << name << " is zero in every case of " << type;
+  }
+}
+
+TEST(GradientCheck, FailsIfItComparesNothingOfATypeThatHasAGradient) {
+  const auto device = open_test_device(false);
+  const std::string embed = "embed_param { input_dim: 3 num_output: 2 bias_term: false } ";
+  EXPECT_EQ(
+      check_gradients({"Embed/", embed + "param { lr_mult: 0 }", {labels({4}, 3)}}, *device).error,
+      INFINITY);
+  EXPECT_EQ(check_gradients({"Threshold/", "", {normal({4})}}, *device).error, 0);
 }
 
 TEST(Comparison, IsRelativeAndNamesTheWorstValue) {

@@ -43,7 +43,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   try {
-    for (const auto& layer : lungo::verify::layer_cases()) lungo::verify::dump(layer, argv[1]);
+    for (const auto& layer : lungo::layer_cases()) lungo::verify::dump(layer, argv[1]);
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

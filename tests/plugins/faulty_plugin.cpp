@@ -25,6 +25,11 @@ bool register_faultily() {
     RegisterLayer<Nothing>({.name = "A", .options = {"a_param"}, .schema = "optional bool a"});
   if (fault == "type")
     RegisterLayer<Nothing>({.name = "A", .options = {"a_param"}, .schema = "optional flot a = 1;"});
+  if (fault == "none but a familiar name") {  // Lungo has a ResizeParameter of its own.
+    RegisterLayer<Nothing>({.name = "Resize",
+                            .options = {"resize_param"},
+                            .schema = "enum Engine { MINE = 0; } optional Engine engine = 1;"});
+  }
   if (fault.empty()) {
     RegisterLayer<Nothing>({.name = "Sink",
                             .outputs = {0},

@@ -5,6 +5,7 @@
 
 #include "data/fixtures.hpp"
 #include "format/prototxt.hpp"
+#include "format/stored_files.hpp"
 #include "support/stand_in.hpp"
 #include "support/training.hpp"
 
@@ -102,6 +103,51 @@ TEST_F(Plugins, AreRefusedWithTheReason) {
   EXPECT_TRUE(mentions(check_with("", "--plugin=nets/net.prototxt").err, {"cannot load plugin"}));
   EXPECT_TRUE(
       mentions(check_with("", "--plugin=nets/libsnk.so").err, {"did you mean `libsink.so`?"}));
+}
+
+TEST_F(Plugins, MayUseTheNamesOfLungosOwnMessages) {
+  const Outcome outcome = run_shell("FAULT='none but a familiar name' '" + build_path("bin/lungo") +
+                                    "' layers Resize --plugin=nets/libsink.so");
+  EXPECT_TRUE(mentions(outcome.out, {"| `engine` | MINE |"})) << outcome.err;
+}
+
+Outcome run_with_softsign(const std::string& arguments, const std::string& fault = "") {
+  return run_shell("FAULT='" + fault + "' '" + build_path("bin/lungo") + "' " + arguments +
+                   " --plugin='" + build_path("lib/libsoftsign_plugin.so") + "'");
+}
+
+TEST_F(Plugins, ShowTheMeaningsOfTheirOptions) {
+  EXPECT_TRUE(
+      mentions(run_with_softsign("layers Softsign").out,
+               {"It exports to ONNX.", "| `gain` | float | 1 | What large values tend to. |"}));
+}
+
+TEST_F(Plugins, HaveTheirCasesRunByTheSelfTest) {
+  const Outcome right = run_with_softsign("selftest --only=Softsign --json");
+  ASSERT_EQ(right.status, 0) << right.err;
+  EXPECT_EQ(nlohmann::json::parse(right.out)["subjects"]["Softsign"]["checks"], 2);
+
+  const Outcome wrong = run_with_softsign("selftest --only=Softsign", "gradient");
+  EXPECT_EQ(wrong.status, 1);
+  EXPECT_TRUE(mentions(wrong.err, {"check `Softsign/gain` fails: gradient of x0"}));
+  EXPECT_EQ(wrong.err.find("Softsign/plain"), std::string::npos);
+  EXPECT_TRUE(mentions(run_with_softsign("selftest --only=Softsign", "no gradient").err,
+                       {"no input or weight has a gradient"}));
+}
+
+// tests/python/test_export_layers.py runs such a file.
+TEST_F(Plugins, GiveTheirOnnxForm) {
+  put("net.prototxt",
+      "layer { name: 'x' type: 'Input' top: 'x' input_param { shape { dim: [2, 3] } } }\n"
+      "layer { name: 'soft' type: 'Softsign' bottom: 'x' top: 'y' softsign_param { gain: 3 } }\n"
+      "layer { name: 'bias' type: 'Bias' bottom: 'y' top: 'z' }");
+  write_weights("net.caffemodel", {"", {{"bias", "Bias", {{{3}, {1, 2, 3}}}}}});
+  const std::string verb = "export --model=net.prototxt --weights=net.caffemodel --out=net.onnx";
+  EXPECT_TRUE(
+      mentions(run_with_softsign(verb, "onnx").err, {"net.prototxt:2", "does not give every top"}));
+  const Outcome outcome = run_with_softsign(verb);
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_TRUE(mentions(contents("net.onnx"), {"soft/Softsign", "soft/Mul"}));
 }
 
 // tests/plugins/build_example.cmake has installed Lungo, and built the example against that.

@@ -1,9 +1,11 @@
 """Each translation to ONNX, and each rewriting for Caffe 1.0, on a net of one layer."""
 
 import json
+import subprocess
 
 import numpy as np
 import pytest
+from conftest import BUILD
 from exporting import Subject, require_real_detections, write_weights
 
 X = [2, 4, 7, 8]
@@ -142,6 +144,15 @@ def test_layer(kind, options, weights, bottoms, tops, tool, tmp_path):
     )
     pair = Subject(tool, tmp_path, report["model"], report["weights"])
     np.testing.assert_allclose(pair.predict(arrays)["y0"], blobs["y0"], atol=1e-4)
+
+
+def test_layer_of_a_plugin(tool, tmp_path):
+    plugin = BUILD / "lib/libsoftsign_plugin.so"
+    subprocess.run(["cmake", "--build", BUILD, "--target", "softsign_plugin"], check=True)
+    subject, arrays = one_layer(tool, tmp_path, "Softsign", "softsign_param { gain: 3 }", [], [X])
+    subject.flags = [f"--plugin={plugin}"]
+    blobs, _ = subject.compare(subject.export(), arrays)
+    np.testing.assert_allclose(blobs["y0"], 3 * arrays[0] / (1 + np.abs(arrays[0])), rtol=1e-5)
 
 
 @pytest.mark.parametrize(

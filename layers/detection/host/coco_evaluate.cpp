@@ -51,7 +51,8 @@ const RegisterLayer<CocoEvaluate> kCocoEvaluate(
      .summary =
          "In a test, COCO's average precision of detections against an AnnotatedData layer's "
          "labels: of their boxes or, given a third bottom, of their masks.",
-     .inputs = {2, 3}});
+     .inputs = {2, 3},
+     .has_gradient = false});
 
 }  // namespace
 }  // namespace lungo

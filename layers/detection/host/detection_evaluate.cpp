@@ -136,7 +136,19 @@ const RegisterLayer<DetectionEvaluate> kDetectionEvaluate(
      .summary = "Judges detections by labelled boxes. A test reports its top as the mean average "
                 "precision.",
      .inputs = {2},
-     .options = {"detection_evaluate_param"}});
+     .options = {"detection_evaluate_param"},
+     .schema = R"(
+  optional uint32 num_classes = 1;  // With the background.
+  optional uint32 background_label_id = 2 [default = 0];  // The class that is not scored.
+  optional float overlap_threshold = 3 [default = 0.5];  // The IoU that makes a detection right.
+  optional bool evaluate_difficult_gt = 4 [default = true];  // Difficult objects count too.
+  optional string name_size_file = 5;  // The images' sizes, to measure IoU in pixels as VOC does.
+  optional ResizeParameter resize_param = 6;  // How the images were resized, to undo it.)",
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       c.add("two_classes", "num_classes: 3 background_label_id: 2",
+             {labels({1, 1, 200, 7}, 2), labels({1, 1, 96, 8}, 2)});
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -2,12 +2,14 @@
 #include "boxes/detection_rows.hpp"
 #include "layer/detection_states.hpp"
 #include "layers/detection/heads.hpp"
+#include "layers/detection/onnx_boxes.hpp"
 #include "layers/detection/result_files.hpp"
 
 namespace lungo {
 namespace {
 
-constexpr int kFirstExtra = 3;
+enum Bottom { kOffsets, kScores, kPriors, kObjectness, kRefinements };
+constexpr int kFirstExtra = kObjectness;
 
 struct Results : DetectorState {
   std::optional<ResultFiles> files;
@@ -22,6 +24,31 @@ struct Findings {
 // The fork takes the images as a fourth bottom, to show them.
 std::size_t heads_among(std::size_t inputs, const Shape& last) {
   return inputs == kFirstExtra + 1 && last.rank() == 4 ? kFirstExtra : inputs;
+}
+
+// Images x (priors x slots) x 4.
+Wire predicted_boxes(const Translation& t, const Heads& heads, int bottoms) {
+  constexpr float kMostGrowth = 30;  // As decode_box has it by default.
+  const Wire both = reshape(pick(t.bottom(kPriors), 0, 0), {2, heads.priors, 1, 4});
+  const auto scaled = [&](Bottom bottom, Index slots) {
+    const Wire offsets = reshape(t.bottom(bottom), {0, heads.priors, slots, 4});
+    return heads.variance_in_target ? offsets : offsets * pick(both, 0, 1);
+  };
+  Wire priors = pick(both, 0, 0);
+  if (bottoms > kRefinements)
+    priors = decode(heads.code, priors, scaled(kRefinements, 1), kMostGrowth);
+  return reshape(decode(heads.code, priors, scaled(kOffsets, heads.slots), kMostGrowth),
+                 {0, -1, 4});
+}
+
+// Images x labels x priors.
+Wire ssd_scores(const Translation& t, const Heads& heads, int bottoms, const Ints& labels) {
+  Wire scores = reshape(t.bottom(kScores), {0, heads.priors, heads.classes});
+  if (bottoms > kObjectness) {
+    const Wire objectness = slice(reshape(t.bottom(kObjectness), {0, heads.priors, 2}), 2, 1, 2);
+    scores = where(at_least(objectness, heads.least_objectness), scores, deploy::kDropped);
+  }
+  return gather(transpose(scores, {0, 2, 1}), 1, labels);
 }
 
 class DetectionOutput : public Layer {
@@ -102,6 +129,39 @@ class DetectionOutput : public Layer {
     state.first += heads.images;
   }
 
+  void to_onnx(const Translation& t) const {
+    const std::vector<Shape>& inputs = t.declared().inputs;
+    const auto bottoms = static_cast<int>(heads_among(inputs.size(), inputs.back()));
+    const Heads heads = options_.fit(std::span(inputs).first(bottoms));
+    if (nms_.eta < 1 && nms_.threshold > 0.5F) t.refuse("ONNX's NMS has no `eta`");
+
+    Ints labels;
+    Ints slots;
+    for (Index label = 0; label < heads.classes; ++label) {
+      if (label == background_) continue;
+      labels.push_back(label);
+      slots.push_back(heads.slot_of(label));
+    }
+    const Index classes = std::ssize(labels);
+    const Index each = nms_.top_k < 0 ? heads.priors : std::min(nms_.top_k, heads.priors);
+    if (classes * each == 0) t.refuse("it can find nothing");
+
+    Builder& b = t.builder();
+    Wire boxes = predicted_boxes(t, heads, bottoms);
+    if (clips_) boxes = clip(boxes, 0, 1);
+    const Highest best = highest(ssd_scores(t, heads, bottoms, labels), each);
+    const Wire places = best.places * b.index(heads.slots) + b.ints({classes, 1}, slots);
+    boxes = reshape(take(boxes, reshape(places, {0, -1})), {0, classes, each, 4});
+
+    const float threshold = std::max(threshold_, deploy::kDropped);
+    const deploy::Survivors kept = deploy::suppress({best.values, boxes, false, classes * each},
+                                                    threshold, nms_.threshold, nms_.most_kept);
+    const Wire kept_labels =
+        op("Gather", {b.ints(labels), cast(kept.groups, deploy::Type::kInt64)});
+    t.give(as_detection_blob(
+        detections(kept, cast(kept_labels, deploy::Type::kFloat), deploy::RowOrder::kByLabel)));
+  }
+
  private:
   bool writes_files() const {
     return !params_.child("save_output_param").get<std::string>("output_directory").empty();
@@ -138,7 +198,40 @@ const RegisterLayer<DetectionOutput> kDetectionOutput(
      .summary = "SSD's detections, from offsets, probabilities and priors: rows of image, class, "
                 "score and box. RefineDet adds objectness and refining offsets.",
      .inputs = {3, 5},
-     .options = {"detection_output_param", "transform_param"}});
+     .options = {"detection_output_param", "transform_param"},
+     .schema = R"(
+  optional uint32 num_classes = 1;  // With the background.
+  optional bool share_location = 2 [default = true];  // One box serves all classes.
+  optional int32 background_label_id = 3 [default = 0];  // The class not to detect, or -1.
+  optional NonMaximumSuppressionParameter nms_param = 4;  // NMS within each class.
+  optional SaveOutputParameter save_output_param = 5;  // Writes the detections to files.
+  // How offsets move a prior.
+  optional PriorBoxParameter.CodeType code_type = 6 [default = CORNER];
+  optional int32 keep_top_k = 7 [default = -1];  // The most for each image, or -1 for all.
+  // The variances do not scale offsets.
+  optional bool variance_encoded_in_target = 8 [default = false];
+  optional float confidence_threshold = 9;  // A score must be above it. By default, any will do.
+  optional bool visualize = 10 [default = false];  // Ignored, with a warning.
+  optional float visualize_threshold = 11;  // Ignored.
+  optional string save_file = 12;  // Ignored.
+  // RefineDet's: a prior of lower objectness detects nothing.
+  optional float objectness_score = 24 [default = 0.01];
+  optional bool clip = 1000 [default = false];  // OpenCV's: clips boxes before NMS.
+  // OpenCV's, whose number for it is taken. Only true is supported.
+  optional bool normalized_bbox = 7001 [default = true];)",
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       const Draw offsets = normal({2, 96});
+       const Draw scores = separated({2, 72});
+       const Draw priors = positive({1, 2, 96});
+       c.add("limited",
+             "num_classes: 3 code_type: CENTER_SIZE keep_top_k: 9 nms_param { top_k: 12 }",
+             {offsets, scores, priors});
+       c.add("unshared", "num_classes: 3 share_location: false clip: true confidence_threshold: 0",
+             {normal({2, 288}), scores, priors});
+       c.add("refined", "num_classes: 3 background_label_id: -1 code_type: CORNER_SIZE",
+             {offsets, scores, priors, normal({2, 48}), offsets});
+     }});
 
 }  // namespace
 }  // namespace lungo

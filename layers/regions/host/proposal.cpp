@@ -5,7 +5,6 @@
 #include "boxes/nms.hpp"
 #include "layers/regions/filled_top.hpp"
 #include "layers/regions/region_coding.hpp"
-#include "layers/regions/rois.hpp"
 
 namespace lungo {
 namespace {
@@ -122,7 +121,21 @@ const RegisterLayer<Proposal> kProposal(
                 "offsets, and `im_info`.",
      .inputs = {3},
      .outputs = {1, 2},
-     .options = {"proposal_param"}});
+     .options = {"proposal_param"},
+     .schema = R"(
+  optional uint32 feat_stride = 1 [default = 16];  // Pixels of the input to a cell.
+  optional uint32 base_size = 2 [default = 16];  // An anchor's side before `scale`.
+  optional uint32 min_size = 3 [default = 16];  // The least side, in the image's own pixels.
+  repeated float ratio = 4;  // Height over width. By default 0.5, 1 and 2.
+  repeated float scale = 5;  // Multiples of `base_size`. By default 8, 16 and 32.
+  optional uint32 pre_nms_topn = 6 [default = 6000];  // The most of an image, before NMS.
+  optional uint32 post_nms_topn = 7 [default = 300];  // The most of an image, after NMS.
+  optional float nms_thresh = 8 [default = 0.7];  // The IoU above which NMS drops a box.)",
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       c.add("small", "feat_stride: 2 base_size: 2 scale: [1, 2] min_size: 0",
+             {separated({4, 12, 2, 3}), normal({4, 24, 2, 3}), labels({4, 3}, 9)}, 2);
+     }});
 
 }  // namespace
 }  // namespace lungo

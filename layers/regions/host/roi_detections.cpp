@@ -4,7 +4,6 @@
 #include "layer/detection_states.hpp"
 #include "layers/regions/filled_top.hpp"
 #include "layers/regions/region_coding.hpp"
-#include "layers/regions/rois.hpp"
 
 namespace lungo {
 namespace {
@@ -94,7 +93,45 @@ class RoiDetections : public Layer {
     fill_top(c, 2, labels);
   }
 
+  void to_onnx(const Translation& t) const {
+    const deploy::Survivors kept = best_of_rois(t);
+    const Wire rows = detections(kept, kept.groups + 1, deploy::RowOrder::kByScore);
+    const Wire is_real = at_least(slice(rows, 1, 1, 2), 0);
+    Builder& b = t.builder();
+    const float x = 1 / static_cast<float>(t.bottom_size(3, kInput));
+    const float y = 1 / static_cast<float>(t.bottom_size(2, kInput));
+    t.give(as_detection_blob(op("Where", {is_real, rows * b.floats({1, 1, 1, x, y, x, y}), rows})));
+    if (t.tops() > 1)
+      t.give(op("Where", {is_real, gather(rows, 1, {0, 3, 4, 5, 6}), b.floats({-1, 0, 0, 0, 0})}),
+             1);
+    if (t.tops() > 2) t.give(pick(rows, 1, 1), 2);
+  }
+
  private:
+  // Every image is offered every RoI, and those of other images are dropped.
+  deploy::Survivors best_of_rois(const Translation& t) const {
+    const Index classes = t.bottom_shape(kProbabilities).count(1);
+    if (classes < 2) t.refuse("it can find nothing");
+    const Index most = nms_.most_kept;
+
+    // Rows of no image make sure that there are `most` scores to choose from.
+    const auto rows = [&](int bottom, Index values) {
+      return pad(reshape(t.bottom(bottom), {-1, values}), 2, 0, divide_up(most, classes - 1),
+                 t.builder().scalar(-1));
+    };
+    const Wire rois = rows(kRois, RoiRow::kValues);
+    const Wire offsets =
+        transpose(reshape(rows(kOffsets, 4 * classes), {0, classes, 4}), {1, 0, 2});
+    const Wire boxes = decode_regions(slice(rois, 1, 1, RoiRow::kValues), kRoiVariances,
+                                      slice(offsets, 0, 1, classes), t.bottom(kInfo));
+    const Wire scores = slice(transpose(rows(kProbabilities, classes), {1, 0}), 0, 1, classes);
+    const Wire is_own =
+        op("Equal", {unsqueeze(places_along(boxes, 0), {1, 2}), op("Floor", {pick(rois, 1, 0)})});
+    const Wire counts = op("And", {is_own, at_least(least_side(boxes), kLeastDetectionSide)});
+    return deploy::suppress({where(counts, scores, deploy::kDropped), boxes, false, most},
+                            threshold_, nms_.threshold, most);
+  }
+
   ImageFindings find(const Predictions& predictions, Index image) const {
     const std::span<const RoiRow> rois = predictions.rois.rows<RoiRow>();
     const InfoRow& size = predictions.info.rows<InfoRow>()[image];
@@ -128,7 +165,19 @@ const RegisterLayer<RoiDetections> kRoiDetections(
                 "DetectionOutput's, and then the same as RoIs and labels.",
      .inputs = {5},
      .outputs = {1, 3},
-     .options = {"roi_detections_param"}});
+     .options = {"roi_detections_param"},
+     .schema = R"(
+  optional float confidence_threshold = 1 [default = 0.05];  // A score must be above it.
+  optional uint32 keep_top_k = 2 [default = 100];  // The most detections for each image.
+  optional float nms_threshold = 3 [default = 0.5];  // The IoU above which NMS drops a box.)",
+     .wire_number = 7038,
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       c.add("limited", "keep_top_k: 4",
+             {some_rois(), separated({40, 3}), normal({40, 12}), labels({4, 3}, 9),
+              normal({4, 1, 3, 3})},
+             3);
+     }});
 
 }  // namespace
 }  // namespace lungo

@@ -2,7 +2,6 @@
 #include "layers/detection/ground_truth_rows.hpp"
 #include "layers/regions/filled_top.hpp"
 #include "layers/regions/region_coding.hpp"
-#include "layers/regions/rois.hpp"
 #include "layers/regions/sampling.hpp"
 
 namespace lungo {
@@ -150,6 +149,11 @@ class RoiTargets : public Layer {
   int tops_;
 };
 
+// One row in 32 is an object of class 1 that fills one of the first two images.
+Draw some_truths() {
+  return labels({1, 1, 200, 8}, 2);
+}
+
 const RegisterLayer<AnchorTargets> kAnchorTargets(
     {.name = "AnchorTargets",
      .summary =
@@ -157,7 +161,17 @@ const RegisterLayer<AnchorTargets> kAnchorTargets(
          "sampled, -1 for each anchor, and its offsets.",
      .inputs = {3},
      .outputs = {2},
-     .options = {"anchor_targets_param"}});
+     .options = {"anchor_targets_param"},
+     .schema = R"(
+  optional uint32 samples = 1 [default = 256];  // Anchors to train on in each image.
+  optional float positive_fraction = 2 [default = 0.5];  // At most this share are objects.
+  optional float positive_overlap = 3 [default = 0.7];  // An IoU from this up is an object.
+  optional float negative_overlap = 4 [default = 0.3];  // An IoU below this is background.)",
+     .wire_number = 7031,
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       c.add("sampled", "samples: 6", {some_rois(), some_truths(), normal({4, 1, 3, 3})}, 2);
+     }});
 
 const RegisterLayer<RoiTargets> kRoiTargets(
     {.name = "ROITargets",
@@ -166,7 +180,19 @@ const RegisterLayer<RoiTargets> kRoiTargets(
          "and offsets, and then the positive ones with their labels and objects.",
      .inputs = {3},
      .outputs = {3, 6},
-     .options = {"roi_targets_param"}});
+     .options = {"roi_targets_param"},
+     .schema = R"(
+  optional uint32 samples = 1 [default = 512];  // RoIs to train on in each image.
+  optional float positive_fraction = 2 [default = 0.25];  // At most this share are objects.
+  optional float positive_overlap = 3 [default = 0.5];  // An IoU from this up is an object.
+  optional float negative_overlap = 4 [default = 0.5];  // An IoU below this is background.
+  optional uint32 num_classes = 5;  // With the background, which is class 0.)",
+     .wire_number = 7040,
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       c.add("sampled", "num_classes: 2 samples: 8",
+             {some_rois(), some_truths(), normal({4, 1, 3, 3})}, 6);
+     }});
 
 }  // namespace
 }  // namespace lungo

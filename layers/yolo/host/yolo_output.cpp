@@ -8,7 +8,8 @@
 #include "boxes/detection_rows.hpp"
 #include "device/host_access.hpp"
 #include "layer/detection_states.hpp"
-#include "layers/yolo/decoding.hpp"
+#include "layers/detection/onnx_boxes.hpp"
+#include "layers/yolo/heads.hpp"
 
 namespace lungo::yolo {
 namespace {
@@ -24,12 +25,57 @@ void keep_most_promising(std::vector<ScoredBox>& candidates) {
   for (int place = 0; place < kMostCandidates; ++place) candidates[place].index = place;
 }
 
+struct Selection {
+  float threshold = 0;
+  float overlap = 0;
+  Index most = 0;
+  bool across_classes = false;  // A box then suppresses those of other classes too.
+  std::optional<float> diou_beta;
+};
+
+Wire probabilities(const Wire& values, const Head& head) {
+  return head.new_coords ? values : op("Sigmoid", {values});
+}
+
+// Images x slots x 4, from the logits of those slots.
+Wire boxes_of(const Wire& logits, const Predictions& head) {
+  std::vector<float> cells;
+  std::vector<float> anchors;
+  const Index slots = head.grid.pixels() * head.head.anchors;
+  for (Index i = 0; i < slots; ++i) {
+    const Slot at = head.slot(i);
+    const int anchor = head.head.mask[at.anchor];
+    cells.insert(cells.end(), {static_cast<float>(at.column) + head.in_cell(0),
+                               static_cast<float>(at.row) + head.in_cell(0)});
+    anchors.insert(anchors.end(), {head.anchor_width(anchor), head.anchor_height(anchor)});
+  }
+  Builder& b = *logits.builder;
+  const Wire grid =
+      b.floats({static_cast<float>(head.grid.width), static_cast<float>(head.grid.height)});
+  const Wire in_cell = probabilities(slice(logits, 2, kX, kWidth), head.head);
+  const Wire sides = clip(slice(logits, 2, kWidth, kObjectness), -Predictions::kMostGrowth,
+                          Predictions::kMostGrowth);
+  const Wire growth = head.head.new_coords ? sides * sides * 4 : op("Exp", {sides});
+  return boxes_around((in_cell * head.head.scale_x_y + b.floats({slots, 2}, cells)) / grid,
+                      growth * b.floats({slots, 2}, anchors));
+}
+
+// Images x slots x classes.
+Wire yolo_scores(const Wire& logits, const Head& head, const Heads& heads) {
+  const Index first = head.box_entries();
+  Wire objectness = probabilities(slice(logits, 2, first - 1, first), head);
+  if (head.gaussian) {
+    const Wire uncertainties = op("Sigmoid", {gather(logits, 2, {1, 3, 5, 7})});
+    objectness = objectness * (op("ReduceMean", {uncertainties}, {{"axes", Ints{2}}}) * -1 + 1);
+  }
+  const Wire classes = slice(logits, 2, first, first + heads.classes);
+  return objectness * (heads.softmax ? op("Softmax", {classes}) : probabilities(classes, head));
+}
+
 class Decoder : public Layer {
  public:
   Decoder(Heads heads, const Selection& selection)
       : heads_(std::move(heads)), selection_(selection) {}
-
-  Decoding decoding() const { return {heads_, selection_}; }
 
   void declare(Declaration& d) const override {
     heads_.require_fit(d.inputs);
@@ -69,6 +115,42 @@ class Decoder : public Layer {
 
     std::optional<float>& best = static_cast<DetectorState&>(*c.state).best_score;
     for (const float score : best_scores) best = std::max(best.value_or(0), score);
+  }
+
+  void to_onnx(const Translation& t) const {
+    std::vector<Wire> head_scores;
+    std::vector<Wire> head_boxes;
+    Index slots = 0;
+    for (int i = 0; i < t.bottoms(); ++i) {
+      const Head& head = heads_.list[i];
+      const Index own = t.bottom_size(2, i) * t.bottom_size(3, i) * head.anchors;
+      const Wire logits = reshape(transpose(t.bottom(i), {0, 2, 3, 1}),
+                                  {0, own, head.box_entries() + heads_.classes});
+      head_scores.push_back(yolo_scores(logits, head, heads_));
+      head_boxes.push_back(boxes_of(head.gaussian ? gather(logits, 2, {0, 2, 4, 6}) : logits,
+                                    heads_.of(i, t.bottom_shape(i), Layout::kPlanar, nullptr)));
+      slots += own;
+    }
+    const Wire boxes = concat(head_boxes, 1);
+    const Wire has_area = unsqueeze(above(least_side(boxes), 0), {2});
+    const Wire scores =
+        transpose(where(has_area, concat(head_scores, 1), deploy::kDropped), {0, 2, 1});
+
+    // A box's best class suppresses its others, if classes deploy::suppress each other at all.
+    const Highest best = highest(scores, 1, 1);
+    const bool merged = selection_.across_classes;
+    const deploy::Candidates all{merged ? best.values : scores, boxes, true,
+                                 merged ? slots : slots * heads_.classes};
+    const deploy::Survivors kept =
+        selection_.diou_beta
+            ? suppress_by_diou(all, selection_.threshold, selection_.overlap, *selection_.diou_beta,
+                               selection_.most)
+            : deploy::suppress(all, selection_.threshold, selection_.overlap, selection_.most);
+    const Wire classes = merged
+                             ? cast(take(pick(best.places, 1, 0), kept.items), deploy::Type::kFloat)
+                             : kept.groups;
+    t.give(as_detection_blob(detections(kept, classes + static_cast<float>(heads_.first_label),
+                                        deploy::RowOrder::kByLabel)));
   }
 
  private:
@@ -170,7 +252,18 @@ const RegisterLayer<YoloOutput> kYoloOutput(
      .summary =
          "YOLO's detections, from each head's predictions: rows of image, class, score and box.",
      .inputs = {1, Arity::kAny},
-     .options = {"yolo_param"}});
+     .options = {"yolo_param"},
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       c.add("gaussian_and_diou",
+             "classes: 2 anchor: [30, 20] diou_beta: 0.6 nms_threshold: 0.2 head { mask: 0 stride: "
+             "8 gaussian: true }",
+             {separated({2, 11, 2, 3})});
+       c.add("two_heads",
+             "classes: 2 anchor: [9, 7, 4, 5, 2, 3] keep_top_k: 12 head { mask: [0, 1] stride: 8 "
+             "scale_x_y: 1.1 } head { mask: [1, 2] stride: 4 }",
+             {separated({2, 14, 2, 3}), separated({2, 14, 4, 6})});
+     }});
 
 const RegisterLayer<ForkOutput> kForkOutput(
     {.name = "Yolov3DetectionOutput",
@@ -178,12 +271,22 @@ const RegisterLayer<ForkOutput> kForkOutput(
          "The MobileNet-YOLO fork's YoloOutput, in which boxes of different classes suppress "
          "each other too. It gives an image's best 1,000.",
      .inputs = {1, Arity::kAny},
-     .options = {"yolov3_detection_output_param"}});
+     .options = {"yolov3_detection_output_param"},
+     .schema = R"(
+  optional uint32 num_classes = 1 [default = 20];  // Without a background.
+  optional uint32 num_box = 2 [default = 3];  // Ignored: `mask` says how many anchors.
+  optional float confidence_threshold = 3 [default = 0.01];  // A score must be above it.
+  optional float nms_threshold = 4 [default = 0.45];  // The IoU above which NMS drops a box.
+  repeated float biases = 5;  // The width and the height of each anchor in turn, in pixels.
+  repeated uint32 anchors_scale = 6;  // Each head's stride.
+  optional uint32 mask_group_num = 7 [default = 2];  // How many heads there are.
+  repeated uint32 mask = 8;  // The anchors of each head in turn, from 0.)",
+     .has_gradient = false,
+     .cases = [](Cases& c) {
+       c.add("two_heads",
+             "num_classes: 2 biases: [9, 7, 4, 5, 2, 3] mask: [0, 1, 1, 2] anchors_scale: [8, 4]",
+             {separated({2, 14, 2, 3}), separated({2, 14, 4, 6})});
+     }});
 
 }  // namespace
-
-Decoding decoding_of(const Layer& layer) {
-  return dynamic_cast<const Decoder&>(layer).decoding();
-}
-
 }  // namespace lungo::yolo

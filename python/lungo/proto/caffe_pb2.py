@@ -1,27 +1,27 @@
-"""Caffe's messages and enums, made from the schema that the library itself was built with."""
+"""Caffe's messages and enums, made from the library's own schema."""
 
-from importlib import resources
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+from .. import _core
 
 # The class that generated code gives an enum, whose own module is private.
 _ENUM: Any = type(descriptor_pb2.FieldDescriptorProto.Type)
 
 
 def _definitions() -> dict[str, Any]:
-    schema = (resources.files("lungo") / "proto" / "descriptors.bin").read_bytes()
+    written = descriptor_pb2.FileDescriptorProto.FromString(_core.schema())
     # A pool of its own, so that another package's caffe.proto cannot clash with it.
     pool = descriptor_pool.DescriptorPool()
+    pool.Add(written)
+    file = pool.FindFileByName(written.name)
     found: dict[str, Any] = {}
-    for written in descriptor_pb2.FileDescriptorSet.FromString(schema).file:
-        pool.Add(written)
-        file = pool.FindFileByName(written.name)
-        for name, message in file.message_types_by_name.items():
-            found[name] = message_factory.GetMessageClass(message)
-        for name, enum in file.enum_types_by_name.items():
-            found[name] = _ENUM(enum)
-            found.update((value.name, value.number) for value in enum.values)
+    for name, message in file.message_types_by_name.items():
+        found[name] = message_factory.GetMessageClass(message)
+    for name, enum in file.enum_types_by_name.items():
+        found[name] = _ENUM(enum)
+        found.update((value.name, value.number) for value in enum.values)
     return found
 
 

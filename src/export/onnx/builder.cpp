@@ -69,15 +69,15 @@ void erase_where(List& list, Predicate is_unwanted) {
 
 }  // namespace
 
-Builder::Builder() : model_(std::make_unique<onnx::ModelProto>()) {}
-Builder::~Builder() = default;
+FileBuilder::FileBuilder() : model_(std::make_unique<onnx::ModelProto>()) {}
+FileBuilder::~FileBuilder() = default;
 
-Wire Builder::input(const Port& port) {
+Wire FileBuilder::input(const Port& port) {
   describe(port, *model_->mutable_graph()->add_input());
   return {this, names_.take(port.name)};
 }
 
-void Builder::output(const Wire& wire, const Port& port) {
+void FileBuilder::output(const Wire& wire, const Port& port) {
   describe(port, *model_->mutable_graph()->add_output());
   onnx::NodeProto& node = *model_->mutable_graph()->add_node();
   node.set_op_type("Identity");
@@ -86,7 +86,7 @@ void Builder::output(const Wire& wire, const Port& port) {
   node.add_output(port.name);
 }
 
-Wire Builder::constant(Type type, const Shape& shape, std::span<const std::byte> bytes) {
+Wire FileBuilder::constant(Type type, const Shape& shape, std::span<const std::byte> bytes) {
   onnx::TensorProto& tensor = *model_->mutable_graph()->add_initializer();
   tensor.set_name(names_.take(scope_ + "/constant"));
   tensor.set_data_type(static_cast<int>(type));
@@ -95,16 +95,16 @@ Wire Builder::constant(Type type, const Shape& shape, std::span<const std::byte>
   return {this, tensor.name()};
 }
 
-Wire Builder::floats(const Shape& shape, std::span<const float> values) {
+Wire FileBuilder::floats(const Shape& shape, std::span<const float> values) {
   return constant(Type::kFloat, shape, std::as_bytes(values));
 }
 
-Wire Builder::ints(const Shape& shape, std::span<const Index> values) {
+Wire FileBuilder::ints(const Shape& shape, std::span<const Index> values) {
   return constant(Type::kInt64, shape, std::as_bytes(values));
 }
 
-std::vector<Wire> Builder::add(const std::string& type, const std::vector<Wire>& inputs,
-                               const std::vector<Attribute>& attributes, int outputs) {
+std::vector<Wire> FileBuilder::add(const std::string& type, const std::vector<Wire>& inputs,
+                                   const std::vector<Attribute>& attributes, int outputs) {
   onnx::NodeProto& node = *model_->mutable_graph()->add_node();
   node.set_op_type(type);
   for (const Wire& wire : inputs) node.add_input(wire.name);
@@ -118,8 +118,8 @@ std::vector<Wire> Builder::add(const std::string& type, const std::vector<Wire>&
   return made;
 }
 
-std::vector<Wire> Builder::loop(Index most, const std::vector<Wire>& carried,
-                                const std::function<Turn(const std::vector<Wire>&)>& turn) {
+std::vector<Wire> FileBuilder::loop(Index most, const std::vector<Wire>& carried,
+                                    const std::function<Turn(const std::vector<Wire>&)>& turn) {
   onnx::GraphProto body;
   body.set_name(names_.take(scope_ + "/turn"));
   const auto take = [&](Type type) {
@@ -152,7 +152,7 @@ std::vector<Wire> Builder::loop(Index most, const std::vector<Wire>& carried,
   return made;
 }
 
-void Builder::drop_what_is_unused() {
+void FileBuilder::drop_what_is_unused() {
   onnx::GraphProto& graph = *model_->mutable_graph();
   std::set<std::string> used;
   for (const onnx::ValueInfoProto& port : graph.output()) used.insert(port.name());
@@ -168,8 +168,8 @@ void Builder::drop_what_is_unused() {
               [&](const onnx::TensorProto& tensor) { return !used.contains(tensor.name()); });
 }
 
-std::string Builder::finish(const std::string& name,
-                            const std::map<std::string, std::string>& notes) {
+std::string FileBuilder::finish(const std::string& name,
+                                const std::map<std::string, std::string>& notes) {
   drop_what_is_unused();
   model_->mutable_graph()->set_name(name.empty() ? "net" : name);
   model_->set_ir_version(kIrVersion);

@@ -1,7 +1,5 @@
 #include "export/onnx/preprocessing.hpp"
 
-#include "export/onnx/operators.hpp"
-
 namespace lungo::deploy {
 namespace {
 

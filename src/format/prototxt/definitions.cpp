@@ -25,14 +25,16 @@ class FirstFault : public protobuf::io::ErrorCollector,
                    public protobuf::DescriptorPool::ErrorCollector {
  public:
   void LUNGO_ON_ERROR(int /*line*/, int /*column*/, Text message) override { keep(message); }
-  void LUNGO_ON_ERROR(Text /*file*/, Text /*element*/, const protobuf::Message* /*descriptor*/,
+  void LUNGO_ON_ERROR(Text /*file*/, Text element, const protobuf::Message* /*descriptor*/,
                       ErrorLocation /*location*/, Text message) override {
+    if (first_.empty()) element_ = std::string(element);
     keep(message);
   }
 
   Error as_error(const std::string& field) const {
-    return Error(fmt::format("the schema of `{}` is faulty: {}", field, first_),
-                 "write each field as in `optional float gamma = 1 [default = 2];`");
+    return Error(
+        fmt::format("the schema of `{}` is faulty: {}", field.empty() ? element_ : field, first_),
+        "write each field as in `optional float gamma = 1 [default = 2];`");
   }
 
  private:
@@ -41,27 +43,37 @@ class FirstFault : public protobuf::io::ErrorCollector,
   }
 
   std::string first_;
+  std::string element_;
 };
 
 }  // namespace
 
-protobuf::DescriptorProto parse_definition(const std::string& field,
-                                           const std::string& definition) {
-  const std::string text = "syntax = \"proto2\"; message Options {\n" + definition + "\n}";
-  protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+void parse_into(protobuf::FileDescriptorProto& file, const std::string& field,
+                const std::string& text) {
+  const std::string whole = "syntax = 'proto2';\n" + text;
+  protobuf::io::ArrayInputStream stream(whole.data(), static_cast<int>(whole.size()));
   FirstFault fault;
   protobuf::io::Tokenizer tokens(&stream, &fault);
   protobuf::compiler::Parser parser;
   parser.RecordErrorsTo(&fault);
-  protobuf::FileDescriptorProto file;
+  protobuf::SourceCodeInfo comments = std::move(*file.mutable_source_code_info());
   if (!parser.Parse(&tokens, &file)) throw fault.as_error(field);
-  return file.message_type(0);
+  // The parser has put the place of every word of `text` there, and nothing from before.
+  for (auto& place : *file.mutable_source_code_info()->mutable_location()) {
+    if (place.has_leading_comments() || place.has_trailing_comments())
+      *comments.add_location() = std::move(place);
+  }
+  *file.mutable_source_code_info() = std::move(comments);
+  file.set_name("lungo.proto");
+  file.set_package("lungo.pb");
 }
 
-void build_file(protobuf::DescriptorPool& pool, const protobuf::FileDescriptorProto& file,
-                const std::string& field) {
+std::unique_ptr<protobuf::DescriptorPool> build_pool(const protobuf::FileDescriptorProto& file,
+                                                     const std::string& field) {
+  auto pool = std::make_unique<protobuf::DescriptorPool>();
   FirstFault fault;
-  if (pool.BuildFileCollectingErrors(file, &fault) == nullptr) throw fault.as_error(field);
+  if (pool->BuildFileCollectingErrors(file, &fault) == nullptr) throw fault.as_error(field);
+  return pool;
 }
 
 }  // namespace lungo::prototxt

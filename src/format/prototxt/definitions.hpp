@@ -1,19 +1,21 @@
-// Messages that a plugin defines in protobuf's own language. Both functions throw Error for a fault
-// in the definition of `field`.
+// Messages in protobuf's own language. Both functions throw Error for a fault in them, which they
+// lay on `field`.
 #pragma once
 
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/descriptor.pb.h>
 
+#include <memory>
 #include <string>
 
 namespace lungo::prototxt {
 
-/// `definition` is what stands between the message's braces.
-google::protobuf::DescriptorProto parse_definition(const std::string& field,
-                                                   const std::string& definition);
+/// Adds the messages and enums of `text` to the file, with their comments.
+void parse_into(google::protobuf::FileDescriptorProto& file, const std::string& field,
+                const std::string& text);
 
-void build_file(google::protobuf::DescriptorPool& pool,
-                const google::protobuf::FileDescriptorProto& file, const std::string& field);
+/// Without a `field`, a fault is laid on the message in which it lies.
+std::unique_ptr<google::protobuf::DescriptorPool> build_pool(
+    const google::protobuf::FileDescriptorProto& file, const std::string& field);
 
 }  // namespace lungo::prototxt

@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 #include <google/protobuf/descriptor.h>
 
+#include <sstream>
+
 #include "format/prototxt/schema.hpp"
 
 namespace lungo::prototxt {
@@ -19,6 +21,17 @@ std::string accepted_values(const FieldDescriptor& schema) {
     text += names->value(i)->name();
   }
   return text;
+}
+
+// The comment after the field or else the one before it, on one line.
+std::string comment_on(const FieldDescriptor& field) {
+  google::protobuf::SourceLocation at;
+  field.GetSourceLocation(&at);
+  std::istringstream words(at.trailing_comments.empty() ? at.leading_comments
+                                                        : at.trailing_comments);
+  std::string line;
+  for (std::string word; words >> word;) line += (line.empty() ? "" : " ") + word;
+  return line;
 }
 
 }  // namespace
@@ -46,19 +59,15 @@ std::string default_text(const FieldDescriptor& schema) {
   }
 }
 
-std::vector<FieldSummary> summarize_fields(const std::vector<std::string>& path) {
-  const MessageType* type = &message_type("LayerParameter");
-  for (const std::string& name : path) {
-    const FieldDescriptor* field = type->FindFieldByName(name);
-    if (field == nullptr || field->message_type() == nullptr) return {};
-    type = field->message_type();
-  }
+std::vector<FieldSummary> summarize_fields(const MessageType& type) {
   std::vector<FieldSummary> fields;
-  for (int i = 0; i < type->field_count(); ++i) {
-    const FieldDescriptor& field = *type->field(i);
+  for (int i = 0; i < type.field_count(); ++i) {
+    const FieldDescriptor& field = *type.field(i);
     const bool is_float = field.cpp_type() == FieldDescriptor::CPPTYPE_FLOAT;
-    fields.push_back({std::string(field.name()),
-                      accepted_values(field) + (field.is_repeated() ? ", repeated" : "")});
+    fields.push_back({.name = std::string(field.name()),
+                      .takes = accepted_values(field) + (field.is_repeated() ? ", repeated" : ""),
+                      .meaning = comment_on(field),
+                      .message = field.message_type()});
     if (field.has_default_value())
       fields.back().usual =
           is_float ? fmt::format("{}", field.default_value_float()) : default_text(field);

@@ -1,4 +1,4 @@
-#include "export/onnx/boxes.hpp"
+#include "layers/detection/onnx_boxes.hpp"
 
 #include <algorithm>
 

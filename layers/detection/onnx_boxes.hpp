@@ -1,11 +1,11 @@
-// Decoding, suppressing and listing boxes. A box is the last axis of a tensor. Until the rows are
-// listed every image has as many boxes, and those that do not count have the score kDropped.
+// Decoding, NMS and listing of boxes in ONNX. A box is the last axis of a tensor. Until the rows
+// are listed every image has as many boxes, and those that do not count score kDropped.
 #pragma once
 
 #include <limits>
 
 #include "boxes/coding.hpp"
-#include "export/onnx/operators.hpp"
+#include "lungo/onnx.hpp"
 
 namespace lungo::deploy {
 

@@ -1,6 +1,24 @@
-#include "export/onnx/operators.hpp"
+#include "lungo/onnx.hpp"
+
+#include <numeric>
 
 namespace lungo::deploy {
+
+std::vector<Wire> Translation::all_bottoms() const {
+  std::vector<Wire> wires(bottoms());
+  for (int i = 0; i < bottoms(); ++i) wires[i] = bottom(i);
+  return wires;
+}
+
+Wire Translation::channel_weight(int i) const {
+  const Shape ones(Ints(bottom_shape().rank() - 1, 1));
+  return weight(i, ones.with(0, declared().weights[i].shape.count()));
+}
+
+void Translation::refuse(const std::string& reason) {
+  throw Error("it cannot be exported to ONNX: " + reason,
+              "end the net before it, by naming its bottoms in `--blobs`");
+}
 
 Wire op(const std::string& type, const std::vector<Wire>& inputs,
         const std::vector<Attribute>& attributes) {
@@ -79,6 +97,12 @@ Wire pad(const Wire& x, int rank, int axis, Index count, const Wire& value) {
   Ints sides(2 * std::size_t(rank));
   sides[rank + axis] = count;
   return count == 0 ? x : op("Pad", {x, x.builder->ints(sides), value});
+}
+
+Ints axes_between(int first, int end) {
+  Ints axes(end - first);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
 }
 
 Wire size_of(const Wire& x, Index axis) {

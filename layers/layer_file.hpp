@@ -1,0 +1,15 @@
+// What a built-in layer's file starts from: the public headers, and the words of its test cases and
+// its ONNX form. ONNX's other operators are found by their arguments.
+#pragma once
+
+#include "lungo/gradient_check.hpp"
+#include "lungo/onnx.hpp"
+
+namespace lungo {
+
+using deploy::axes_between, deploy::concat, deploy::op;
+using deploy::Builder, deploy::Highest, deploy::Ints, deploy::Translation, deploy::Wire;
+using verify::Cases, verify::Draw;
+using verify::labels, verify::markers, verify::normal, verify::positive, verify::separated;
+
+}  // namespace lungo
