@@ -40,7 +40,7 @@ void print_layers(const Graph& graph, const Weights& weights) {
     for (const ValueId id : node.outputs) {
       const Value& value = graph.values[id];
       tops += (tops.empty() ? "" : ", ") + std::string(value.depends_on_data ? "up to " : "") +
-              value.shape.str() + (value.precision == Precision::kBf16 ? " bf16" : "");
+              value.shape.str() + (value.type == DataType::kBf16 ? " bf16" : "");
     }
     double values = 0;
     for (const WeightId id : node.weights) {

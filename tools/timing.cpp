@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/progress.hpp"
-#include "layer/convolving.hpp"
 
 namespace lungo::tool {
 namespace {
@@ -54,12 +53,11 @@ int products_in(const Step& step, const Node& node) {
 void count_work(const Net& net, const Step& step, int iterations, LayerTime& time) {
   const Node& node = net.graph().nodes[step.node];
   if (node.declaration.flops == 0) return;
-  Declaration ran;
-  for (const ValueId input : node.inputs) ran.inputs.push_back(net.shape(input));
-  node.layer->declare(ran);
+  std::vector<Shape> inputs;
+  for (const ValueId input : node.inputs) inputs.push_back(net.shape(input));
+  const Declaration ran = declaration_for(node, std::move(inputs), &net.device());
   time.flops += products_in(step, node) * ran.flops / iterations;
-  if (const auto* layer = dynamic_cast<const Convolving*>(node.layer.get()))
-    time.kernel = layer->convolver(net.device(), ran.inputs[0], node.layout).name();
+  if (ran.kernel != nullptr) time.kernel = ran.kernel;
 }
 
 }  // namespace

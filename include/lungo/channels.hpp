@@ -36,13 +36,13 @@ namespace detail {
 template <typename Function>
 LUNGO_KERNEL void along_channels(Index position, Index c, Index channels,
                                  const Function& function) {
-  function(position * channels + c, c);
+  function(ValueIndex{position * channels + c, position}, c);
 }
 
 template <typename Function>
 LUNGO_KERNEL void along_plane(Index plane, Index at, const ChannelView& view,
                               const Function& function) {
-  function(plane * view.inner + at, plane % view.channels);
+  function(ValueIndex{plane * view.inner + at}, plane % view.channels);
 }
 
 // A CPU thread takes a run of neighbouring channels, so that its inner loops are vectorised. A GPU
@@ -70,7 +70,7 @@ LUNGO_KERNEL void position_fastest(Index i, const ChannelView& view, const Funct
 
 }  // namespace detail
 
-/// Calls `function(index, channel)` for every value.
+/// Calls `function(index, channel)` for every value. The index is a ValueIndex.
 template <typename Function>
 void for_each_value(Device& device, const ChannelView& view, const Function& function) {
   if (view.inner == 1) {
@@ -137,7 +137,7 @@ struct SumParts {
       const Index at = view.index(position, first);
       LUNGO_INDEPENDENT
       for (Index c = 0; c < count; ++c) {
-        const Pair pair = term(at + c, first + c);
+        const Pair pair = term(ValueIndex{at + c, position}, first + c);
         firsts[c] += pair.first;
         seconds[c] += pair.second;
       }

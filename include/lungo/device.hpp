@@ -3,26 +3,9 @@
 
 #include <span>
 
-#include "lungo/shape.hpp"
+#include "lungo/tensor.hpp"
 
 namespace lungo {
-
-/// The order of a tensor's values in memory. Its Shape is in Caffe's order in either case.
-enum class Layout {
-  kPlanar,        ///< Caffe's: the last axis varies fastest.
-  kChannelsLast,  ///< NHWC. Only a tensor with four axes can be.
-};
-
-/// Memory on the device, borrowed. It starts on a 256-byte boundary. Only kernels and the device's
-/// methods may touch it.
-struct Tensor {
-  float* data = nullptr;
-  Shape shape;
-
-  Index count() const { return shape.count(); }
-  /// False for a tensor that is not available, such as a gradient that nobody needs.
-  explicit operator bool() const { return data != nullptr; }
-};
 
 /// c = alpha * a * b + beta * c, where a is m x k and b is k x n after any transposing. Matrices
 /// are dense and row-major, and those of a batch follow each other. With beta 0, c is not read.

@@ -5,6 +5,7 @@
 // net lends it. Whatever a layer leaves unsaid has a safe default.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17,8 +18,12 @@
 #include "lungo/layer_type.hpp"
 #include "lungo/params.hpp"
 #include "lungo/random.hpp"
+#include "lungo/tuning.hpp"
 
 namespace lungo {
+
+class SourceLayer;
+struct Context;
 
 enum class Phase { kTrain, kTest };
 
@@ -44,12 +49,13 @@ class Axis {
 };
 
 enum class Layouts {
-  kPlanar,        ///< The layer needs Caffe's order.
+  kPlanar,        ///< The layer needs NCHW.
   kAny,           ///< It takes either, and gives its outputs the layout of its inputs.
-  kChannelsLast,  ///< It takes either, and is faster with channels last.
+  kChannelsLast,  ///< It takes either, and is faster with NHWC.
+  kToPlanar,      ///< It takes each input as it lies, and writes NCHW.
 };
 
-/// What a layer makes of its input shapes.
+/// What a layer makes of its input shapes, and all that the passes know of it.
 struct Declaration {
   struct Output {
     Shape shape;
@@ -64,6 +70,7 @@ struct Declaration {
     Shape shape;
     Filler filler;
     bool is_statistic = false;  ///< Kept up to date by `forward`, and never by the solver.
+    std::function<std::vector<float>()> first_values;  ///< In place of the filler's.
   };
   /// An input that holds class numbers. The net reports one out of range, with its record, but on
   /// a GPU only later: the layer must pass over it.
@@ -73,7 +80,27 @@ struct Declaration {
     std::optional<int> ignored;
   };
 
-  std::vector<Shape> inputs;  ///< Given.
+  enum class Types {
+    kFloat32,
+    kAlike,            ///< Also bf16, for all inputs and outputs at once, and their gradients.
+    kFirstInputApart,  ///< The same, except that input 0 may differ from the rest.
+  };
+  /// The layer only copies. Where it can, the net gives both sides the same memory.
+  struct View {
+    enum class Kind {
+      kSame,   ///< Output 0 is input 0, in the order of its memory.
+      kJoin,   ///< Output 0 is the inputs, side by side along `axis`.
+      kSplit,  ///< The other way round.
+    };
+    Kind kind = Kind::kSame;
+    int axis = 0;
+  };
+
+  // Given. The last two are known, and `device` is not null, once the passes have chosen layouts.
+  std::vector<Shape> inputs;
+  Tuning tuning;
+  Device* device = nullptr;
+  Layout layout = Layout::kPlanar;
 
   std::vector<Output> outputs;
   std::vector<Weight> weights;  ///< In the order of Caffe's blobs.
@@ -89,6 +116,35 @@ struct Declaration {
   double flops = 0;      ///< Of `forward`, counting a multiply-add as two.
   /// How many values a pass moves with Device::read and Device::write. `lungo check` reports it.
   Index host_values = 0;
+
+  // What else it can do. Each holds for every shape that the inputs may take.
+  Types types = Types::kFloat32;
+  /// In NHWC, any input, output or gradient may have a Tensor::gap, and start anywhere.
+  bool takes_gaps = false;
+  bool adds_gradient = false;  ///< `backward` heeds Context::adds_gradient.
+  std::optional<View> view;
+  /// Each value of the output is this function of the inputs' values at its place. A chain of such
+  /// layers that spells an Activation is replaced by it.
+  std::function<float(std::span<const float>)> formula;
+  std::optional<Epilogue> as_epilogue;  ///< The layer does just this, so an earlier one may.
+  /// It can do the stages from this one on. A layer that takes the first folds the weights into
+  /// its own, so it gets none that train. In training, only one that `normalizes` gets an
+  /// activation that needs its input, since it can make that again.
+  Epilogue::Stage takes_epilogue_from = Epilogue::Stage::kNone;
+  /// It keeps input 0 for backward, couples samples only by their statistics, and heeds
+  /// Context::repeats.
+  bool normalizes = false;
+  /// For a layer that knows its shapes only once it has run, and has no bound for them. This comes
+  /// before each `forward`, in place of `declare`, and gives the outputs' shapes.
+  std::function<std::vector<Shape>(const Context&)> find_shapes;
+  const char* kernel = nullptr;  ///< What computes it, for `lungo time`.
+  bool kernel_compiles = false;  ///< For each new shape, which takes memory.
+
+  // These go with Lungo's own convolvers and loader.
+  bool packs_filters = false;  ///< `forward` can read weight 0 in the device's own order.
+  bool sums_output = false;    ///< It can save, last, the sums over each channel of its output...
+  bool reads_sums = false;     ///< ...which this layer can take as one more saved tensor.
+  const SourceLayer* source = nullptr;
 
   void output(const Shape& shape) { outputs.push_back({shape}); }
   void weight(const Shape& shape, const Filler& filler) { weights.push_back({shape, filler}); }
@@ -115,6 +171,7 @@ struct Reservation {
   std::vector<Shape> outputs;
   std::vector<bool> wants_input_gradient;
   std::vector<bool> wants_weight_gradient;
+  Tuning tuning;
 
   std::vector<Index> saved;  ///< Written by `forward` and read by `backward`.
   std::vector<Index> forward_scratch;
@@ -170,6 +227,10 @@ struct Context {
   /// How many samples of the batch lie in earlier micro-batches or with earlier workers. A layer
   /// that counts its draws from there gets the same ones however the batch is divided.
   Index first_sample = 0;
+  Tuning tuning;
+
+  /// `forward` only writes its output again, from its inputs and what it saved, with no scratch.
+  bool repeats = false;
 
   // For `forward` to fill.
   Terms terms;
@@ -180,6 +241,7 @@ struct Context {
   std::span<const Tensor> input_gradients;   ///< To be overwritten.
   std::span<const Tensor> weight_gradients;  ///< To be added to.
   const float* term_gradient = nullptr;      ///< On the device: the gradient of any one term.
+  bool adds_gradient = false;                ///< That of input 0 is to be added to.
 
   /// `random`, to be indexed by the place of a value in a tensor of this shape, in Caffe's order.
   Random random_for(const Shape& shape) const {

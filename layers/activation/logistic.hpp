@@ -3,13 +3,11 @@
 
 #include <cmath>
 
-#include "lungo/host_device.hpp"
+#include "lungo/activation.hpp"
 
 namespace lungo {
 
-LUNGO_KERNEL float sigmoid(float x) {
-  return 1 / (1 + std::exp(-x));
-}
+using activations::sigmoid;
 
 /// log(1 + e^x)
 LUNGO_KERNEL float softplus(float x) {

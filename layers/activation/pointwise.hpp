@@ -1,11 +1,7 @@
 // A layer that applies one function to every value.
 //
-// The function is a plain struct, constructed from the layer's Params if it has options, with
-//   LUNGO_KERNEL float operator()(float x) const;
-// and, unless it has no gradient, its derivative in one of two forms:
-//   LUNGO_KERNEL float slope_at_output(float y) const;  // Lets training work in place.
-//   LUNGO_KERNEL float slope_at_input(float x) const;
-// and its ONNX form:
+// The function is a plain struct as in lungo/activation.hpp, with no derivative if it has no
+// gradient. It is constructed from the layer's Params if it has options, and has its ONNX form:
 //   Wire to_onnx(const Wire& x) const;
 #pragma once
 
@@ -16,15 +12,6 @@ namespace lungo {
 namespace pointwise {
 
 template <typename Function>
-constexpr bool kReadsOutput = requires {
-  &Function::slope_at_output;
-};
-template <typename Function>
-constexpr bool kReadsInput = requires {
-  &Function::slope_at_input;
-};
-
-template <typename Function>
 LUNGO_KERNEL void forward(Index i, const Function& function, const float* x, float* y) {
   y[i] = function(x[i]);
 }
@@ -32,11 +19,7 @@ LUNGO_KERNEL void forward(Index i, const Function& function, const float* x, flo
 template <typename Function>
 LUNGO_KERNEL void backward(Index i, const Function& function, const float* value, const float* dy,
                            float* dx) {
-  if constexpr (kReadsOutput<Function>) {
-    dx[i] = dy[i] * function.slope_at_output(value[i]);
-  } else {
-    dx[i] = dy[i] * function.slope_at_input(value[i]);
-  }
+  dx[i] = dy[i] * activations::derivative(function, value[i]);
 }
 
 }  // namespace pointwise
@@ -51,6 +34,7 @@ class Pointwise : public Layer {
     d.layouts = Layouts::kAny;
     if (!kHasGradient) d.inputs_without_gradient = {0};
     d.samples_apart = true;
+    d.formula = [this](std::span<const float> x) { return function_(x[0]); };
   }
 
   void reserve(Reservation& r) const override {
@@ -75,8 +59,8 @@ class Pointwise : public Layer {
   void to_onnx(const Translation& t) const { t.give(function_.to_onnx(t.bottom())); }
 
  private:
-  static constexpr bool kReadsOutput = pointwise::kReadsOutput<Function>;
-  static constexpr bool kHasGradient = kReadsOutput || pointwise::kReadsInput<Function>;
+  static constexpr bool kReadsOutput = activations::DerivableAtOutput<Function>;
+  static constexpr bool kHasGradient = kReadsOutput || activations::DerivableAtInput<Function>;
 
   static Function function_for([[maybe_unused]] const Params& layer) {
     if constexpr (std::is_empty_v<Function>) {

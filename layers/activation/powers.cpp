@@ -30,7 +30,7 @@ struct Exp {
   explicit Exp(const Params& layer)
       : line(layer.child("exp_param")), log_base(log_of_base(layer.child("exp_param"))) {}
   LUNGO_KERNEL float operator()(float x) const { return std::exp(log_base * line(x)); }
-  LUNGO_KERNEL float slope_at_output(float y) const { return y * log_base * line.scale; }
+  LUNGO_KERNEL float derivative_at_output(float y) const { return y * log_base * line.scale; }
   Wire to_onnx(const Wire& x) const { return op("Exp", {line(x) * log_base}); }
 
   Line line;
@@ -58,7 +58,9 @@ struct Log {
     }
   }
   LUNGO_KERNEL float operator()(float x) const { return std::log(line(x)) / log_base; }
-  LUNGO_KERNEL float slope_at_input(float x) const { return line.scale / (line(x) * log_base); }
+  LUNGO_KERNEL float derivative_at_input(float x) const {
+    return line.scale / (line(x) * log_base);
+  }
   Wire to_onnx(const Wire& x) const { return op("Log", {line(x)}) * (1 / log_base); }
 
   Line line;
@@ -81,7 +83,7 @@ struct Power {
   explicit Power(const Params& layer)
       : line(layer.child("power_param")), power(layer.child("power_param").get<float>("power")) {}
   LUNGO_KERNEL float operator()(float x) const { return raise(line(x), power); }
-  LUNGO_KERNEL float slope_at_input(float x) const {
+  LUNGO_KERNEL float derivative_at_input(float x) const {
     const float factor = power * line.scale;
     return factor == 0 ? 0 : factor * raise(line(x), power - 1);
   }

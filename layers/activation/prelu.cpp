@@ -5,7 +5,9 @@ namespace lungo {
 namespace {
 
 struct Rectify {
-  LUNGO_KERNEL void operator()(Index i, Index c) const { y[i] = rectify(x[i], slopes[c]); }
+  LUNGO_KERNEL void operator()(Index i, Index c) const {
+    y[i] = activations::Relu{slopes[c]}(x[i]);
+  }
 
   const float* x;
   const float* slopes;
@@ -14,7 +16,7 @@ struct Rectify {
 
 struct InputGradient {
   LUNGO_KERNEL void operator()(Index i, Index c) const {
-    dx[i] = rectify_gradient(dy[i], x[i], slopes[c]);
+    dx[i] = x[i] > 0 ? dy[i] : slopes[c] * dy[i];
   }
 
   const float* x;

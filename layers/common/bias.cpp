@@ -26,7 +26,7 @@ class Bias : public Layer {
   }
 
   void forward(const Context& c) const override {
-    apply_affine(c.device, view(c), c.inputs[0].data, {.shift = bias(c).data}, c.outputs[0].data);
+    apply_epilogue(c.device, view(c), c.inputs[0].data, {.shift = bias(c).data}, c.outputs[0].data);
   }
 
   void backward(const Context& c) const override {

@@ -1,12 +1,11 @@
 #include <fmt/core.h>
 
-#include "layer/bf16_layer.hpp"
 #include "layers/common/sections.hpp"
 
 namespace lungo {
 namespace {
 
-class Concat : public Layer, public AllAlike<Concat> {
+class Concat : public Layer {
  public:
   explicit Concat(const LayerSpec& spec)
       : axis_(axis_or(spec.params.child("concat_param"), "concat_dim")) {}
@@ -24,20 +23,18 @@ class Concat : public Layer, public AllAlike<Concat> {
       total += shape[axis];
     }
     d.output(first.with(axis, total));
-    d.layouts = Layouts::kAny;
-    d.samples_apart = axis > 0;
+    declare_sections(d, Declaration::View::Kind::kJoin, axis);
   }
 
   void reserve(Reservation& r) const override { r.backward_reads({}); }
 
   void forward(const Context& c) const override {
-    join_sections(c.device, c.layout, axis_.of(c.outputs[0].shape), c.inputs, c.outputs[0],
-                  precision());
+    copy_sections(c.device, axis_.of(c.outputs[0].shape), c.inputs, c.outputs[0], true);
   }
 
   void backward(const Context& c) const override {
-    split_sections(c.device, c.layout, axis_.of(c.outputs[0].shape), c.output_gradients[0],
-                   c.input_gradients, precision());
+    copy_sections(c.device, axis_.of(c.outputs[0].shape), c.input_gradients, c.output_gradients[0],
+                  false);
   }
 
   void to_onnx(const Translation& t) const {

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "device/elementwise.hpp"
-#include "layer/bf16_layer.hpp"
-#include "layer/fusion.hpp"
 #include "layers/layer_file.hpp"
 
 namespace lungo {
@@ -28,7 +28,7 @@ LUNGO_KERNEL void pass_to_winner(Index i, const float* dy, const float* winner, 
   dx[i] = winner[i] == bottom ? dy[i] : 0;
 }
 
-class Eltwise : public Layer, public Follower, public AllAlike<Eltwise> {
+class Eltwise : public Layer {
  public:
   explicit Eltwise(const LayerSpec& spec) {
     const Params params = spec.params.child("eltwise_param");
@@ -48,37 +48,40 @@ class Eltwise : public Layer, public Follower, public AllAlike<Eltwise> {
     }
   }
 
-  bool join(Tail& tail) const override {
-    if (tail.adds || operation_ != Operation::kSum || coefficients_ != std::vector<float>{1, 1}) {
-      return false;
-    }
-    tail.adds = true;
-    return true;
-  }
-
   void declare(Declaration& d) const override {
     d.require_equal_inputs();
     d.output(d.inputs[0]);
     d.layouts = Layouts::kAny;
     d.samples_apart = true;
+    if (operation_ == Operation::kMax) return;
+    d.formula = [this](std::span<const float> x) {
+      return operation_ == Operation::kSum
+                 ? std::inner_product(x.begin(), x.end(), coefficients_.begin(), 0.0F)
+                 : std::reduce(x.begin(), x.end(), 1.0F, std::multiplies());
+    };
+    if (!is_plain_sum()) return;
+    d.types = Declaration::Types::kAlike;
+    d.takes_gaps = true;
+    d.takes_epilogue_from = Epilogue::Stage::kActivate;
+    if (d.inputs.size() == 2) d.as_epilogue = Epilogue{.adds = true};
   }
 
   void reserve(Reservation& r) const override {
     if (operation_ == Operation::kMax) r.saved = {r.outputs[0].count()};
-    r.backward_outputs.emplace();
+    if (is_identity(r.tuning.epilogue.activation)) r.backward_outputs.emplace();
     if (operation_ != Operation::kProduct) r.backward_inputs.emplace();
     r.in_place = r.gradient_in_place = {0, 0};
   }
 
   void forward(const Context& c) const override {
+    if (is_plain_sum()) return add_all(c);
     const Index count = c.outputs[0].count();
     float* y = c.outputs[0].data;
     for (std::size_t i = 1; i < c.inputs.size(); ++i) {
       const float* so_far = i == 1 ? c.inputs[0].data : y;
       const float* x = c.inputs[i].data;
       if (operation_ == Operation::kSum) {
-        combine(c.device, count, i == 1 ? coefficients_[0] : 1, so_far, coefficients_[i], x, y,
-                precision());
+        combine(c.device, count, i == 1 ? coefficients_[0] : 1, so_far, coefficients_[i], x, y);
       } else if (operation_ == Operation::kProduct) {
         parallel_for<multiply>(c.device, count, so_far, x, y);
       } else {
@@ -90,6 +93,7 @@ class Eltwise : public Layer, public Follower, public AllAlike<Eltwise> {
 
   // The first bottom comes last, because its gradient may overwrite the top's.
   void backward(const Context& c) const override {
+    if (is_plain_sum()) return pass_to_all(c);
     for (std::size_t i = c.inputs.size(); i-- > 0;) {
       if (c.input_gradients[i]) backward_to(c, i);
     }
@@ -106,9 +110,30 @@ class Eltwise : public Layer, public Follower, public AllAlike<Eltwise> {
  private:
   enum class Operation { kSum, kProduct, kMax };
 
-  bool takes_bf16() const override {
+  bool is_plain_sum() const {
     return operation_ == Operation::kSum &&
-           std::ranges::all_of(coefficients_, [](float coefficient) { return coefficient == 1; });
+           std::ranges::count(coefficients_, 1) == std::ssize(coefficients_);
+  }
+
+  static void add_all(const Context& c) {
+    const Tensor& y = c.outputs[0];
+    for (std::size_t i = 1; i < c.inputs.size(); ++i) {
+      const Activation last =
+          i + 1 == c.inputs.size() ? c.tuning.epilogue.activation : Activation();
+      apply_epilogue(c.device, ChannelView::of(y.shape, c.layout), i == 1 ? c.inputs[0] : y,
+                     {.addend = c.inputs[i], .activation = last}, y);
+    }
+  }
+
+  static void pass_to_all(const Context& c) {
+    const Tensor* dy = c.output_gradients.data();
+    Activation activation = c.tuning.epilogue.activation;
+    for (const Tensor& dx : c.input_gradients) {
+      if (!dx) continue;
+      activation_gradient(c.device, ChannelView::of(dx.shape, c.layout),
+                          std::exchange(activation, {}), c.outputs[0], *dy, dx);
+      dy = &dx;
+    }
   }
 
   void backward_to(const Context& c, std::size_t bottom) const {
@@ -127,8 +152,6 @@ class Eltwise : public Layer, public Follower, public AllAlike<Eltwise> {
                                dx);
         dy = dx;
       }
-    } else if (coefficients_[bottom] == 1) {
-      c.device.copy(dy, dx, floats_for(count, precision()));
     } else {
       rescale(c.device, count, dy, coefficients_[bottom], 0, dx);
     }

@@ -37,7 +37,7 @@ class Embed : public Layer {
     float* y = c.outputs[0].data;
     pick_rows(c.device, c.inputs[0], c.weights[0], y);
     if (has_bias_) {
-      apply_affine(c.device, vectors_for(c.inputs[0].shape), y, {.shift = c.weights[1].data}, y);
+      apply_epilogue(c.device, vectors_for(c.inputs[0].shape), y, {.shift = c.weights[1].data}, y);
     }
   }
 

@@ -48,12 +48,12 @@ class InnerProduct : public Layer {
     float* y = c.outputs[0].data;
     if (const auto problem = as_convolution(c.device, c.inputs[0].shape)) {
       return backend(c.device).convolver(*problem).forward(
-          *problem, c.inputs[0].data, c.weights[0].data, {has_bias_ ? c.weights[1].data : nullptr},
-          y, c.scratch[0]);
+          *problem, c.inputs[0].data, c.weights[0].data,
+          {.shift = has_bias_ ? c.weights[1].data : nullptr}, y, c.scratch[0]);
     }
     c.device.multiply({rows.outer, outputs_, features(c), false, !transposed_}, c.inputs[0].data,
                       c.weights[0].data, y);
-    if (has_bias_) apply_affine(c.device, rows, y, {.shift = c.weights[1].data}, y);
+    if (has_bias_) apply_epilogue(c.device, rows, y, {.shift = c.weights[1].data}, y);
   }
 
   void backward(const Context& c) const override {

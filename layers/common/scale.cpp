@@ -1,23 +1,15 @@
 #include "device/elementwise.hpp"
-#include "layer/fusion.hpp"
 #include "layers/common/broadcast.hpp"
 
 namespace lungo {
 namespace {
 
-class Scale : public Layer, public Follower {
+class Scale : public Layer {
  public:
   explicit Scale(const LayerSpec& spec)
       : params_(spec.params.child("scale_param")),
         broadcast_(params_, spec.inputs),
         has_bias_(params_.get<bool>("bias_term")) {}
-
-  bool join(Tail& tail) const override {
-    if (!broadcast_.per_channel() || !tail.normalized || tail.scales || tail.adds) return false;
-    tail.scales = true;
-    tail.shifts = has_bias_;
-    return true;
-  }
 
   void declare(Declaration& d) const override {
     const Shape shape = broadcast_.operand_shape(d.inputs);
@@ -26,7 +18,10 @@ class Scale : public Layer, public Follower {
     }
     if (has_bias_) d.weight(shape, Filler(params_.child("bias_filler")));
     d.output(d.inputs[0]);
-    if (broadcast_.per_channel()) d.layouts = Layouts::kAny;
+    if (broadcast_.per_channel()) {
+      d.layouts = Layouts::kAny;
+      d.as_epilogue = Epilogue{.scales = true, .shifts = has_bias_};
+    }
     d.samples_apart = broadcast_.keeps_samples_apart(d.inputs[0], shape);
   }
 
@@ -43,8 +38,8 @@ class Scale : public Layer, public Follower {
   }
 
   void forward(const Context& c) const override {
-    apply_affine(c.device, view(c), c.inputs[0].data,
-                 {scale(c).data, has_bias_ ? c.weights.back().data : nullptr}, c.outputs[0].data);
+    apply_epilogue(c.device, view(c), c.inputs[0].data,
+                   {scale(c).data, has_bias_ ? c.weights.back().data : nullptr}, c.outputs[0].data);
   }
 
   void backward(const Context& c) const override {
@@ -57,7 +52,7 @@ class Scale : public Layer, public Follower {
                            dscale.data, c.scratch[0]);
     }
     if (c.input_gradients[0]) {
-      apply_affine(c.device, view(c), dy, {scale(c).data}, c.input_gradients[0].data);
+      apply_epilogue(c.device, view(c), dy, {scale(c).data}, c.input_gradients[0].data);
     }
   }
 

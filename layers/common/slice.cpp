@@ -23,19 +23,18 @@ class Slice : public Layer {
     const Shape& input = d.inputs[0];
     const int axis = axis_.of(input);
     for (const Index size : sizes_of_parts(input[axis])) d.output(input.with(axis, size));
-    d.layouts = Layouts::kAny;
-    d.samples_apart = axis > 0;
+    declare_sections(d, Declaration::View::Kind::kSplit, axis);
   }
 
   void reserve(Reservation& r) const override { r.backward_reads({}); }
 
   void forward(const Context& c) const override {
-    split_sections(c.device, c.layout, axis_.of(c.inputs[0].shape), c.inputs[0], c.outputs);
+    copy_sections(c.device, axis_.of(c.inputs[0].shape), c.outputs, c.inputs[0], false);
   }
 
   void backward(const Context& c) const override {
-    join_sections(c.device, c.layout, axis_.of(c.inputs[0].shape), c.output_gradients,
-                  c.input_gradients[0]);
+    copy_sections(c.device, axis_.of(c.inputs[0].shape), c.output_gradients, c.input_gradients[0],
+                  true);
   }
 
   void to_onnx(const Translation& t) const {

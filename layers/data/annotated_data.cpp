@@ -23,6 +23,7 @@ class AnnotatedData : public SourceLayer {
     d.outputs = AnnotatedFeed::declare(source());
     d.outputs.resize(tops_);
     d.samples_apart = true;
+    d.source = this;
   }
 
   std::unique_ptr<State> make_state(Device& device, const Seeds& seeds) const override {

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "layer/layout_reader.hpp"
 #include "layers/vision/images.hpp"
 
 namespace lungo {
@@ -187,18 +186,15 @@ Extent extent_of(const Shape& shape) {
   return {static_cast<float>(shape[3]), static_cast<float>(shape[2])};
 }
 
-class PriorBox : public Layer, public LayoutReader {
+class PriorBox : public Layer {
  public:
   explicit PriorBox(const LayerSpec& spec) : PriorBox(spec.params.child("prior_box_param")) {}
-
-  std::unique_ptr<Layer> reading_channels_last() const override {
-    return std::make_unique<PriorBox>(*this);
-  }
 
   void declare(Declaration& d) const override {
     for (const Shape& input : d.inputs) require_images(input);
     d.output({1, 2, 4 * d.inputs[0].count(2) * std::ssize(priors_)});
     d.inputs_without_gradient = {0, 1};
+    d.layouts = Layouts::kToPlanar;
     d.samples_apart = true;
   }
 

@@ -4,34 +4,15 @@
 #include "device/backend.hpp"
 #include "device/elementwise.hpp"
 #include "device/normalization.hpp"
-#include "graph/normalizer.hpp"
-#include "layer/bf16_layer.hpp"
-#include "layer/fusion.hpp"
 #include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
 
-class NormalizingLayer : public Layer,
-                         public Head,
-                         public Normalizer,
-                         public AllAlike<NormalizingLayer> {
+class NormalizingLayer : public Layer {
  public:
-  Tail empty_tail() const override {
-    return {.normalized = true, .scales = has(Role::kGamma), .shifts = has(Role::kBeta)};
-  }
-
-  std::unique_ptr<Layer> followed_by(const Tail& tail) const override {
-    auto fused = std::make_unique<NormalizingLayer>(*this);
-    fused->tail_ = tail;
-    if (tail.scales && !has(Role::kGamma)) fused->keep({Role::kGamma});
-    if (tail.shifts && !has(Role::kBeta)) fused->keep({Role::kBeta});
-    return fused;
-  }
-
   void declare(Declaration& d) const override {
     d.require_rank(1);
-    d.require_equal_inputs();  // The second is a fused addend.
     const Index channels = ChannelView::of(d.inputs[0], Layout::kPlanar).channels;
     for (const Blob& blob : blobs_) {
       d.weights.push_back({blob.role == Role::kWeight ? Shape{1} : blob_shape(channels),
@@ -40,61 +21,60 @@ class NormalizingLayer : public Layer,
     d.output(d.inputs[0]);
     d.layouts = Layouts::kAny;
     d.samples_apart = settings_.frozen;
+    d.types = Declaration::Types::kAlike;
+    d.normalizes = d.takes_gaps = true;
+    d.reads_sums = !settings_.frozen;
+    d.takes_epilogue_from = has(Role::kGamma) ? Epilogue::Stage::kAdd : Epilogue::Stage::kScale;
+    if (settings_.frozen && has(Role::kWeight))
+      d.as_epilogue = Epilogue{settings_.epsilon, has(Role::kGamma), has(Role::kBeta)};
   }
 
   void reserve(Reservation& r) const override {
     const ChannelView view = ChannelView::of(r.inputs[0], r.layout);
     r.saved = {NormalizationFactors::floats_for(view.channels)};
     r.forward_scratch =
-        r.backward_scratch = {normalization_scratch_floats(r.device, view, workers_)};
-    r.backward_reads({0}, reads_output() ? std::vector{0} : std::vector<int>{});
-    r.in_place = {.input = tail_.adds ? 1 : 0};
-    r.gradient_in_place = {.input = tail_.adds && r.wants_input_gradient[1] ? 1 : 0};
+        r.backward_scratch = {normalization_scratch_floats(r.device, view, r.tuning.workers)};
+    const Epilogue& epilogue = r.tuning.epilogue;
+    r.backward_reads({0});
+    if (epilogue.adds && needs_input(epilogue.activation)) {
+      r.backward_reads({0, 1});
+    } else if (epilogue.adds && !is_identity(epilogue.activation)) {
+      r.backward_reads({0}, {0});
+    }
+    if (stores_gated_gradient(epilogue.activation, epilogue.adds) &&
+        std::ranges::count(r.wants_input_gradient, true) == 0)
+      r.backward_scratch.push_back(floats_for(r.inputs[0].count(), r.tuning.type));
+    r.in_place = {.input = epilogue.adds ? 1 : 0};
+    r.gradient_in_place = {.input = epilogue.adds && r.wants_input_gradient[1] ? 1 : 0};
   }
 
   void forward(const Context& c) const override {
     Normalization norm = normalization(c);
-    if (reads_sums_) {
-      norm.measured =
-          ChannelSums::in(c.saved.back().data, backend(c.device).threads(), norm.view.channels);
+    const NormalizationFactors factors(c.saved[0].data, norm.view.channels);
+    const ConstValues addend = c.tuning.epilogue.adds ? c.inputs[1] : Tensor();
+    if (!c.repeats) {
+      if (c.tuning.reads_sums)
+        norm.measured =
+            ChannelSums::in(c.saved.back().data, backend(c.device).threads(), norm.view.channels);
+      find_factors(c.device, norm, c.inputs[0], factors, c.scratch[0]);
     }
-    normalize(c.device, norm, c.inputs[0].data, addend(c), c.outputs[0].data,
-              {c.saved[0].data, norm.view.channels}, c.scratch[0]);
-  }
-
-  void repeat(const Context& c) const override {
-    const ChannelView view = ChannelView::of(c.inputs[0].shape, c.layout);
-    const NormalizationFactors factors(c.saved[0].data, view.channels);
-    apply_affine(c.device, view, c.inputs[0].data,
-                 {factors.scale, factors.shift, addend(c), tail_.slope, precision()},
-                 c.outputs[0].data);
-  }
-
-  void synchronize(int workers) override { workers_ = workers; }
-
-  std::unique_ptr<Layer> reading_sums() const override {
-    if (settings_.frozen) return nullptr;
-    auto copy = std::make_unique<NormalizingLayer>(*this);
-    copy->reads_sums_ = true;
-    return copy;
+    apply_epilogue(c.device, norm.view, c.inputs[0],
+                   {factors.scale, factors.shift, addend, norm.activation}, c.outputs[0]);
   }
 
   void backward(const Context& c) const override {
     const Normalization norm = normalization(c);
-    normalize_backward(c.device, norm, c.inputs[0].data,
-                       reads_output() ? c.outputs[0].data : nullptr, c.output_gradients[0].data,
-                       {c.saved[0].data, norm.view.channels},
-                       {.x = c.input_gradients[0].data,
-                        .addend = tail_.adds ? c.input_gradients[1].data : nullptr,
-                        .gamma = find(Role::kGamma, c.weight_gradients),
-                        .beta = find(Role::kBeta, c.weight_gradients)},
-                       c.scratch[0]);
-  }
-
-  void to_onnx(const Translation& t) const {
-    if (!settings_.frozen || t.bottom_shape().rank() < 2)
-      t.refuse("it needs channels, and stored statistics in place of each batch's");
-    t.give_scale_and_shift();
+    NormalizationGradients gradients{.x = c.input_gradients[0],
+                                     .gamma = find(Role::kGamma, c, c.weight_gradients),
+                                     .beta = find(Role::kBeta, c, c.weight_gradients)};
+    ConstValues other;
+    if (c.tuning.epilogue.adds) {
+      gradients.addend = c.input_gradients[1];
+      other = needs_input(norm.activation) ? c.inputs[1] : c.outputs[0];
+    }
+    if (c.scratch.size() > 1) gradients.addend = {c.scratch[1].data, c.tuning.type};
+    normalize_backward(c.device, norm, c.inputs[0], other, c.output_gradients[0],
+                       {c.saved[0].data, norm.view.channels}, gradients, c.scratch[0]);
   }
 
  protected:
@@ -116,7 +96,6 @@ class NormalizingLayer : public Layer,
   }
 
   void set(const Settings& settings) { settings_ = settings; }
-  const Settings& settings() const { return settings_; }
   /// Call it in the order of the blobs.
   void keep(const Blob& blob) { blobs_.push_back(blob); }
   bool has(Role role) const { return place_of(role) < blobs_.size(); }
@@ -126,38 +105,35 @@ class NormalizingLayer : public Layer,
     const auto plays_it = [&](const Blob& blob) { return blob.role == role; };
     return std::find_if(blobs_.begin(), blobs_.end(), plays_it) - blobs_.begin();
   }
-  float* find(Role role, std::span<const Tensor> tensors) const {
-    return has(role) ? tensors[place_of(role)].data : nullptr;
+  // The scale and the shift of an epilogue follow the layer's own blobs.
+  float* find(Role role, const Context& c, std::span<const Tensor> tensors) const {
+    if (has(role)) return tensors[place_of(role)].data;
+    if (role == Role::kGamma && c.tuning.epilogue.scales) return tensors[blobs_.size()].data;
+    return role == Role::kBeta && c.tuning.epilogue.shifts ? tensors.back().data : nullptr;
   }
+
   Shape blob_shape(Index channels) const {
     return settings_.blobs_have_four_axes ? Shape{1, channels, 1, 1} : Shape{channels};
   }
-  const float* addend(const Context& c) const { return tail_.adds ? c.inputs[1].data : nullptr; }
-  bool reads_output() const { return tail_.adds && tail_.rectifies(); }
-
   Normalization normalization(const Context& c) const {
     return {.view = ChannelView::of(c.inputs[0].shape, c.layout),
             .epsilon = settings_.epsilon,
-            .slope = tail_.slope,
+            .activation = c.tuning.epilogue.activation,
             .frozen = settings_.frozen,
             .decay = settings_.decay,
-            .workers = workers_,
-            .mean_sum = find(Role::kMean, c.weights),
-            .variance_sum = find(Role::kVariance, c.weights),
-            .weight = find(Role::kWeight, c.weights),
-            .gamma = find(Role::kGamma, c.weights),
-            .beta = find(Role::kBeta, c.weights),
-            .precision = precision()};
+            .workers = c.tuning.workers,
+            .mean_sum = find(Role::kMean, c, c.weights),
+            .variance_sum = find(Role::kVariance, c, c.weights),
+            .weight = find(Role::kWeight, c, c.weights),
+            .gamma = find(Role::kGamma, c, c.weights),
+            .beta = find(Role::kBeta, c, c.weights)};
   }
 
   Settings settings_;
   std::vector<Blob> blobs_;
-  Tail tail_;
-  int workers_ = 1;
-  bool reads_sums_ = false;
 };
 
-class BatchNorm : public NormalizingLayer, public Follower {
+class BatchNorm : public NormalizingLayer {
  public:
   explicit BatchNorm(const LayerSpec& spec) {
     const Params params = spec.params.child("batch_norm_param");
@@ -172,14 +148,6 @@ class BatchNorm : public NormalizingLayer, public Follower {
       keep({Role::kGamma, filler_or(params, "scale_filler", 1)});
       keep({Role::kBeta, filler_or(params, "bias_filler", 0)});
     }
-  }
-
-  bool join(Tail& tail) const override {
-    if (!settings().frozen || tail.normalized || tail.adds) return false;
-    tail.frozen_epsilon = settings().epsilon;
-    tail.normalized = true;
-    tail.scales = tail.shifts = has(Role::kGamma);
-    return true;
   }
 };
 

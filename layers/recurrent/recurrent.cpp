@@ -233,12 +233,12 @@ void Recurrent::forward(const Context& c) const {
   // What does not depend on the step before is done for all steps at once.
   float* gates = pass.gates(0);
   apply_weights(c.device, pass.rows(), c.inputs[0].data, c.weights[0], false, gates);
-  apply_affine(c.device, {pass.rows(), gates_, 1}, gates, {.shift = c.weights[1].data}, gates);
+  apply_epilogue(c.device, {pass.rows(), gates_, 1}, gates, {.shift = c.weights[1].data}, gates);
   if (has_static_) {
     float* constant = c.scratch[0].data;
     apply_weights(c.device, pass.units.rows, c.inputs[kStaticInput].data, c.weights[kStaticWeights],
                   false, constant);
-    apply_affine(c.device, {pass.steps, pass.gate_floats, 1}, gates, {.shift = constant}, gates);
+    apply_epilogue(c.device, {pass.steps, pass.gate_floats, 1}, gates, {.shift = constant}, gates);
   }
 
   for (Index t = 0; t < pass.steps; ++t) {

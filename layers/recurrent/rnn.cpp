@@ -47,7 +47,7 @@ class Rnn : public Recurrent {
     const Tensor& y = c.outputs[0];
     const std::span<const Tensor> weights = c.weights.last(2);
     apply_weights(c.device, rows_of(y.shape).outer, hidden, weights[0], false, y.data);
-    apply_affine(c.device, rows_of(y.shape), y.data, {.shift = weights[1].data}, y.data);
+    apply_epilogue(c.device, rows_of(y.shape), y.data, {.shift = weights[1].data}, y.data);
     parallel_for<squash>(c.device, y.count(), y.data, y.data);
   }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "device/elementwise.hpp"
-#include "layer/layout_reader.hpp"
 
 namespace lungo {
 namespace {
@@ -52,7 +51,7 @@ LUNGO_KERNEL void scatter(Index i, const Walk& walk, const float* dy, float* dx)
   dx[walk.source_of(i)] = dy[i];
 }
 
-class Permute : public Layer, public LayoutReader {
+class Permute : public Layer {
  public:
   explicit Permute(const LayerSpec& spec)
       : params_(spec.params.child("permute_param")), first_axes_(params_.list<int>("order")) {
@@ -63,27 +62,20 @@ class Permute : public Layer, public LayoutReader {
     }
   }
 
-  std::unique_ptr<Layer> reading_channels_last() const override {
-    auto copy = std::make_unique<Permute>(*this);
-    copy->channels_last_ = true;
-    return copy;
-  }
-
   void declare(Declaration& d) const override {
     std::vector<Index> dims;
     for (const int axis : order_for(d.inputs[0])) dims.push_back(d.inputs[0][axis]);
     d.output(Shape(dims));
+    d.layouts = Layouts::kToPlanar;
+    if (walk_through({.shape = d.inputs[0], .layout = d.layout}).is_copy()) d.view.emplace();
     d.samples_apart = !dims.empty() && order_for(d.inputs[0])[0] == 0;
   }
 
-  void reserve(Reservation& r) const override {
-    r.backward_reads({});
-    if (walk_through(r.inputs[0]).is_copy()) r.in_place = r.gradient_in_place = {0, 0};
-  }
+  void reserve(Reservation& r) const override { r.backward_reads({}); }
 
   void forward(const Context& c) const override {
     const Tensor& x = c.inputs[0];
-    const Walk walk = walk_through(x.shape);
+    const Walk walk = walk_through(x);
     if (walk.is_copy() || x.count() == 0)
       return c.device.copy(x.data, c.outputs[0].data, x.count());
     if (walk.swaps_last_two())
@@ -94,7 +86,7 @@ class Permute : public Layer, public LayoutReader {
   void backward(const Context& c) const override {
     const Tensor& dx = c.input_gradients[0];
     const float* dy = c.output_gradients[0].data;
-    const Walk walk = walk_through(dx.shape);
+    const Walk walk = walk_through(dx);
     if (walk.is_copy() || dx.count() == 0) return c.device.copy(dy, dx.data, dx.count());
     if (walk.swaps_last_two()) {
       const ChannelView view = walk.matrices();
@@ -123,20 +115,14 @@ class Permute : public Layer, public LayoutReader {
     return order;
   }
 
-  Index stride_of(const Shape& shape, int axis) const {
-    if (!channels_last_ || axis == 0) return shape.count(axis + 1);
-    return axis == 1 ? 1 : shape.count(axis + 1) * shape[1];
-  }
-
-  Walk walk_through(const Shape& shape) const {
+  Walk walk_through(const Tensor& x) const {
     Walk walk;
-    for (const int axis : order_for(shape)) walk.add(shape[axis], stride_of(shape, axis));
+    for (const int axis : order_for(x.shape)) walk.add(x.shape[axis], x.stride(axis));
     return walk;
   }
 
   Params params_;
   std::vector<int> first_axes_;
-  bool channels_last_ = false;
 };
 
 const RegisterLayer<Permute> kPermute(

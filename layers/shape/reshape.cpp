@@ -8,13 +8,10 @@
 namespace lungo {
 namespace {
 
-// The copies do nothing where the net lets the layer work in place.
+// The copies do nothing where the net gives both sides the same memory.
 class SameValues : public Layer {
  public:
-  void reserve(Reservation& r) const override {
-    r.backward_reads({});
-    r.in_place = r.gradient_in_place = {0, 0};
-  }
+  void reserve(Reservation& r) const override { r.backward_reads({}); }
 
   void forward(const Context& c) const override {
     c.device.copy(c.inputs[0].data, c.outputs[0].data, c.outputs[0].count());
@@ -41,6 +38,7 @@ class Flatten : public SameValues {
       throw Error(params_.where("end_axis"), "its `end_axis` comes before its `axis`", "swap them");
     }
     d.output(input.slice(0, first).append({input.count(first, end)}).append(input.slice(end)));
+    d.view.emplace();
     d.samples_apart = first > 0;
   }
 
@@ -96,6 +94,7 @@ class Reshape : public SameValues {
                   "correct a `dim`: 0 copies the bottom's size, and -1 takes what is left");
     }
     d.output(output);
+    d.view.emplace();
     d.samples_apart = input.rank() > 0 && output.rank() > 0 && output[0] == input[0];
   }
 

@@ -1,228 +1,167 @@
 #include "device/backend.hpp"
 #include "device/elementwise.hpp"
-#include "device/fusing_convolver.hpp"
 #include "device/normalization.hpp"
-#include "layer/bf16_layer.hpp"
-#include "layer/convolving.hpp"
-#include "layer/fusion.hpp"
 #include "layers/vision/window_options.hpp"
 
 namespace lungo {
 namespace {
 
-// Takes the gradient back through a fused tail, and sums it for the bias on the way.
-template <typename T>
-struct ThroughTail {
-  LUNGO_KERNEL Pair operator()(Index i, Index c) const {
-    float gradient = rectify_gradient(dy[i], y[i], slope);
+// Takes the gradient back through the epilogue, and sums it for the bias on the way.
+template <typename T, typename Function>
+struct ThroughEpilogue {
+  LUNGO_KERNEL Pair operator()(ValueIndex i, Index c) const {
+    float gradient = dy[i] * function.derivative_at_output(y[i]);
     if (addend_gradient != nullptr) addend_gradient[i] = gradient;
     if (scale != nullptr) gradient *= scale[c];
     result[i] = gradient;
     return {gradient, 0};
   }
-
-  const T* dy;
-  const T* y;
-  float slope;
+  TensorView<const T> dy;
+  TensorView<const T> y;
+  Function function;
   const float* scale;
   T* addend_gradient;
   T* result;
 };
 
-// Each bottom gives one top, by the same filters. With a tail there is one of each, and perhaps an
-// addend; a frozen BatchNorm and its Scale are then folded into the bias, and into the filters
-// unless the convolver can scale as it writes.
-class ConvolutionLayer : public Layer,
-                         public Head,
-                         public Convolving,
-                         public GradientAdder,
-                         public Bf16Layer {
+// Each bottom gives one top, by the same filters. With an epilogue there is one of each; its scale
+// and shift are folded into the bias, and into the filters unless the convolver can scale as it
+// writes.
+class ConvolutionLayer : public Layer {
  public:
   using Filters = ConvolutionOptions::Filters;
 
   explicit ConvolutionLayer(const LayerSpec& spec, Filters filters = Filters::kAsWritten)
       : options_(spec, filters) {}
 
-  std::unique_ptr<Layer> followed_by(const Tail& tail) const override {
-    if (tail.has_gradients || !options_.has_channels_second()) return nullptr;
-    auto fused = std::make_unique<ConvolutionLayer>(*this);
-    fused->tail_ = tail;
-    return fused;
-  }
-
   void declare(Declaration& d) const override {
-    if (!tail_) d.require_equal_inputs();
-    const Convolution problem = options_.convolution_of(d.inputs[0]);
+    d.require_equal_inputs();
+    const Convolution problem = problem_for(d.inputs[0], d.layout, d.tuning);
     options_.declare(d, problem, problem.output);
-    if (tail_ && tail_->adds) {
-      Declaration{.inputs = {d.outputs[0].shape, d.inputs[1]}}.require_equal_inputs();
-    }
+    const bool is_single = options_.pairs() == 1;
+    if (is_single && options_.has_channels_second())
+      d.takes_epilogue_from = Epilogue::Stage::kNormalize;
+    if (d.device == nullptr) return;
+    Backend& device = backend(*d.device);
+    const Convolver& convolver = device.convolver(problem);
+    if (is_single && device.convolves_bf16(problem)) d.types = Declaration::Types::kFirstInputApart;
+    d.kernel = convolver.name();
+    d.kernel_compiles = !convolver.is_own();
+    d.adds_gradient = convolver.is_own();
+    d.takes_gaps = convolver.is_own() && !problem.has_addend;
+    d.sums_output = convolver.is_own() && is_single;
+    d.packs_filters = device.can_pack_filters(problem);
   }
 
   void reserve(Reservation& r) const override {
-    const Convolution problem = problem_for(r.inputs[0], r.layout);
-    const auto workspace = [&](Direction direction) {
-      return backend(r.device).workspace_floats(problem, direction);
-    };
-    r.forward_scratch = {workspace(Direction::kForward)};
-    if (folds()) {
+    Backend& device = backend(r.device);
+    const Convolution problem = problem_for(r.inputs[0], r.layout, r.tuning);
+    const Epilogue& epilogue = r.tuning.epilogue;
+    r.forward_scratch = {device.workspace_floats(problem, Direction::kForward)};
+    if (folds(epilogue)) {
       r.saved = {NormalizationFactors::floats_for(problem.out_channels)};
-      r.forward_scratch.push_back(fusing(r.device, problem) ? 0 : problem.weight_floats());
+      r.forward_scratch.push_back(device.convolver(problem).is_own() ? 0 : problem.weight_floats());
       r.forward_scratch.push_back(problem.out_channels);
     }
-    if (measures_)
-      r.saved.push_back(ChannelSums::floats_for(backend(r.device).threads(), problem.out_channels));
-    if (problem.has_addend && !r.device.is_gpu()) r.in_place = {.input = 1};
+    if (r.tuning.sums_output)
+      r.saved.push_back(ChannelSums::floats_for(device.threads(), problem.out_channels));
+    if (problem.has_addend && !device.is_gpu()) r.in_place = {.input = 1};
 
     const auto inputs = r.wants_input_gradient.begin();
-    const bool wants_data =
-        std::find(inputs, inputs + options_.pairs(), true) != inputs + options_.pairs();
+    const bool wants_data = std::count(inputs, inputs + options_.pairs(), true) > 0;
     const bool wants_filters = r.wants_weight_gradient[0];
-    r.backward_scratch = {std::max(wants_data ? workspace(Direction::kBackwardData) : 0,
-                                   wants_filters ? workspace(Direction::kBackwardWeights) : 0),
-                          sum_scratch_floats(r.device, output_view(problem)),
-                          tail_ ? floats_for(problem.output_values(), output_precision_) : 0};
-    r.backward_reads({}, problem.slope != 1 ? std::vector{0} : std::vector<int>{});
+    r.backward_scratch = {
+        std::max(wants_data ? device.workspace_floats(problem, Direction::kBackwardData) : 0,
+                 wants_filters ? device.workspace_floats(problem, Direction::kBackwardWeights) : 0),
+        sum_scratch_floats(device, problem.output_view()),
+        is_empty(epilogue) ? 0 : floats_for(problem.output_values(), problem.output_type)};
+    r.backward_reads({}, is_identity(epilogue.activation) ? std::vector<int>{} : std::vector{0});
     for (int i = 0; wants_filters && i < options_.pairs(); ++i) r.backward_inputs->push_back(i);
   }
 
   void forward(const Context& c) const override {
-    const Convolution problem = problem_for(c.inputs[0].shape, c.layout);
+    const Convolution problem = problem_for(c.inputs[0].shape, c.layout, c.tuning);
     if (problem.output_values() == 0) return;
+    Convolver& convolver = backend(c.device).convolver(problem);
     const float* filters = c.weights[0].data;
-    Addends addends{options_.has_bias() ? c.weights[1].data : nullptr,
-                    problem.has_addend ? c.inputs[1].data : nullptr};
-    const float* scale = folds() ? fold_bias(c, problem) : nullptr;
-    if (folds()) addends.bias = c.scratch[2].data;
-    FusingConvolver* own = fusing(c.device, problem);
-    if (own == nullptr && folds()) {
-      apply_affine(c.device, {1, problem.out_channels, problem.filter_size()}, filters, {scale},
-                   c.scratch[1].data);
-      filters = c.scratch[1].data;
-    }
-    for (int i = 0; i < options_.pairs(); ++i) {
-      const float* x = c.inputs[i].data;
-      float* y = c.outputs[i].data;
-      if (own != nullptr) {
-        own->forward_with(problem, x, filters, {scale, zeroed_sums(c, problem)}, addends, y,
-                          c.scratch[0]);
+    EpilogueOperands epilogue{.shift = options_.has_bias() ? c.weights[1].data : nullptr,
+                              .addend = problem.has_addend ? c.inputs[1] : Tensor(),
+                              .activation = c.tuning.epilogue.activation};
+    if (folds(c.tuning.epilogue)) {
+      const float* scale = fold_bias(c, problem.out_channels);
+      epilogue.shift = c.scratch[2].data;
+      if (convolver.is_own()) {
+        epilogue.scale = scale;
       } else {
-        backend(c.device).convolver(problem).forward(problem, x, filters, addends, y, c.scratch[0]);
+        apply_epilogue(c.device, {1, problem.out_channels, problem.filter_size()}, filters, {scale},
+                       c.scratch[1]);
+        filters = c.scratch[1].data;
       }
     }
+    if (c.tuning.sums_output) {
+      const Tensor& room = c.saved.back();
+      c.device.zero(room.data, room.count());
+      epilogue.measured =
+          ChannelSums::in(room.data, backend(c.device).threads(), problem.out_channels);
+    }
+    for (int i = 0; i < options_.pairs(); ++i)
+      convolver.forward(problem, c.inputs[i], filters, epilogue, c.outputs[i], c.scratch[0]);
   }
 
-  void backward(const Context& c) const override { find_gradients(c, false); }
-  void backward_adding(const Context& c) const override { find_gradients(c, true); }
-
-  bool can_add(const Reservation& r) const override {
-    return fusing(r.device, problem_for(r.inputs[0], r.layout)) != nullptr;
-  }
-
-  Convolver& convolver(Device& device, const Shape& input, Layout layout) const override {
-    return backend(device).convolver(problem_for(input, layout));
-  }
-
-  std::unique_ptr<Layer> reading_packed_filters(Device& device, const Shape& input,
-                                                Layout layout) const override {
-    if (!backend(device).can_pack_filters(problem_for(input, layout))) return nullptr;
-    auto reader = std::make_unique<ConvolutionLayer>(*this);
-    reader->packed_filters_ = true;
-    return reader;
-  }
-
-  std::unique_ptr<Layer> measuring(Device& device, const Shape& input,
-                                   Layout layout) const override {
-    if (options_.pairs() > 1 || fusing(device, problem_for(input, layout)) == nullptr)
-      return nullptr;
-    auto copy = std::make_unique<ConvolutionLayer>(*this);
-    copy->measures_ = true;
-    return copy;
-  }
-
-  Use bf16_use(Device& device, const Shape& input, Layout layout) const override {
-    const bool can =
-        options_.pairs() == 1 && backend(device).convolves_bf16(problem_for(input, layout));
-    return can ? Use::kFirstInputApart : Use::kNever;
-  }
-
-  std::unique_ptr<Layer> in_precisions(Precision first_input, Precision others) const override {
-    auto copy = std::make_unique<ConvolutionLayer>(*this);
-    copy->input_precision_ = first_input;
-    copy->output_precision_ = others;
-    return copy;
+  void backward(const Context& c) const override {
+    Convolution problem = problem_for(c.inputs[0].shape, c.layout, c.tuning);
+    if (problem.output_values() == 0) return;
+    Convolver& convolver = backend(c.device).convolver(problem);
+    for (int i = 0; i < options_.pairs(); ++i) {
+      const ConstValues dy = gradient_before_bias(c, problem, i);
+      if (float* dw = c.weight_gradients[0].data)
+        convolver.backward_weights(problem, c.inputs[i], dy, dw, c.scratch[0]);
+      problem.adds_to_gradient = c.adds_gradient && i == 0;
+      if (const Tensor& dx = c.input_gradients[i])
+        convolver.backward_data(problem, dy, c.weights[0].data, dx, c.scratch[0]);
+    }
   }
 
   void to_onnx(const Translation& t) const { options_.to_onnx(t, "Conv"); }
 
  private:
-  static FusingConvolver* fusing(Device& device, const Convolution& problem) {
-    return dynamic_cast<FusingConvolver*>(&backend(device).convolver(problem));
+  static bool folds(const Epilogue& e) { return e.frozen_epsilon || e.scales; }
+  static bool is_empty(const Epilogue& e) {
+    return !folds(e) && !e.adds && is_identity(e.activation);
   }
 
-  void find_gradients(const Context& c, bool adds) const {
-    const Convolution problem = problem_for(c.inputs[0].shape, c.layout);
-    if (problem.output_values() == 0) return;
-    Convolver& chosen = backend(c.device).convolver(problem);
-    const float* w = c.weights[0].data;
-    for (int i = 0; i < options_.pairs(); ++i) {
-      const float* dy = gradient_before_bias(c, problem, i);
-      if (float* dw = c.weight_gradients[0].data)
-        chosen.backward_weights(problem, c.inputs[i].data, dy, dw, c.scratch[0]);
-      float* dx = c.input_gradients[i].data;
-      if (adds && i == 0) {
-        fusing(c.device, problem)->backward_data_plus(problem, dy, w, dx, dx, c.scratch[0]);
-      } else if (dx != nullptr) {
-        chosen.backward_data(problem, dy, w, dx, c.scratch[0]);
-      }
-    }
-  }
-
-  ChannelSums zeroed_sums(const Context& c, const Convolution& problem) const {
-    if (!measures_) return {};
-    const Tensor& room = c.saved.back();
-    c.device.zero(room.data, room.count());
-    return ChannelSums::in(room.data, backend(c.device).threads(), problem.out_channels);
-  }
-
-  bool folds() const { return tail_ && tail_->frozen_epsilon; }
-
-  Convolution problem_for(const Shape& input, Layout layout) const {
+  Convolution problem_for(const Shape& input, Layout layout, const Tuning& tuning) const {
     Convolution problem = options_.convolution_of(input);
     problem.layout = layout;
-    problem.packed_filters = packed_filters_;
-    problem.input_precision = input_precision_;
-    problem.output_precision = output_precision_;
-    if (tail_) {
-      problem.has_bias |= folds();
-      problem.has_addend = tail_->adds;
-      problem.slope = tail_->slope;
-    }
+    problem.packed_filters = tuning.packed_filters;
+    problem.input_type = tuning.first_input_type;
+    problem.output_type = tuning.type;
+    problem.has_bias |= folds(tuning.epilogue);
+    problem.has_addend = tuning.epilogue.adds;
+    const auto* relu = std::get_if<activations::Relu>(&tuning.epilogue.activation);
+    problem.has_relu = relu != nullptr && relu->slope == 0;
     return problem;
   }
 
-  static ChannelView output_view(const Convolution& problem) {
-    return ChannelView::of({problem.batch, problem.out_channels, problem.output.count()},
-                           problem.layout);
-  }
-
-  // Returns each channel's scale.
-  const float* fold_bias(const Context& c, const Convolution& problem) const {
-    const Index channels = problem.out_channels;
-    const std::span<const Tensor> norm = c.weights.subspan(options_.has_bias() ? 2 : 1);
+  // Into scratch 2. Returns each channel's scale.
+  const float* fold_bias(const Context& c, Index channels) const {
+    const Epilogue& epilogue = c.tuning.epilogue;
+    auto next = c.weights.begin() + (options_.has_bias() ? 2 : 1);
+    const auto take_if = [&](bool is_there) { return is_there ? next++->data : nullptr; };
+    const bool normalizes = epilogue.frozen_epsilon.has_value();
     const NormalizationFactors factors(c.saved[0].data, channels);
     freeze(c.device,
            {.view = {1, channels, 1},
-            .epsilon = *tail_->frozen_epsilon,
-            .mean_sum = norm[0].data,
-            .variance_sum = norm[1].data,
-            .weight = norm[2].data,
-            .gamma = tail_->scales ? norm[3].data : nullptr,
-            .beta = tail_->shifts ? norm[4].data : nullptr},
+            .epsilon = epilogue.frozen_epsilon.value_or(0),
+            .mean_sum = take_if(normalizes),
+            .variance_sum = take_if(normalizes),
+            .weight = take_if(normalizes),
+            .gamma = take_if(epilogue.scales),
+            .beta = take_if(epilogue.shifts)},
            factors);
     if (options_.has_bias()) {
-      apply_affine(c.device, {1, channels, 1}, c.weights[1].data, {factors.scale, factors.shift},
-                   c.scratch[2].data);
+      apply_epilogue(c.device, {1, channels, 1}, c.weights[1], {factors.scale, factors.shift},
+                     c.scratch[2]);
     } else {
       c.device.copy(factors.shift, c.scratch[2].data, channels);
     }
@@ -230,35 +169,36 @@ class ConvolutionLayer : public Layer,
   }
 
   // Also adds to the bias's gradient, and gives the addend its own.
-  const float* gradient_before_bias(const Context& c, const Convolution& problem, int pair) const {
-    const float* dy = c.output_gradients[pair].data;
+  ConstValues gradient_before_bias(const Context& c, const Convolution& problem, int pair) const {
+    const Epilogue& epilogue = c.tuning.epilogue;
+    const ChannelView view = problem.output_view();
+    const ConstValues dy = c.output_gradients[pair];
     float* bias_gradient = options_.has_bias() ? c.weight_gradients[1].data : nullptr;
-    if (!tail_) {
-      if (bias_gradient != nullptr) {
-        add_channel_sums(c.device, output_view(problem), {dy, output_precision_}, 1, bias_gradient,
-                         c.scratch[1]);
-      }
+    if (is_empty(epilogue)) {
+      if (bias_gradient != nullptr)
+        add_channel_sums(c.device, view, dy, 1, bias_gradient, c.scratch[1]);
       return dy;
     }
-    in_precision(output_precision_, [&]<typename T>(As<T> as) {
-      const ThroughTail<T> through{
-          as(dy),
-          as(tail_->rectifies() ? c.outputs[0].data : dy),
-          tail_->slope,
-          folds() ? NormalizationFactors(c.saved[0].data, problem.out_channels).scale : nullptr,
-          tail_->adds ? as(c.input_gradients[1].data) : nullptr,
-          as(c.scratch[2].data)};
-      sum_channels(c.device, output_view(problem), through, AddSumsTo{bias_gradient}, c.scratch[1]);
+    const MutableValues result(c.scratch[2].data, dy.type);
+    const MutableValues addend_gradient = epilogue.adds ? c.input_gradients[1] : Tensor();
+    const ConstValues y = c.outputs[0] ? c.outputs[0] : c.output_gradients[0];
+    const float* scale =
+        folds(epilogue) ? NormalizationFactors(c.saved[0].data, view.channels).scale : nullptr;
+    with_views(dy.type, [&]<typename T>(ViewAs<T> as) {
+      const auto sum_through = [&]<typename F>(const F& function) {
+        // One that needs its input is no epilogue of a layer that trains.
+        if constexpr (activations::DerivableAtOutput<F>) {
+          const ThroughEpilogue<T, F> through{
+              as(dy), as(y), function, scale, as(addend_gradient).data, as(result).data};
+          sum_channels(c.device, view, through, AddSumsTo{bias_gradient}, c.scratch[1]);
+        }
+      };
+      std::visit(sum_through, epilogue.activation);
     });
-    return c.scratch[2].data;
+    return result;
   }
 
   ConvolutionOptions options_;
-  std::optional<Tail> tail_;
-  bool packed_filters_ = false;
-  bool measures_ = false;
-  Precision input_precision_ = Precision::kFloat32;
-  Precision output_precision_ = Precision::kFloat32;
 };
 
 class Depthwise : public ConvolutionLayer {

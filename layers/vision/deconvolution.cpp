@@ -1,20 +1,23 @@
 #include "device/backend.hpp"
 #include "device/elementwise.hpp"
-#include "layer/convolving.hpp"
 #include "layers/vision/window_options.hpp"
 
 namespace lungo {
 namespace {
 
 // The convolution that takes this layer's top to its bottom, run the other way.
-class Deconvolution : public Layer, public Convolving {
+class Deconvolution : public Layer {
  public:
   explicit Deconvolution(const LayerSpec& spec) : options_(spec) {}
 
   void declare(Declaration& d) const override {
     d.require_equal_inputs();
-    const Convolution reverse = options_.convolution_onto(d.inputs[0]);
+    const Convolution reverse = reverse_of(d.inputs[0], d.layout);
     options_.declare(d, reverse, reverse.input);
+    if (d.device == nullptr) return;
+    const Convolver& convolver = backend(*d.device).convolver(reverse);
+    d.kernel = convolver.name();
+    d.kernel_compiles = !convolver.is_own();
   }
 
   void reserve(Reservation& r) const override {
@@ -39,7 +42,7 @@ class Deconvolution : public Layer, public Convolving {
       backend(c.device).convolver(reverse).backward_data(reverse, c.inputs[i].data,
                                                          c.weights[0].data, y, c.scratch[0]);
       if (options_.has_bias())
-        apply_affine(c.device, top_view(reverse), y, {.shift = c.weights[1].data}, y);
+        apply_epilogue(c.device, top_view(reverse), y, {.shift = c.weights[1].data}, y);
     }
   }
 
@@ -61,10 +64,6 @@ class Deconvolution : public Layer, public Convolving {
         chosen.forward(reverse, dy, c.weights[0].data, {}, c.input_gradients[i].data, c.scratch[0]);
       }
     }
-  }
-
-  Convolver& convolver(Device& device, const Shape& input, Layout layout) const override {
-    return backend(device).convolver(reverse_of(input, layout));
   }
 
   void to_onnx(const Translation& t) const { options_.to_onnx(t, "ConvTranspose"); }

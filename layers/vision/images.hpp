@@ -23,12 +23,13 @@ struct Images {
 
   constexpr Index pixels() const { return height * width; }
   /// `pixel` counts along the rows of one plane.
-  constexpr Index index(Index image, Index channel, Index pixel) const {
-    return planar ? (image * channels + channel) * pixels() + pixel
-                  : (image * pixels() + pixel) * channels + channel;
+  constexpr ValueIndex index(Index image, Index channel, Index pixel) const {
+    const Index before = image * pixels() + pixel;
+    return {planar ? (image * channels + channel) * pixels() + pixel : before * channels + channel,
+            before};
   }
   /// Of another pixel in the plane of `at`.
-  constexpr Index index(const Place& at, Index row, Index column) const {
+  constexpr ValueIndex index(const Place& at, Index row, Index column) const {
     return index(at.image, at.channel, row * width + column);
   }
 
@@ -52,7 +53,7 @@ template <typename Function>
 LUNGO_KERNEL void along_row(Index line, Index column, const Images& images,
                             const Function& function) {
   const Index plane = line / images.height;
-  function(line * images.width + column,
+  function(ValueIndex{line * images.width + column},
            Place{plane / images.channels, plane % images.channels, line % images.height, column});
 }
 
@@ -60,7 +61,7 @@ template <typename Function>
 LUNGO_KERNEL void along_pixel(Index pixel, Index channel, const Images& images,
                               const Function& function) {
   const Index line = pixel / images.width;
-  function(pixel * images.channels + channel,
+  function(ValueIndex{pixel * images.channels + channel, pixel},
            Place{line / images.height, channel, line % images.height, pixel % images.width});
 }
 

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "layer/bf16_layer.hpp"
 #include "layers/vision/pooling_method.hpp"
 #include "layers/vision/window_options.hpp"
 #include "lungo/parallel.hpp"
@@ -35,7 +34,7 @@ Wire with_last_windows_corrected(const Translation& t, Wire y, const Shape& kern
   return y;
 }
 
-class PoolingLayer : public Layer, public AllAlike<PoolingLayer> {
+class PoolingLayer : public Layer {
  public:
   explicit PoolingLayer(const LayerSpec& spec)
       : params_(spec.params.child("pooling_param")),
@@ -72,6 +71,8 @@ class PoolingLayer : public Layer, public AllAlike<PoolingLayer> {
     if (gives_mask_) d.output(d.outputs[0].shape);
     d.layouts = Layouts::kAny;
     d.samples_apart = true;
+    d.takes_gaps = !gives_mask_ && !method_.is_stochastic();
+    if (d.takes_gaps) d.types = Declaration::Types::kAlike;
   }
 
   void reserve(Reservation& r) const override {
@@ -80,16 +81,16 @@ class PoolingLayer : public Layer, public AllAlike<PoolingLayer> {
   }
 
   void forward(const Context& c) const override {
-    method_.forward(c.device, pooling_for(c.inputs[0].shape, c.layout), c.inputs[0].data,
-                    c.random_for(c.outputs[0].shape), c.outputs[0].data, c.saved[0]);
+    method_.forward(c.device, pooling_for(c.inputs[0].shape, c.layout), c.inputs[0],
+                    c.random_for(c.outputs[0].shape), c.outputs[0], c.saved[0]);
     if (!gives_mask_) return;
     parallel_for<choice_as_float>(c.device, c.outputs[1].count(),
                                   PoolingMethod::choices_in(c.saved[0]), c.outputs[1].data);
   }
 
   void backward(const Context& c) const override {
-    method_.backward(c.device, pooling_for(c.inputs[0].shape, c.layout), c.inputs[0].data,
-                     c.output_gradients[0].data, c.saved[0], c.input_gradients[0].data);
+    method_.backward(c.device, pooling_for(c.inputs[0].shape, c.layout), c.inputs[0],
+                     c.output_gradients[0], c.saved[0], c.input_gradients[0]);
   }
 
   // Runtimes disagree about `ceil_mode`, so rounding up is written as more padding at the far end.
@@ -119,10 +120,8 @@ class PoolingLayer : public Layer, public AllAlike<PoolingLayer> {
   }
 
  private:
-  bool takes_bf16() const override { return !gives_mask_ && !method_.is_stochastic(); }
-
   Pooling pooling_for(const Shape& input, Layout layout) const {
-    return {input[0], input[1], windows(input, 0), windows(input, 1), layout, precision()};
+    return {input[0], input[1], windows(input, 0), windows(input, 1), layout};
   }
 
   Pooling::Windows windows(const Shape& input, int axis) const {

@@ -31,8 +31,8 @@ class PoolingMethod {
   }
   static Choice* choices_in(const Tensor& saved) { return reinterpret_cast<Choice*>(saved.data); }
 
-  void forward(Device& device, const Pooling& pooling, const float* x, Random random, float* y,
-               const Tensor& saved) const {
+  void forward(Device& device, const Pooling& pooling, ConstValues x, Random random,
+               MutableValues y, const Tensor& saved) const {
     switch (kind_) {
       case Kind::kMax:
         return pool_max(device, pooling, x, y, choices_in(saved));
@@ -45,8 +45,8 @@ class PoolingMethod {
     }
   }
 
-  void backward(Device& device, const Pooling& pooling, const float* x, const float* dy,
-                const Tensor& saved, float* dx) const {
+  void backward(Device& device, const Pooling& pooling, ConstValues x, ConstValues dy,
+                const Tensor& saved, MutableValues dx) const {
     if (chooses()) return pool_choice_backward(device, pooling, dy, choices_in(saved), dx);
     if (kind_ == Kind::kAverage) return pool_average_backward(device, pooling, dy, dx);
     pool_expectation_backward(device, pooling, x, dy, dx);

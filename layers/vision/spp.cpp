@@ -47,14 +47,14 @@ class Spp : public Layer {
       method_.forward(c.device, pooling_for(x.shape, level), x.data,
                       c.random.fork(level).from(earlier), c.scratch[level].data, c.saved[level]);
     }
-    join_sections(c.device, c.layout, 1, levels_in_scratch(c), c.outputs[0]);
+    copy_sections(c.device, 1, levels_in_scratch(c), c.outputs[0], true);
   }
 
   void backward(const Context& c) const override {
     const Tensor& x = c.inputs[0];
     float* dx = c.input_gradients[0].data;
     float* share = c.scratch[levels_].data;
-    split_sections(c.device, c.layout, 1, c.output_gradients[0], levels_in_scratch(c));
+    copy_sections(c.device, 1, levels_in_scratch(c), c.output_gradients[0], false);
     for (int level = 0; level < levels_; ++level) {
       method_.backward(c.device, pooling_for(x.shape, level), x.data, c.scratch[level].data,
                        c.saved[level], level == 0 ? dx : share);

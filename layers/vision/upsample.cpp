@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include "device/pooling.hpp"
-#include "layer/bf16_layer.hpp"
 #include "layers/vision/images.hpp"
 
 namespace lungo {
@@ -15,20 +14,20 @@ struct Sides {
 
 template <typename T>
 struct Repeat {
-  LUNGO_KERNEL void operator()(Index i, const Place& at) const {
+  LUNGO_KERNEL void operator()(ValueIndex i, const Place& at) const {
     y[i] = x[in.index(at, at.row / down, at.column / across)];
   }
 
   Images in;
   Index down;
   Index across;
-  const T* x;
-  T* y;
+  TensorView<const T> x;
+  TensorView<T> y;
 };
 
 template <typename T>
 struct SumRepeats {
-  LUNGO_KERNEL void operator()(Index i, const Place& at) const {
+  LUNGO_KERNEL void operator()(ValueIndex i, const Place& at) const {
     float sum = 0;
     for (Index row = at.row * down; row < (at.row + 1) * down; ++row) {
       for (Index column = at.column * across; column < (at.column + 1) * across; ++column) {
@@ -41,8 +40,8 @@ struct SumRepeats {
   Images out;
   Index down;
   Index across;
-  const T* dy;
-  T* dx;
+  TensorView<const T> dy;
+  TensorView<T> dx;
 };
 
 // The pixel that a value of the mask names, or -1.
@@ -88,7 +87,7 @@ struct UnpoolBackward {
   float* dx;
 };
 
-class Upsample : public Layer, public AllAlike<Upsample> {
+class Upsample : public Layer {
  public:
   explicit Upsample(const LayerSpec& spec)
       : params_(spec.params.child("upsample_param")), has_mask_(spec.inputs == 2) {
@@ -117,7 +116,11 @@ class Upsample : public Layer, public AllAlike<Upsample> {
     d.output(x.slice(0, 2).append(plane));
     d.layouts = Layouts::kAny;
     d.samples_apart = true;
-    if (!has_mask_) return;
+    if (!has_mask_) {
+      d.types = Declaration::Types::kAlike;
+      d.takes_gaps = true;
+      return;
+    }
     if (x.count(2) > INT32_MAX)
       throw Error("its bottom has over 2^31 pixels", "use smaller images");
     d.labels = {.input = 1, .classes = plane.count(), .ignored = -1};
@@ -134,9 +137,10 @@ class Upsample : public Layer, public AllAlike<Upsample> {
     const float* x = c.inputs[0].data;
     float* y = c.outputs[0].data;
     if (!has_mask_) {
-      return in_precision(precision(), [&]<typename T>(As<T> as) {
+      return with_views(c.tuning.type, [&]<typename T>(ViewAs<T> as) {
         for_each_place(c.device, sides.out,
-                       Repeat<T>{sides.in, scale_[0], scale_[1], as(x), as(y)});
+                       Repeat<T>{sides.in, scale_[0], scale_[1], as(ConstValues(c.inputs[0])),
+                                 as(c.outputs[0])});
       });
     }
     parallel_for<invert_mask>(c.device, Tasks{sides.in.images * sides.in.channels}, sides,
@@ -149,9 +153,11 @@ class Upsample : public Layer, public AllAlike<Upsample> {
     const float* dy = c.output_gradients[0].data;
     float* dx = c.input_gradients[0].data;
     if (!has_mask_) {
-      return in_precision(precision(), [&]<typename T>(As<T> as) {
-        for_each_place(c.device, sides.in,
-                       SumRepeats<T>{sides.out, scale_[0], scale_[1], as(dy), as(dx)});
+      return with_views(c.tuning.type, [&]<typename T>(ViewAs<T> as) {
+        for_each_place(
+            c.device, sides.in,
+            SumRepeats<T>{sides.out, scale_[0], scale_[1], as(ConstValues(c.output_gradients[0])),
+                          as(c.input_gradients[0])});
       });
     }
     for_each_place(c.device, sides.in, UnpoolBackward{sides, c.inputs[1].data, sources(c), dy, dx});
@@ -169,8 +175,6 @@ class Upsample : public Layer, public AllAlike<Upsample> {
   }
 
  private:
-  bool takes_bf16() const override { return !has_mask_; }
-
   std::optional<Shape> pair_of(const std::string& prefix) const {
     const std::string height = prefix + "_h";
     const std::string width = prefix + "_w";

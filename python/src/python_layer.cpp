@@ -2,7 +2,6 @@
 #include "python_layer.hpp"
 
 #include "device/backend.hpp"
-#include "layer/opaque.hpp"
 
 namespace lungo::python {
 namespace {
@@ -47,7 +46,7 @@ std::vector<Shape> shapes_in(const nb::object& list) {
   return shapes;
 }
 
-class PythonLayer : public Layer, public Opaque {
+class PythonLayer : public Layer {
  public:
   explicit PythonLayer(const LayerSpec& spec) {
     const Params options = spec.params.child("python_param");
@@ -73,22 +72,24 @@ class PythonLayer : public Layer, public Opaque {
       for (const Shape& shape : shapes_in(runner_.attr("reshape")(inputs)))
         d.outputs.push_back({.shape = shape, .depends_on_data = true});
       for (const Shape& shape : shapes_in(runner_.attr("weight_shapes")()))
-        d.weight(shape, Filler());
+        d.weights.push_back(
+            {shape, Filler(), false, [this, i = d.weights.size()] { return first_values(i); }});
     });
+    d.find_shapes = [this](const Context& c) { return compute(c); };
     for (const Shape& shape : d.inputs) d.host_values += shape.count();
     for (const Declaration::Output& output : d.outputs) d.host_values += output.shape.count();
   }
 
   void reserve(Reservation& r) const override { r.backward_reads({}); }
 
-  std::vector<float> first_values(int weight) const override {
+  std::vector<float> first_values(std::size_t weight) const {
     return with_python([&] {
       const auto array = nb::cast<Floats>(runner_.attr("weights")()[weight]);
       return std::vector<float>(array.data(), array.data() + array.size());
     });
   }
 
-  std::vector<Shape> compute(const Context& c) const override {
+  std::vector<Shape> compute(const Context& c) const {
     return with_python([&] {
       return shapes_in(
           runner_.attr("forward")(copies_of(c.device, c.inputs), copies_of(c.device, c.weights)));

@@ -3,7 +3,7 @@
 #include <omp.h>
 
 #include <algorithm>
-#include <bit>
+#include <array>
 #include <thread>
 
 #include "device/cpu/spin_throttle.hpp"
@@ -55,17 +55,18 @@ std::vector<float> Backend::to_host(const float* data, Index count) {
   return values;
 }
 
-void apply_tail(Device& device, const Convolution& p, Addends addends, float* y) {
-  if (!p.has_bias && !p.has_addend && p.slope == 1) return;
-  apply_affine(device, ChannelView::of({p.batch, p.out_channels, p.output.count()}, p.layout), y,
-               {nullptr, addends.bias, addends.addend, p.slope, p.output_precision}, y);
+void detail::throw_wrong_type(DataType held, DataType asked) {
+  constexpr std::array kNames = {"float32", "bf16", "int8"};
+  throw Error(std::string("a tensor of ") + kNames.at(static_cast<int>(held)) + " was taken for " +
+                  kNames.at(static_cast<int>(asked)),
+              "choose the kernel by the tensor's `type`, as `with_views` does");
 }
 
 std::vector<Index> Convolution::key(Direction direction) const {
   std::vector<Index> numbers = {static_cast<Index>(direction),
                                 static_cast<Index>(layout),
-                                static_cast<Index>(input_precision),
-                                static_cast<Index>(output_precision),
+                                static_cast<Index>(input_type),
+                                static_cast<Index>(output_type),
                                 batch,
                                 in_channels,
                                 out_channels,
@@ -75,7 +76,7 @@ std::vector<Index> Convolution::key(Direction direction) const {
   }
   if (direction == Direction::kForward) {
     numbers.insert(numbers.end(), {static_cast<Index>(has_bias), static_cast<Index>(has_addend),
-                                   std::bit_cast<std::int32_t>(slope)});
+                                   static_cast<Index>(has_relu)});
   }
   return numbers;
 }

@@ -1,35 +1,36 @@
-// Lets a convolver that knows one precision take activations in either.
+// Lets a convolver that knows one type take activations in either.
 #pragma once
 
 #include "device/convolution.hpp"
 
 namespace lungo {
 
-/// What is in the other precision passes through the start of the workspace.
+/// What is in the other type passes through the start of the workspace.
 class ConvertingConvolver : public Convolver {
  public:
-  ConvertingConvolver(Device& device, Convolver& inner, Precision precision)
-      : device_(device), inner_(inner), precision_(precision) {}
+  ConvertingConvolver(Device& device, Convolver& inner, DataType type)
+      : device_(device), inner_(inner), type_(type) {}
 
   const char* name() const override { return inner_.name(); }
   Index workspace_floats(const Convolution& problem, Direction direction) override;
-  void forward(const Convolution& problem, const float* x, const float* w, Addends addends,
-               float* y, const Tensor& workspace) override;
-  void backward_data(const Convolution& problem, const float* dy, const float* w, float* dx,
+  void forward(const Convolution& problem, ConstValues x, const float* w,
+               const EpilogueOperands& epilogue, MutableValues y, const Tensor& workspace) override;
+  void backward_data(const Convolution& problem, ConstValues dy, const float* w, MutableValues dx,
                      const Tensor& workspace) override;
-  void backward_weights(const Convolution& problem, const float* x, const float* dy, float* dw,
+  void backward_weights(const Convolution& problem, ConstValues x, ConstValues dy, float* dw,
                         const Tensor& workspace) override;
 
  private:
-  class Side;
-
-  Side input_side(const Convolution& problem, const Tensor& workspace) const;
-  Side output_side(const Convolution& problem, const Side& input) const;
+  /// `values` if they have the inner type, and otherwise room that it takes off the workspace.
+  template <typename Values>
+  Values stand_in(Values values, Index count, Tensor& workspace) const;
+  ConstValues converted(ConstValues values, Index count, Tensor& workspace) const;
+  Index room_for_copy(Index count, DataType given) const;
   Convolution inner_problem(Convolution problem) const;
 
   Device& device_;
   Convolver& inner_;
-  Precision precision_;
+  DataType type_;
 };
 
 }  // namespace lungo

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "device/precision.hpp"
+#include "device/epilogue.hpp"
 #include "lungo/device.hpp"
 
 namespace lungo {
@@ -25,18 +25,19 @@ struct Convolution {
   Shape dilation;
   Layout layout = Layout::kPlanar;
 
-  // The forward direction goes on to: y = rectify(y + bias + addend).
+  // What a library must know of the forward direction's epilogue beforehand.
   bool has_bias = false;
   bool has_addend = false;
-  float slope = 1;  ///< For negative values, so 1 changes nothing.
+  bool has_relu = false;  ///< The activation is one, and not leaky.
 
+  bool adds_to_gradient = false;  ///< In place of overwriting dx.
   /// By Backend::pack_filters. Only the forward direction reads them.
   bool packed_filters = false;
 
   // Of x and dx, and of y, dy and the addend. Filters, biases and their gradients are float32,
   // though cuDNN in bf16 rounds all that it writes.
-  Precision input_precision = Precision::kFloat32;
-  Precision output_precision = Precision::kFloat32;
+  DataType input_type = DataType::kFloat32;
+  DataType output_type = DataType::kFloat32;
 
   constexpr Index input_values() const { return batch * in_channels * input.count(); }
   constexpr Index output_values() const { return batch * out_channels * output.count(); }
@@ -44,19 +45,14 @@ struct Convolution {
   constexpr Index filter_size() const { return in_channels / groups * kernel.count(); }
   constexpr Index weight_floats() const { return out_channels * filter_size(); }
 
+  constexpr ChannelView output_view() const {
+    return layout == Layout::kPlanar ? ChannelView{batch, out_channels, output.count()}
+                                     : ChannelView{batch * output.count(), out_channels, 1};
+  }
+
   /// Equal for two problems exactly if one plan serves both.
   std::vector<Index> key(Direction direction) const;
 };
-
-/// What the forward direction adds. On the CPU, the addend may be the output itself.
-struct Addends {
-  const float* bias = nullptr;
-  const float* addend = nullptr;
-};
-
-/// For a convolver that cannot do it as it writes: the bias, the addend and the rectifier, in
-/// place.
-void apply_tail(Device& device, const Convolution& problem, Addends addends, float* y);
 
 /// One way to compute convolutions. No tensor is empty, and `workspace` is at least as large as
 /// workspace_floats asked for.
@@ -69,15 +65,19 @@ class Convolver {
 
   /// For `lungo time`.
   virtual const char* name() const = 0;
+  /// Only Lungo's own take gaps, an epilogue's `scale` and `measured`, and `adds_to_gradient`.
+  virtual bool is_own() const { return false; }
+
   virtual Index workspace_floats(const Convolution& problem, Direction direction) = 0;
 
-  virtual void forward(const Convolution& problem, const float* x, const float* w, Addends addends,
-                       float* y, const Tensor& workspace) = 0;
-  /// Overwrites dx.
-  virtual void backward_data(const Convolution& problem, const float* dy, const float* w, float* dx,
-                             const Tensor& workspace) = 0;
+  /// The addend has the gaps of `y`, and on the CPU may be `y` itself.
+  virtual void forward(const Convolution& problem, ConstValues x, const float* w,
+                       const EpilogueOperands& epilogue, MutableValues y,
+                       const Tensor& workspace) = 0;
+  virtual void backward_data(const Convolution& problem, ConstValues dy, const float* w,
+                             MutableValues dx, const Tensor& workspace) = 0;
   /// Adds to dw.
-  virtual void backward_weights(const Convolution& problem, const float* x, const float* dy,
+  virtual void backward_weights(const Convolution& problem, ConstValues x, ConstValues dy,
                                 float* dw, const Tensor& workspace) = 0;
 };
 

@@ -173,15 +173,15 @@ LUNGO_KERNEL void copy_run(const Run& run, const Chunk& chunk, const float* dy) 
   for (Index i = 0; i < run.count; ++i) to[i] = from[i * step];
 }
 
-LUNGO_KERNEL void finish_run(const Run& run, const Chunk& chunk, Addends addends, float* y) {
+LUNGO_KERNEL void finish_run(const Run& run, const Chunk& chunk, const float* bias,
+                             const float* addend, float* y) {
   const float* from = chunk.outputs + run.row * chunk.columns() + run.first;
   const Index step = chunk.step(chunk.problem.out_channels);
   Index to = chunk.output_index(run.row, run.first);
   for (Index i = 0; i < run.count; ++i, to += step) {
     float value = from[i];
-    if (addends.bias != nullptr) value += addends.bias[run.row];
-    if (addends.addend != nullptr) value += addends.addend[to];
-    y[to] = rectify(value, chunk.problem.slope);
+    if (bias != nullptr) value += bias[run.row];
+    y[to] = addend != nullptr ? value + addend[to] : value;
   }
 }
 
@@ -199,11 +199,6 @@ void sum_patches(Device& device, const Chunk& chunk, const float* patches, float
 void gather_outputs(Device& device, const Chunk& chunk, const float* dy) {
   for_each_run<copy_run>(device, {chunk.problem.out_channels, chunk.columns()},
                          chunk.problem.output.count(), chunk, dy);
-}
-
-void finish_outputs(Device& device, const Chunk& chunk, Addends addends, float* y) {
-  for_each_run<finish_run>(device, {chunk.problem.out_channels, chunk.columns()},
-                           chunk.problem.output.count(), chunk, addends, y);
 }
 
 Index images_within(const Convolution& problem, Index floats) {
@@ -239,38 +234,42 @@ Index Im2colConvolver::workspace_floats(const Convolution& problem, Direction /*
   return images_within(problem, preferred_floats_) * Chunk{problem, 0, 1}.floats();
 }
 
-void Im2colConvolver::forward(const Convolution& problem, const float* x, const float* w,
-                              Addends addends, float* y, const Tensor& workspace) {
+void Im2colConvolver::forward(const Convolution& problem, ConstValues x, const float* w,
+                              const EpilogueOperands& epilogue, MutableValues y,
+                              const Tensor& workspace) {
   for_each_chunk(problem, workspace, [&](const Chunk& chunk) {
-    gather_patches(device_, chunk, x);
+    gather_patches(device_, chunk, x.as<float>());
     device_.multiply({.m = problem.out_channels / problem.groups,
                       .n = chunk.columns(),
                       .k = problem.filter_size(),
                       .batch = problem.groups},
                      w, chunk.patches, chunk.outputs);
-    finish_outputs(device_, chunk, addends, y);
+    for_each_run<finish_run>(device_, {problem.out_channels, chunk.columns()},
+                             problem.output.count(), chunk, epilogue.shift,
+                             epilogue.addend.as<float>(), y.as<float>());
   });
+  apply_epilogue(device_, problem.output_view(), y, {.activation = epilogue.activation}, y);
 }
 
-void Im2colConvolver::backward_data(const Convolution& problem, const float* dy, const float* w,
-                                    float* dx, const Tensor& workspace) {
+void Im2colConvolver::backward_data(const Convolution& problem, ConstValues dy, const float* w,
+                                    MutableValues dx, const Tensor& workspace) {
   for_each_chunk(problem, workspace, [&](const Chunk& chunk) {
-    gather_outputs(device_, chunk, dy);
+    gather_outputs(device_, chunk, dy.as<float>());
     device_.multiply({.m = problem.filter_size(),
                       .n = chunk.columns(),
                       .k = problem.out_channels / problem.groups,
                       .transpose_a = true,
                       .batch = problem.groups},
                      w, chunk.outputs, chunk.patches);
-    sum_patches(device_, chunk, chunk.patches, dx);
+    sum_patches(device_, chunk, chunk.patches, dx.as<float>());
   });
 }
 
-void Im2colConvolver::backward_weights(const Convolution& problem, const float* x, const float* dy,
+void Im2colConvolver::backward_weights(const Convolution& problem, ConstValues x, ConstValues dy,
                                        float* dw, const Tensor& workspace) {
   for_each_chunk(problem, workspace, [&](const Chunk& chunk) {
-    gather_patches(device_, chunk, x);
-    gather_outputs(device_, chunk, dy);
+    gather_patches(device_, chunk, x.as<float>());
+    gather_outputs(device_, chunk, dy.as<float>());
     device_.multiply({.m = problem.out_channels / problem.groups,
                       .n = problem.filter_size(),
                       .k = chunk.columns(),

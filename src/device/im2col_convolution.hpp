@@ -19,11 +19,11 @@ class Im2colConvolver : public Convolver {
 
   const char* name() const override { return "im2col"; }
   Index workspace_floats(const Convolution& problem, Direction direction) override;
-  void forward(const Convolution& problem, const float* x, const float* w, Addends addends,
-               float* y, const Tensor& workspace) override;
-  void backward_data(const Convolution& problem, const float* dy, const float* w, float* dx,
+  void forward(const Convolution& problem, ConstValues x, const float* w,
+               const EpilogueOperands& epilogue, MutableValues y, const Tensor& workspace) override;
+  void backward_data(const Convolution& problem, ConstValues dy, const float* w, MutableValues dx,
                      const Tensor& workspace) override;
-  void backward_weights(const Convolution& problem, const float* x, const float* dy, float* dw,
+  void backward_weights(const Convolution& problem, ConstValues x, ConstValues dy, float* dw,
                         const Tensor& workspace) override;
 
  private:

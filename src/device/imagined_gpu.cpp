@@ -63,7 +63,7 @@ class ImaginedGpu : public Backend {
  private:
   Index total_bytes_;
   Im2colConvolver im2col_;
-  ConvertingConvolver in_bf16_{*this, im2col_, Precision::kBf16};
+  ConvertingConvolver in_bf16_{*this, im2col_, DataType::kBf16};
 };
 
 }  // namespace

@@ -29,12 +29,12 @@ LUNGO_KERNEL void freeze_channel(Index c, const Normalization& norm,
 // Measuring from the channel's first value keeps one pass accurate when the mean dwarfs the spread.
 template <typename T>
 struct Deviations {
-  LUNGO_KERNEL Pair operator()(Index i, Index c) const {
+  LUNGO_KERNEL Pair operator()(ValueIndex i, Index c) const {
     const float deviation = x[i] - origin[c];
     return {deviation, deviation * deviation};
   }
 
-  const T* x;
+  TensorView<const T> x;
   const T* origin;
 };
 
@@ -137,32 +137,40 @@ LUNGO_KERNEL void pool_moments(Index c, float* reports, const FinishStatistics& 
   if (all.count > 0) finish(c, all);
 }
 
-// The gradient before the rectifier.
-template <typename T, bool FromOutput>
+// The gradient before the activation.
+template <typename T, typename Function, bool Adds>
 struct Gate {
-  LUNGO_KERNEL float operator()(Index i, Index c) const {
-    return rectify_gradient(dy[i], FromOutput ? y[i] : factors.scale[c] * x[i] + factors.shift[c],
-                            slope);
+  LUNGO_KERNEL float operator()(ValueIndex i, Index c) const {
+    constexpr bool kAtOutput = activations::DerivableAtOutput<Function>;
+    if constexpr (Adds && kAtOutput) return dy[i] * activations::derivative(function, other[i]);
+    float value = factors.scale[c] * x[i] + factors.shift[c];
+    if constexpr (Adds) value += other[i];
+    // A ReLU's input has the sign of its output.
+    if constexpr (kAtOutput && !std::is_same_v<Function, activations::Relu>)
+      value = function(value);
+    return dy[i] * activations::derivative(function, value);
   }
-
-  const T* x;
-  const T* y;
-  const T* dy;
+  TensorView<const T> x;
+  TensorView<const T> other;
+  TensorView<const T> dy;
   NormalizationFactors factors;
-  float slope;
+  Function function;
 };
 
-template <typename T, bool FromOutput, bool Stores>
+// So cheap that both passes apply it. With a slope of 1 it lets all through.
+template <typename T>
+using ReluGate = Gate<T, activations::Relu, false>;
+
+template <typename T, typename AnyGate, bool Stores>
 struct GradientTerms {
-  LUNGO_KERNEL Pair operator()(Index i, Index c) const {
+  LUNGO_KERNEL Pair operator()(ValueIndex i, Index c) const {
     const float gated = gate(i, c);
     const float centred = gate.x[i] - gate.factors.mean[c];  // Loaded before the store holds it up.
     if constexpr (Stores) store[i] = gated;
     return {gated, gated * centred};
   }
-
-  Gate<T, FromOutput> gate;
-  T* store;
+  AnyGate gate;
+  TensorView<T> store;
 };
 
 // How the batch's statistics move with x: dx = scale * gated + tilt * (x - mean) + lift.
@@ -207,14 +215,14 @@ LUNGO_KERNEL void correct_from_report(Index c, Report total, const SetCorrection
 
 template <typename T>
 struct InputGradient {
-  LUNGO_KERNEL void operator()(Index i, Index c) const {
+  LUNGO_KERNEL void operator()(ValueIndex i, Index c) const {
     dx[i] = gate.factors.scale[c] * gate(i, c) +
             corrections.tilt[c] * (gate.x[i] - gate.factors.mean[c]) + corrections.lift[c];
   }
 
-  Gate<T, false> gate;
+  ReluGate<T> gate;
   Corrections corrections;
-  T* dx;
+  TensorView<T> dx;
 };
 
 // The scratch holds two values for each channel, the workers' reports, and the partial sums.
@@ -234,19 +242,19 @@ struct Scratch {
 };
 
 template <typename Next>
-void measure(Device& device, const Normalization& norm, const float* x, const Scratch& scratch,
+void measure(Device& device, const Normalization& norm, ConstValues x, const Scratch& scratch,
              const Next& next) {
   const ChannelView& view = norm.view;
   const auto count = static_cast<double>(view.positions());
   if (count == 0) return;
   if (norm.measured)
     return parallel_for<total_measured<Next>>(device, view.channels, norm.measured, count, next);
-  in_precision(norm.precision, [&]<typename T>(As<T> as) {
-    const T* origin = as(x);
+  with_views(x.type, [&]<typename T>(ViewAs<T> as) {
+    const T* origin = as(x).data;
     if (view.inner != 1) {
-      parallel_for<take_first<T>>(device, view.channels, view.inner, as(x),
-                                  as(scratch.per_channel));
-      origin = as(scratch.per_channel);
+      T* firsts = as(MutableValues(scratch.per_channel, x.type)).data;
+      parallel_for<take_first<T>>(device, view.channels, view.inner, origin, firsts);
+      origin = firsts;
     }
     sum_channels(device, view, Deviations<T>{as(x), origin},
                  FindMoments<T, Next>{count, origin, next}, scratch.sums);
@@ -254,7 +262,7 @@ void measure(Device& device, const Normalization& norm, const float* x, const Sc
 }
 
 // A worker without a sample takes part too, or the others would wait for it.
-void measure_across_workers(Device& device, const float* x, const Scratch& scratch,
+void measure_across_workers(Device& device, ConstValues x, const Scratch& scratch,
                             const FinishStatistics& finish) {
   const Normalization& norm = finish.norm;
   const Index each = Report::floats_for(norm.view.channels);
@@ -266,13 +274,12 @@ void measure_across_workers(Device& device, const float* x, const Scratch& scrat
 }
 
 template <typename T>
-void find_gradients(Device& device, const Normalization& norm, const T* x, const T* y, const T* dy,
-                    const NormalizationFactors& factors, const NormalizationGradients& gradients,
-                    const Tensor& scratch) {
-  const As<T> as;
+void find_gradients(Device& device, const Normalization& norm, ViewAs<T> as, ConstValues x,
+                    ConstValues other, ConstValues dy, const NormalizationFactors& factors,
+                    const NormalizationGradients& gradients, const Tensor& scratch) {
   const ChannelView& view = norm.view;
   const Scratch parts(scratch, norm);
-  const bool shares = norm.workers > 1 && !norm.frozen && gradients.x != nullptr;
+  const bool shares = norm.workers > 1 && !norm.frozen && gradients.x;
   const Index reported = Report::floats_for(view.channels);
   if (view.positions() == 0) {
     if (!shares) return;
@@ -284,31 +291,31 @@ void find_gradients(Device& device, const Normalization& norm, const T* x, const
                                {factors, corrections, norm.frozen},
                                {shares ? parts.reports : nullptr},
                                static_cast<double>(view.positions())};
-  const Tensor& sums = parts.sums;
-  const Gate<T, true> by_output{x, y, dy, factors, norm.slope};
-  Gate<T, false> by_input{x, y, dy, factors, norm.slope};
-
-  if (y == nullptr) {
-    sum_channels(device, view, GradientTerms<T, false, false>{by_input}, finish, sums);
-    if (gradients.addend != nullptr) {
-      device.copy(reinterpret_cast<const float*>(dy), gradients.addend,
-                  floats_for(view.positions() * view.channels, norm.precision));
-    }
-  } else if (T* gated = as(gradients.addend != nullptr ? gradients.addend : gradients.x)) {
-    // The second pass then reads the gated gradient, and not the output too.
-    sum_channels(device, view, GradientTerms<T, true, true>{by_output, gated}, finish, sums);
-    by_input.dy = gated;
-    by_input.slope = 1;
+  ReluGate<T> cheap{as(x), {}, as(dy), factors, {1}};
+  if (stores_gated_gradient(norm.activation, static_cast<bool>(other))) {
+    const TensorView<T> gated = as(gradients.addend ? gradients.addend : gradients.x);
+    const auto sum = [&]<typename AnyGate>(const AnyGate& gate) {
+      sum_channels(device, view, GradientTerms<T, AnyGate, true>{gate, gated}, finish, parts.sums);
+    };
+    const auto sum_through = [&]<typename F>(const F& function) {
+      if constexpr (!std::is_same_v<F, activations::Identity>) {
+        other ? sum(Gate<T, F, true>{as(x), as(other), as(dy), factors, function})
+              : sum(Gate<T, F, false>{as(x), {}, as(dy), factors, function});
+      }
+    };
+    std::visit(sum_through, norm.activation);
+    cheap.dy = {gated.data, gated.gap};
   } else {
-    sum_channels(device, view, GradientTerms<T, true, false>{by_output}, finish, sums);
+    if (const auto* relu = std::get_if<activations::Relu>(&norm.activation)) cheap.function = *relu;
+    sum_channels(device, view, GradientTerms<T, ReluGate<T>, false>{cheap}, finish, parts.sums);
+    if (gradients.addend) apply_epilogue(device, view, dy, {}, gradients.addend);
   }
   if (shares) {
     backend(device).all_reduce(parts.reports, reported);
     parallel_for<correct_from_report>(device, view.channels, finish.report, finish.correct);
   }
-  if (gradients.x != nullptr) {
-    for_each_value(device, view, InputGradient<T>{by_input, corrections, as(gradients.x)});
-  }
+  if (gradients.x)
+    for_each_value(device, view, InputGradient<T>{cheap, corrections, as(gradients.x)});
 }
 
 }  // namespace
@@ -321,8 +328,8 @@ Index normalization_scratch_floats(const Device& device, const ChannelView& view
   return Scratch::before_sums(view, workers) + sum_scratch_floats(device, view);
 }
 
-void normalize(Device& device, const Normalization& norm, const float* x, const float* addend,
-               float* y, const NormalizationFactors& factors, const Tensor& scratch) {
+void find_factors(Device& device, const Normalization& norm, ConstValues x,
+                  const NormalizationFactors& factors, const Tensor& scratch) {
   if (norm.frozen) {
     freeze(device, norm, factors);
   } else if (norm.workers > 1) {
@@ -330,15 +337,18 @@ void normalize(Device& device, const Normalization& norm, const float* x, const 
   } else {
     measure(device, norm, x, {scratch, norm}, FinishStatistics{norm, factors});
   }
-  apply_affine(device, norm.view, x,
-               {factors.scale, factors.shift, addend, norm.slope, norm.precision}, y);
 }
 
-void normalize_backward(Device& device, const Normalization& norm, const float* x, const float* y,
-                        const float* dy, const NormalizationFactors& factors,
+bool stores_gated_gradient(const Activation& activation, bool adds) {
+  return !is_identity(activation) &&
+         (adds || !std::holds_alternative<activations::Relu>(activation));
+}
+
+void normalize_backward(Device& device, const Normalization& norm, ConstValues x, ConstValues other,
+                        ConstValues dy, const NormalizationFactors& factors,
                         const NormalizationGradients& gradients, const Tensor& scratch) {
-  in_precision(norm.precision, [&](auto as) {
-    find_gradients(device, norm, as(x), as(y), as(dy), factors, gradients, scratch);
+  with_views(x.type, [&](auto as) {
+    find_gradients(device, norm, as, x, other, dy, factors, gradients, scratch);
   });
 }
 

@@ -1,18 +1,16 @@
-// Batch normalisation, with the scale, the addition and the rectifier that usually follow it.
+// Batch normalisation, with its epilogue.
 #pragma once
 
 #include "device/alignment.hpp"
-#include "device/channel_sums.hpp"
-#include "device/precision.hpp"
-#include "lungo/channels.hpp"
+#include "device/epilogue.hpp"
 
 namespace lungo {
 
-/// y = rectify(gamma * (x - mean) / sqrt(variance + epsilon) + beta + addend)
+/// y = activation(gamma * (x - mean) / sqrt(variance + epsilon) + beta + addend)
 struct Normalization {
   ChannelView view;
   float epsilon = 0;
-  float slope = 1;     ///< Not negative.
+  Activation activation;
   bool frozen = true;  ///< Use the running statistics, rather than the batch's.
   float decay = 0;     ///< Of the running statistics, in each pass that is not frozen.
   int workers =
@@ -27,8 +25,7 @@ struct Normalization {
   const float* gamma = nullptr;
   const float* beta = nullptr;
 
-  Precision precision = Precision::kFloat32;  ///< Of x, the addend, y and their gradients.
-  ChannelSums measured;                       ///< Of x. Without them, it takes a pass of its own.
+  ChannelSums measured;  ///< Of x. Without them, it takes a pass of its own.
 };
 
 /// The normalisation as `scale * x + shift`, and what its gradient needs, for each channel.
@@ -52,22 +49,26 @@ void freeze(Device& device, const Normalization& norm, const NormalizationFactor
 /// For either direction.
 Index normalization_scratch_floats(const Device& device, const ChannelView& view, int workers = 1);
 
-/// `addend` may be null. `y` may be `x` or `addend`.
-void normalize(Device& device, const Normalization& norm, const float* x, const float* addend,
-               float* y, const NormalizationFactors& factors, const Tensor& scratch);
+/// From the statistics of `x`, which it adds to the running ones, unless those are frozen.
+void find_factors(Device& device, const Normalization& norm, ConstValues x,
+                  const NormalizationFactors& factors, const Tensor& scratch);
 
 /// Any that is null is not computed. One of `x` and `addend` may be the output's gradient.
 struct NormalizationGradients {
-  float* x = nullptr;
-  float* addend = nullptr;
+  MutableValues x;
+  MutableValues addend;
   float* gamma = nullptr;  ///< Added to.
   float* beta = nullptr;   ///< Added to.
 };
 
-/// Give `y` only if there was an addend and a rectifier. Otherwise its sign is found from `x`,
-/// which saves a pass over memory.
-void normalize_backward(Device& device, const Normalization& norm, const float* x, const float* y,
-                        const float* dy, const NormalizationFactors& factors,
+/// Whether backward needs to write the gradient before the activation: to that of the addend, or
+/// else to that of x.
+bool stores_gated_gradient(const Activation& activation, bool adds);
+
+/// The activation's input is made again from `x`. Only after an addend does that take more:
+/// `other` is then the addend if the activation needs its input, and otherwise y.
+void normalize_backward(Device& device, const Normalization& norm, ConstValues x, ConstValues other,
+                        ConstValues dy, const NormalizationFactors& factors,
                         const NormalizationGradients& gradients, const Tensor& scratch);
 
 }  // namespace lungo

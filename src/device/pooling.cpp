@@ -41,12 +41,14 @@ struct Planes {
   constexpr Pixel pixel(Index position) const {
     return {position / (height * width), position / width % height, position % width};
   }
-  constexpr Index index(Index image, Index row, Index column, Index channel) const {
+  constexpr ValueIndex index(Index image, Index row, Index column, Index channel) const {
     const Index place = row * width + column;
-    return planar ? (image * channels + channel) * height * width + place
-                  : (image * height * width + place) * channels + channel;
+    const Index pixel = image * height * width + place;
+    return {
+        planar ? (image * channels + channel) * height * width + place : pixel * channels + channel,
+        pixel};
   }
-  constexpr Index index(const Pixel& at, Index channel) const {
+  constexpr ValueIndex index(const Pixel& at, Index channel) const {
     return index(at.image, at.row, at.column, channel);
   }
 
@@ -105,7 +107,7 @@ struct Max {
     const Span across = inputs_of(geometry.columns, at.column);
     for (Index row = down.begin; row < down.end; ++row) {
       for (Index column = across.begin; column < across.end; ++column) {
-        const T* values = x + geometry.in.index(at.image, row, column, first);
+        const T* values = &x[geometry.in.index(at.image, row, column, first)];
         const Choice here = geometry.choice(row, column);
         LUNGO_INDEPENDENT
         for (Index c = 0; c < count; ++c) {
@@ -120,17 +122,17 @@ struct Max {
         }
       }
     }
-    const Index to = geometry.out.index(at, first);
+    const ValueIndex to = geometry.out.index(at, first);
     LUNGO_INDEPENDENT
     for (Index c = 0; c < count; ++c) {
-      y[to + c] = best[c];
+      y[{to + c, to.pixel}] = best[c];
       choices[to + c] = chosen[c];
     }
   }
 
   Geometry geometry;
-  const T* x;
-  T* y;
+  TensorView<const T> x;
+  TensorView<T> y;
   Choice* choices;
 };
 
@@ -145,18 +147,18 @@ struct Average {
     const Span across = inputs_of(geometry.columns, at.column);
     for (Index row = down.begin; row < down.end; ++row) {
       for (Index column = across.begin; column < across.end; ++column) {
-        const T* values = x + geometry.in.index(at.image, row, column, first);
+        const T* values = &x[geometry.in.index(at.image, row, column, first)];
         for (Index c = 0; c < count; ++c) sums[c] += values[c];
       }
     }
     const float share = geometry.share(at.row, at.column);
-    T* to = y + geometry.out.index(at, first);
+    T* to = &y[geometry.out.index(at, first)];
     for (Index c = 0; c < count; ++c) to[c] = share * sums[c];
   }
 
   Geometry geometry;
-  const T* x;
-  T* y;
+  TensorView<const T> x;
+  TensorView<T> y;
 };
 
 struct Sample {
@@ -221,26 +223,26 @@ struct Gather {
     for (Index row = down.begin; row < down.end; ++row) {
       for (Index column = across.begin; column < across.end; ++column) {
         const Pixel window{at.image, row, column};
-        const Index from = geometry.out.index(window, first);
+        const ValueIndex from = geometry.out.index(window, first);
         for (Index c = 0; c < count; ++c) {
-          sums[c] += share(geometry, at, window, first + c, from + c, dy[from + c]);
+          sums[c] += share(geometry, at, window, first + c, from + c, dy[{from + c, from.pixel}]);
         }
       }
     }
-    T* to = dx + geometry.in.index(at, first);
+    T* to = &dx[geometry.in.index(at, first)];
     for (Index c = 0; c < count; ++c) to[c] = sums[c];
   }
 
   Geometry geometry;
   Share share;
-  const T* dy;
-  T* dx;
+  TensorView<const T> dy;
+  TensorView<T> dx;
 };
 
 // The same sums in the same order, for a whole image with channels last. Rows are zeroed just
 // before their first use, so that they are then in the cache.
 template <typename T>
-LUNGO_KERNEL void scatter_to_chosen(Index image, const Geometry& geometry, const T* dy,
+LUNGO_KERNEL void scatter_to_chosen(Index image, const Geometry& geometry, TensorView<const T> dy,
                                     const Choice* choices, T* dx) {
   const Planes& in = geometry.in;
   const Planes& out = geometry.out;
@@ -251,12 +253,12 @@ LUNGO_KERNEL void scatter_to_chosen(Index image, const Geometry& geometry, const
     for (const Index end = rows * in.width * in.channels; zeroed < end; ++zeroed)
       plane[zeroed] = 0.0F;
     for (Index column = 0; column < out.width; ++column) {
-      const Index from = out.index(image, row, column, 0);
+      const ValueIndex from = out.index(image, row, column, 0);
       for (Index c = 0; c < in.channels; ++c) {
         const Index chosen = choices[from + c];
         if (chosen < 0) continue;
         T& sum = plane[chosen * in.channels + c];
-        sum = sum + dy[from + c];
+        sum = sum + dy[{from + c, from.pixel}];
       }
     }
   }
@@ -296,10 +298,10 @@ void for_each_output(Device& device, const Pooling& pooling, const Function& fun
 }
 
 template <typename Share>
-void gather(Device& device, const Pooling& pooling, const Share& share, const float* dy,
-            float* dx) {
+void gather(Device& device, const Pooling& pooling, const Share& share, ConstValues dy,
+            MutableValues dx) {
   const Shape shape{pooling.batch, pooling.channels, pooling.rows.input, pooling.columns.input};
-  in_precision(pooling.precision, [&]<typename T>(As<T> as) {
+  with_views(dx.type, [&]<typename T>(ViewAs<T> as) {
     for_each_channel_run(device, ChannelView::of(shape, pooling.layout), pooling.layout,
                          Gather<T, Share>{Geometry(pooling), share, as(dy), as(dx)});
   });
@@ -307,49 +309,51 @@ void gather(Device& device, const Pooling& pooling, const Share& share, const fl
 
 }  // namespace
 
-void pool_max(Device& device, const Pooling& pooling, const float* x, float* y, Choice* choices) {
-  in_precision(pooling.precision, [&]<typename T>(As<T> as) {
+void pool_max(Device& device, const Pooling& pooling, ConstValues x, MutableValues y,
+              Choice* choices) {
+  with_views(y.type, [&]<typename T>(ViewAs<T> as) {
     for_each_output(device, pooling, Max<T>{Geometry(pooling), as(x), as(y), choices});
   });
 }
 
-void pool_sample(Device& device, const Pooling& pooling, const float* x, Random random, float* y,
-                 Choice* choices) {
-  for_each_output(device, pooling, Sample{Geometry(pooling), x, random, y, choices});
+void pool_sample(Device& device, const Pooling& pooling, ConstValues x, Random random,
+                 MutableValues y, Choice* choices) {
+  for_each_output(device, pooling,
+                  Sample{Geometry(pooling), x.as<float>(), random, y.as<float>(), choices});
 }
 
-void pool_choice_backward(Device& device, const Pooling& pooling, const float* dy,
-                          const Choice* choices, float* dx) {
+void pool_choice_backward(Device& device, const Pooling& pooling, ConstValues dy,
+                          const Choice* choices, MutableValues dx) {
   // Where windows overlap, bf16 would be rounded after each addition.
-  const bool sums_alike = pooling.precision == Precision::kFloat32 ||
-                          (pooling.rows.kernel <= pooling.rows.stride &&
-                           pooling.columns.kernel <= pooling.columns.stride);
-  if (!device.is_gpu() && pooling.layout == Layout::kChannelsLast && sums_alike &&
+  const bool sums_alike = !dx.is_bf16() || (pooling.rows.kernel <= pooling.rows.stride &&
+                                            pooling.columns.kernel <= pooling.columns.stride);
+  if (!device.is_gpu() && pooling.layout == Layout::kChannelsLast && sums_alike && dx.gap == 0 &&
       pooling.batch >= backend(device).threads()) {
-    return in_precision(pooling.precision, [&]<typename T>(As<T> as) {
+    return with_views(dx.type, [&]<typename T>(ViewAs<T> as) {
       parallel_for<scatter_to_chosen<T>>(device, Tasks{pooling.batch}, Geometry(pooling), as(dy),
-                                         choices, as(dx));
+                                         choices, as(dx).data);
     });
   }
   gather(device, pooling, ShareIfChosen{choices}, dy, dx);
 }
 
-void pool_expectation(Device& device, const Pooling& pooling, const float* x, float* y) {
-  for_each_output(device, pooling, Expectation{Geometry(pooling), x, y});
+void pool_expectation(Device& device, const Pooling& pooling, ConstValues x, MutableValues y) {
+  for_each_output(device, pooling, Expectation{Geometry(pooling), x.as<float>(), y.as<float>()});
 }
 
-void pool_expectation_backward(Device& device, const Pooling& pooling, const float* x,
-                               const float* dy, float* dx) {
-  gather(device, pooling, ShareOfExpectation{x}, dy, dx);
+void pool_expectation_backward(Device& device, const Pooling& pooling, ConstValues x,
+                               ConstValues dy, MutableValues dx) {
+  gather(device, pooling, ShareOfExpectation{x.as<float>()}, dy, dx);
 }
 
-void pool_average(Device& device, const Pooling& pooling, const float* x, float* y) {
-  in_precision(pooling.precision, [&]<typename T>(As<T> as) {
+void pool_average(Device& device, const Pooling& pooling, ConstValues x, MutableValues y) {
+  with_views(y.type, [&]<typename T>(ViewAs<T> as) {
     for_each_output(device, pooling, Average<T>{Geometry(pooling), as(x), as(y)});
   });
 }
 
-void pool_average_backward(Device& device, const Pooling& pooling, const float* dy, float* dx) {
+void pool_average_backward(Device& device, const Pooling& pooling, ConstValues dy,
+                           MutableValues dx) {
   gather(device, pooling, ShareEqually{}, dy, dx);
 }
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "device/precision.hpp"
+#include "device/values.hpp"
 #include "lungo/device.hpp"
 #include "lungo/random.hpp"
 
@@ -24,27 +24,29 @@ struct Pooling {
   Windows rows;
   Windows columns;
   Layout layout = Layout::kPlanar;
-  Precision precision = Precision::kFloat32;  ///< Sampling, and its expectation, take no other.
 };
 
 /// For each output, which input of its plane was taken, or -1 if its window holds none.
 using Choice = std::int32_t;
 
 /// The first of several equal values wins.
-void pool_max(Device& device, const Pooling& pooling, const float* x, float* y, Choice* choices);
-/// Takes a value with a probability in proportion to it.
-void pool_sample(Device& device, const Pooling& pooling, const float* x, Random random, float* y,
-                 Choice* choices);
-void pool_choice_backward(Device& device, const Pooling& pooling, const float* dy,
-                          const Choice* choices, float* dx);
+void pool_max(Device& device, const Pooling& pooling, ConstValues x, MutableValues y,
+              Choice* choices);
+/// Takes a value with a probability in proportion to it. Like its expectation, it takes only
+/// float32 without gaps.
+void pool_sample(Device& device, const Pooling& pooling, ConstValues x, Random random,
+                 MutableValues y, Choice* choices);
+void pool_choice_backward(Device& device, const Pooling& pooling, ConstValues dy,
+                          const Choice* choices, MutableValues dx);
 
 /// What pool_sample gives on average.
-void pool_expectation(Device& device, const Pooling& pooling, const float* x, float* y);
-void pool_expectation_backward(Device& device, const Pooling& pooling, const float* x,
-                               const float* dy, float* dx);
+void pool_expectation(Device& device, const Pooling& pooling, ConstValues x, MutableValues y);
+void pool_expectation_backward(Device& device, const Pooling& pooling, ConstValues x,
+                               ConstValues dy, MutableValues dx);
 
 /// Divides by the size of the window within the padded input.
-void pool_average(Device& device, const Pooling& pooling, const float* x, float* y);
-void pool_average_backward(Device& device, const Pooling& pooling, const float* dy, float* dx);
+void pool_average(Device& device, const Pooling& pooling, ConstValues x, MutableValues y);
+void pool_average_backward(Device& device, const Pooling& pooling, ConstValues dy,
+                           MutableValues dx);
 
 }  // namespace lungo

@@ -58,10 +58,10 @@ double share_of_full_batch(const Net& net, Index batch) {
 }
 
 void require_to_follow(const Node& node, const Graph& graph, std::vector<Shape>& shapes) {
-  Declaration now;
-  for (const ValueId input : node.inputs) now.inputs.push_back(shapes[input]);
-  if (now.inputs == node.declaration.inputs) return;
-  node.layer->declare(now);
+  std::vector<Shape> inputs;
+  for (const ValueId input : node.inputs) inputs.push_back(shapes[input]);
+  if (inputs == node.declaration.inputs) return;
+  const Declaration now = declaration_for(node, std::move(inputs));
   for (std::size_t i = 0; i < now.weights.size(); ++i) {
     if (now.weights[i].shape != node.declaration.weights[i].shape) {
       throw Error("the shape of its weights depends on the batch size");
@@ -83,7 +83,7 @@ void require_last_batch_to_fit(const Graph& graph) {
   for (const Value& value : graph.values) shapes.push_back(value.shape);
   std::string last_batch;
   for (const Node& node : graph.nodes) {
-    if (const SourceLayer* layer = as_source(node)) {
+    if (const SourceLayer* layer = node.declaration.source) {
       const FeedSpec& source = layer->source();
       const Index rows = source.dataset->size() % source.batch_size;
       if (rows == 0) continue;

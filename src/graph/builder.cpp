@@ -15,9 +15,7 @@
 #include "format/prototxt.hpp"
 #include "graph/channel_fault.hpp"
 #include "graph/head_widths.hpp"
-#include "graph/normalizer.hpp"
 #include "graph/weight_binder.hpp"
-#include "layer/opaque.hpp"
 #include "layer/registry.hpp"
 
 namespace lungo {
@@ -159,10 +157,15 @@ class Builder {
     node.identity = identify(node.name, times_named_[node.name]++);
     node.layer = is_replaced_by_input(layer) ? std::make_unique<GivenImages>(tops_of(layer).size())
                                              : create(layer);
+    node.tuning.workers = options_.normalizing_workers;
     node.propagate_down = layer.list<bool>("propagate_down");
     if (!connect_inputs(node, layer)) return omit(layer);
     declare(node);
-    graph_.unbounded |= dynamic_cast<const Opaque*>(node.layer.get()) != nullptr;
+    if (options_.one_epoch && node.declaration.source != nullptr) {
+      node.layer = node.declaration.source->for_one_epoch();
+      declare(node);
+    }
+    graph_.unbounded |= node.declaration.find_shapes != nullptr;
     binder_.bind(node, layer);
     connect_outputs(node, layer);
     node.wants_input_gradient.resize(node.inputs.size());
@@ -195,15 +198,8 @@ class Builder {
     warn_of_unread_options(layer, registered.type);
     check_one_each(layer, "propagate_down", "bottom", layer.size("bottom"));
 
-    std::unique_ptr<Layer> created =
-        registered.create({layer, layer.has("phase") ? phase_in(layer) : options_.state.phase,
-                           layer.size("bottom"), layer.size("top")});
-    if (auto* source = dynamic_cast<SourceLayer*>(created.get()); source && options_.one_epoch) {
-      source->stop_after_one_epoch();
-    }
-    if (auto* normalizer = dynamic_cast<Normalizer*>(created.get()))
-      normalizer->synchronize(options_.normalizing_workers);
-    return created;
+    return registered.create({layer, layer.has("phase") ? phase_in(layer) : options_.state.phase,
+                              layer.size("bottom"), layer.size("top")});
   }
 
   // What a scorer would have read is a result, even if other layers read it too.
@@ -247,11 +243,8 @@ class Builder {
   }
 
   void declare(Node& node) const {
-    for (const ValueId input : node.inputs) {
-      node.declaration.inputs.push_back(graph_.values[input].shape);
-    }
     try {
-      node.layer->declare(node.declaration);
+      redeclare(node, graph_);
     } catch (const ChannelFault& fault) {
       throw fault.traced(graph_, node);
     } catch (Error& error) {

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "data/feeds/source_layer.hpp"
-#include "device/precision.hpp"
 #include "graph/net_state.hpp"
 #include "lungo/layer.hpp"
 
@@ -22,9 +21,9 @@ struct Value {
   float loss_weight = 0;
   bool kept = false;  ///< Can be read after a pass, so it is neither fused away nor reused.
   Layout layout = Layout::kPlanar;
-  Precision precision = Precision::kFloat32;  ///< Of its gradient too.
+  DataType type = DataType::kFloat32;  ///< Of its gradient too.
 
-  Index floats() const { return floats_for(shape.count(), precision); }
+  Index floats() const { return floats_for(shape.count(), type); }
 };
 
 struct Node {
@@ -35,6 +34,7 @@ struct Node {
   std::shared_ptr<const Layer> layer;
   Declaration declaration;
   Layout layout = Layout::kPlanar;
+  Tuning tuning;
 
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
@@ -45,10 +45,6 @@ struct Node {
   std::vector<bool> wants_weight_gradient;
   bool runs_backward = false;
   bool converts_layout = false;  ///< It is none of the file's layers.
-  // The last buffer that a lender saves is only for the forward pass of those that read its output
-  // as their input 0, and borrow it.
-  bool lends_saved = false;
-  bool borrows_saved = false;
 };
 
 /// A layer as weights files know it, whatever the passes have made of it.
@@ -94,10 +90,14 @@ struct NetOptions {
   std::map<std::string, Shape> input_shapes;
 };
 
-/// Null for any other layer.
-inline const SourceLayer* as_source(const Node& node) {
-  return dynamic_cast<const SourceLayer*>(node.layer.get());
-}
+/// What the node's layer, with its epilogue, declares for these inputs.
+Declaration declaration_for(const Node& node, std::vector<Shape> inputs, Device* device = nullptr);
+
+/// Replaces the node's declaration by that for the graph's shapes.
+void redeclare(Node& node, const Graph& graph, Device* device = nullptr);
+
+/// For each value, the nodes that read it, in order, and as often as they do.
+std::vector<std::vector<int>> readers_of(const Graph& graph);
 
 /// A number for a layer's name. Caffe lets layers share a name, so `namesakes_before` counts.
 std::uint64_t identify(const std::string& name, int namesakes_before);

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "layer/opaque.hpp"
 
 namespace lungo {
 namespace {
@@ -77,9 +76,7 @@ WeightId WeightBinder::own(const Node& node, const Params& layer, int index, con
   declared.filler.check(declared.shape);
   Weight weight{declared, given_values(layer, index, declared.shape), node.name, node.where,
                 layer_key_.bits(index)};
-  if (const auto* opaque = dynamic_cast<const Opaque*>(node.layer.get());
-      opaque && weight.given.empty())
-    weight.given = opaque->first_values(index);
+  if (declared.first_values && weight.given.empty()) weight.given = declared.first_values();
   if (spec != nullptr) {
     weight.lr_mult = spec->get<float>("lr_mult");
     weight.decay_mult = spec->get<float>("decay_mult");

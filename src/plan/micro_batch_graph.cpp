@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "data/feeds/source_layer.hpp"
-#include "graph/normalizer.hpp"
 
 namespace lungo {
 namespace {
@@ -49,15 +48,13 @@ class InMicroBatches : public Layer {
 };
 
 void declare_again(Node& node, Graph& graph) {
-  Declaration now;
-  bool inputs_vary = false;
-  for (const ValueId input : node.inputs) {
-    now.inputs.push_back(graph.values[input].shape);
-    inputs_vary |= graph.values[input].depends_on_data;
-  }
-  node.layer->declare(now);
+  const std::vector<Declaration::Weight> weights = node.declaration.weights;
+  redeclare(node, graph, node.declaration.device);
+  const Declaration& now = node.declaration;
+  const bool inputs_vary = std::ranges::any_of(
+      node.inputs, [&](ValueId input) { return graph.values[input].depends_on_data; });
   for (std::size_t i = 0; i < now.weights.size(); ++i) {
-    if (now.weights[i].shape != node.declaration.weights[i].shape)
+    if (now.weights[i].shape != weights[i].shape)
       throw Error("the shape of its weights depends on the batch size");
   }
   for (std::size_t top = 0; top < node.outputs.size(); ++top) {
@@ -65,11 +62,11 @@ void declare_again(Node& node, Graph& graph) {
     value.shape = now.outputs[top].shape;
     value.depends_on_data = now.outputs[top].depends_on_data || inputs_vary;
   }
-  node.declaration = std::move(now);
 }
 
 bool gives_batch(const Node& node, const Graph& graph, Index batch) {
-  if (const SourceLayer* source = as_source(node)) return source->source().batch_size == batch;
+  if (const SourceLayer* source = node.declaration.source)
+    return source->source().batch_size == batch;
   return std::ranges::all_of(node.outputs,
                              [&](ValueId id) { return has_rows(graph.values[id].shape, batch); });
 }
@@ -97,7 +94,7 @@ const Node* reader_of_a_mean(const Graph& graph) {
 
 Index batch_of(const Graph& graph) {
   for (const Node& node : graph.nodes) {
-    if (const SourceLayer* source = as_source(node)) return source->source().batch_size;
+    if (const SourceLayer* source = node.declaration.source) return source->source().batch_size;
   }
   for (const Node& node : graph.nodes) {
     if (!node.inputs.empty() || !node.weights.empty() || node.outputs.empty()) continue;
@@ -108,7 +105,7 @@ Index batch_of(const Graph& graph) {
 
 const Node* coupling_layer(const Graph& graph, bool except_normalizers) {
   const auto found = std::ranges::find_if(graph.nodes, [&](const Node& node) {
-    return !node.declaration.samples_apart && !(except_normalizers && is_normalizer(node));
+    return !node.declaration.samples_apart && !(except_normalizers && node.declaration.normalizes);
   });
   return found == graph.nodes.end() ? nullptr : &*found;
 }
@@ -140,7 +137,7 @@ void average_losses_of_whole_batches(Graph& graph, int workers) {
   std::vector<bool> has_samples(graph.values.size());
   for (const Node& node : graph.nodes) {
     const bool keeps_samples =
-        !node.declaration.terms && (node.declaration.samples_apart || is_normalizer(node));
+        !node.declaration.terms && (node.declaration.samples_apart || node.declaration.normalizes);
     const bool gets_samples =
         node.inputs.empty()
             ? node.weights.empty()
@@ -155,13 +152,13 @@ void average_losses_of_whole_batches(Graph& graph, int workers) {
 
 Graph divided(Graph graph, const MicroBatches& micro_batches) {
   const Index batch = batch_of(graph);
-  const bool in_pieces = micro_batches.per_batch(batch) > 1;
-  if (!in_pieces && micro_batches.workers == 1) return graph;
+  const bool is_divided = micro_batches.per_batch(batch) > 1;
+  if (!is_divided && micro_batches.workers == 1) return graph;
   for (Node& node : graph.nodes) {
-    if (const SourceLayer* source = as_source(node)) {
+    if (const SourceLayer* source = node.declaration.source) {
       node.layer = source->divided(micro_batches);
     } else if (node.inputs.empty()) {
-      if (!in_pieces) continue;
+      if (!is_divided) continue;
       node.layer = std::make_shared<InMicroBatches>(graph, node, batch, micro_batches);
     }
     try {

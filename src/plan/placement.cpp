@@ -98,6 +98,7 @@ void place_buffers(Plan& plan, bool reuse) {
   std::vector<std::size_t> block_of(plan.buffers.size());
   for (std::size_t id = 0; id < plan.buffers.size(); ++id) {
     Buffer& buffer = plan.buffers[id];
+    if (buffer.whole != kNoBuffer) continue;
     // Even an empty buffer gets an address of its own.
     const Index floats = aligned(std::max<Index>(buffer.floats, 1));
     if (buffer.kept) {
@@ -120,7 +121,8 @@ void place_buffers(Plan& plan, bool reuse) {
 
   for (const Block& block : blocks) plan.arena_floats = std::max(plan.arena_floats, block.end());
   for (std::size_t id = 0; id < plan.buffers.size(); ++id) {
-    if (!plan.buffers[id].kept) plan.buffers[id].offset = blocks[block_of[id]].offset;
+    if (!plan.buffers[id].kept && plan.buffers[id].whole == kNoBuffer)
+      plan.buffers[id].offset = blocks[block_of[id]].offset;
   }
 }
 

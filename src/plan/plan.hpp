@@ -1,7 +1,7 @@
 // Every step of a pass and every buffer that it touches, fixed before anything runs.
 #pragma once
 
-#include "graph/graph.hpp"
+#include "plan/views.hpp"
 
 namespace lungo {
 
@@ -16,6 +16,10 @@ struct Buffer {
   int last_step = -1;
   BufferId continues = kNoBuffer;  ///< It is written in place over this earlier buffer.
   Index offset = 0;
+  /// It has no memory of its own, but lies in this buffer, as a Part does.
+  BufferId whole = kNoBuffer;
+  Index first = 0;
+  Index gap = 0;
 };
 
 struct Step {
@@ -23,15 +27,16 @@ struct Step {
     kForward,
     kBackward,
     kForwardAgain,  ///< For the backward steps that follow.
-    kRepeat,        ///< The same for a Normalizer, which needs only a part of its forward pass.
-    kSeed,          ///< Fills `outputs[0]`, the gradient of `value`, with the value's loss weight.
-    kAccumulate,    ///< Adds `inputs[0]` to `outputs[0]`, the gradient of `value`.
+    kRepeat,      ///< The same for a layer that normalises, which needs only a part of its forward
+                  ///< pass.
+    kSeed,        ///< Fills `outputs[0]`, the gradient of `value`, with the value's loss weight.
+    kAccumulate,  ///< Adds `inputs[0]` to `outputs[0]`, the gradient of `value`.
   };
 
   Kind kind = Kind::kForward;
   int node = 0;
   ValueId value = 0;
-  bool adds = false;  ///< A backward step of a GradientAdder, whose input 0 has a gradient already.
+  bool adds = false;  ///< As Context::adds_gradient.
 
   // As in Context, with kNoBuffer for what is not available.
   std::vector<BufferId> inputs;
@@ -68,9 +73,9 @@ std::vector<bool> read_by_backward(const Graph& graph, const std::vector<Reserva
 
 /// Lists the steps and the buffers, with their lifetimes. A value that is `dropped` is made again
 /// when backward needs it, and so is any that this takes and that would not be there anyway.
-/// Without `in_place`, no buffer continues another.
+/// Without `in_place`, no buffer continues or is another. `parts` are never dropped.
 Plan schedule(const Graph& graph, const std::vector<Reservation>& needs,
-              const std::vector<bool>& dropped, bool in_place);
+              const std::vector<bool>& dropped, bool in_place, std::vector<Part> parts = {});
 
 /// For each step, the floats of the arena's buffers that are alive during it.
 std::vector<Index> live_floats(const Plan& plan);

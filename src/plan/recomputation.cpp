@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "plan/checkpoints.hpp"
-#include "graph/normalizer.hpp"
 
 namespace lungo {
 namespace {
@@ -24,8 +23,9 @@ double forward_work(const Graph& graph, const Node& node) {
   return work;
 }
 
-// A BatchNorm keeps its input in any case, and makes its output of that in one pass. That is little
-// beside the backward step of a heavy reader.
+// A BatchNorm keeps its input in any case, as some activations do, and makes its output of that in
+// one pass. That is little beside the backward step of a heavy reader. One that reads it only as an
+// addend would keep a tensor that it does not keep with a ReLU.
 std::vector<bool> nearly_free_drops(const Graph& graph, const std::vector<Reservation>& needs) {
   constexpr double kLeastFlopsPerValue = 512;
   std::vector<bool> is_cheap(graph.values.size());
@@ -35,9 +35,12 @@ std::vector<bool> nearly_free_drops(const Graph& graph, const std::vector<Reserv
     for (const ValueId input : node.inputs) {
       const auto values = static_cast<double>(graph.values[input].shape.count());
       if (node.runs_backward && needs[index].backward_inputs != std::vector<int>{})
-        dropped[input] = is_cheap[input] && node.declaration.flops >= kLeastFlopsPerValue * values;
+        dropped[input] =
+            is_cheap[input] && (node.declaration.flops >= kLeastFlopsPerValue * values ||
+                                (node.declaration.normalizes && input != node.inputs[0]));
     }
-    if (is_normalizer(node))
+    const std::optional<Epilogue>& own = node.declaration.as_epilogue;
+    if (node.declaration.normalizes || (own && needs_input(own->activation)))
       is_cheap[node.outputs[0]] = node.runs_backward && node.inputs.size() == 1;
   }
   return dropped;
@@ -230,6 +233,12 @@ class CheckpointSearch {
 Plan plan_within(const Graph& graph, Device& device, Index most_floats) {
   const std::vector<Reservation> needs = reserve_all(graph, device);
   GreedySearch greedy(graph, needs);
+  // A whole lives from its first part to its last, which can cost more than the copies do.
+  if (std::vector<Part> parts = find_views(graph); !parts.empty()) {
+    Plan plan =
+        placed(schedule(graph, needs, nearly_free_drops(graph, needs), true, std::move(parts)));
+    if (plan.arena_floats <= std::min(most_floats, placed(greedy.plan()).arena_floats)) return plan;
+  }
   Plan smallest = greedy.plan();
   Index least_peak = greedy.peak();
   do {

@@ -1,7 +1,5 @@
 #include <algorithm>
 
-#include "graph/normalizer.hpp"
-#include "layer/convolving.hpp"
 #include "layer/loss_sums.hpp"
 #include "plan/plan.hpp"
 
@@ -29,27 +27,30 @@ bool is_among(int position, const std::optional<std::vector<int>>& positions) {
 class Scheduler {
  public:
   Scheduler(const Graph& graph, const std::vector<Reservation>& needs,
-            const std::vector<bool>& dropped)
+            const std::vector<bool>& dropped, bool in_place, std::vector<Part> parts)
       : graph_(graph),
         needs_(needs),
+        in_place_(in_place),
+        parts_(std::move(parts)),
         is_there_(read_by_backward(graph, needs)),
         maker_(graph.values.size()),
         saved_(graph.nodes.size()) {
+    parts_.resize(graph.values.size());
     for (int index = 0; index < std::ssize(graph.nodes); ++index) {
       const Node& node = graph.nodes[index];
       const bool is_fixed = !can_recompute(graph, node);
       for (const ValueId id : node.outputs) {
         maker_[id] = index;
-        is_there_[id] = is_fixed || (is_there_[id] && !dropped[id]);
+        is_there_[id] = is_fixed || (is_there_[id] && (!dropped[id] || parts_[id].whole));
       }
     }
     plan_.values.assign(graph.values.size(), kNoBuffer);
-    plan_.gradients = plan_.values;
+    plan_.gradients = wholes_ = whole_gradients_ = plan_.values;
     gradient_set_by_caller_.resize(graph.values.size());
     for (const ValueId id : graph.outputs) gradient_set_by_caller_[id] = graph.force_backward;
   }
 
-  Plan run(bool in_place) {
+  Plan run() {
     const auto nodes = static_cast<int>(graph_.nodes.size());
     plan_.steps.reserve(3 * graph_.nodes.size());
     for (int node = 0; node < nodes; ++node) add_forward(node);
@@ -58,7 +59,7 @@ class Scheduler {
     for (int node = nodes - 1; node >= 0; --node) {
       if (graph_.nodes[node].runs_backward) add_backward(node);
     }
-    if (in_place) grant_in_place();
+    if (in_place_) grant_in_place();
     return std::move(plan_);
   }
 
@@ -86,13 +87,38 @@ class Scheduler {
     return new_buffer(graph_.values[id].floats(), graph_.values[id].kept);
   }
 
+  // For a value or its gradient, whichever `wholes` holds. `same` is a buffer that it may simply
+  // be.
+  BufferId buffer_for(ValueId id, std::vector<BufferId>& wholes, BufferId same = kNoBuffer) {
+    const Part& part = parts_[id];
+    const ValueId whole = part.whole.value_or(id);
+    if (wholes[whole] == kNoBuffer)
+      wholes[whole] = whole == id && same != kNoBuffer ? same : new_buffer_like(whole);
+    if (whole == id) return wholes[id];
+    plan_.buffers.push_back({.whole = owner_of(wholes[whole]),
+                             .first = plan_.buffers[wholes[whole]].first + part.first,
+                             .gap = part.gap});
+    return static_cast<BufferId>(plan_.buffers.size()) - 1;
+  }
+
+  BufferId owner_of(BufferId id) const {
+    return plan_.buffers[id].whole == kNoBuffer ? id : plan_.buffers[id].whole;
+  }
+
+  bool can_share_buffer(const Node& node) const {
+    const auto& view = node.declaration.view;
+    return in_place_ && view && view->kind == Declaration::View::Kind::kSame &&
+           !graph_.values[node.inputs[0]].kept && !graph_.values[node.outputs[0]].kept;
+  }
+
   int next_step() const { return static_cast<int>(plan_.steps.size()); }
 
   void add(Step step) {
     for_each_operand(step, [&](BufferId id) {
-      Buffer& buffer = plan_.buffers[id];
-      if (buffer.first_step < 0) buffer.first_step = next_step();
-      buffer.last_step = next_step();
+      for (Buffer* buffer : {&plan_.buffers[id], &plan_.buffers[owner_of(id)]}) {
+        if (buffer->first_step < 0) buffer->first_step = next_step();
+        buffer->last_step = next_step();
+      }
     });
     plan_.steps.push_back(std::move(step));
   }
@@ -108,15 +134,16 @@ class Scheduler {
 
     Step step{Step::Kind::kForward, index};
     for (const ValueId input : node.inputs) step.inputs.push_back(plan_.values[input]);
+    const BufferId same = can_share_buffer(node) ? step.inputs[0] : kNoBuffer;
     for (const ValueId output : node.outputs) {
-      step.outputs.push_back(plan_.values[output] = new_buffer_like(output));
+      step.outputs.push_back(plan_.values[output] = buffer_for(output, wholes_, same));
     }
     for (const Declaration::Output& output : node.declaration.outputs) {
       step.counts.push_back(output.counted ? new_buffer(output.shape.count(), true) : kNoBuffer);
     }
     saved_[index] = new_buffers(reservation.saved, graph_.interactive);
     step.saved = saved_[index];
-    if (node.borrows_saved) step.saved.push_back(saved_[maker_[node.inputs[0]]].back());
+    if (node.tuning.reads_sums) step.saved.push_back(saved_[maker_[node.inputs[0]]].back());
     step.scratch = new_buffers(reservation.forward_scratch);
     if (node.declaration.terms) {
       step.terms = new_buffer(terms_floats(reservation.device, *node.declaration.terms));
@@ -133,10 +160,11 @@ class Scheduler {
 
   void recompute(int index) {
     const Node& node = graph_.nodes[index];
-    Step step{is_normalizer(node) ? Step::Kind::kRepeat : Step::Kind::kForwardAgain, index};
+    Step step{node.declaration.normalizes ? Step::Kind::kRepeat : Step::Kind::kForwardAgain, index};
     for (const ValueId input : node.inputs) step.inputs.push_back(buffer_for_backward(input));
     for (const ValueId output : node.outputs) {
-      step.outputs.push_back(plan_.values[output] = new_buffer_like(output));
+      plan_.values[output] = can_share_buffer(node) ? step.inputs[0] : new_buffer_like(output);
+      step.outputs.push_back(plan_.values[output]);
       is_there_[output] = true;
     }
     if (step.kind == Step::Kind::kForwardAgain) {
@@ -187,7 +215,7 @@ class Scheduler {
     step.inputs = buffers_for_backward(node.inputs, reservation.backward_inputs);
     step.outputs = buffers_for_backward(node.outputs, reservation.backward_outputs);
     step.saved = saved_[index];
-    if (node.lends_saved) step.saved.pop_back();
+    if (node.tuning.sums_output) step.saved.pop_back();
     step.loss_sums = plan_.steps[index].loss_sums;
     step.scratch = new_buffers(reservation.backward_scratch);
     for (const ValueId output : node.outputs) {
@@ -195,7 +223,7 @@ class Scheduler {
     }
 
     // Most layers overwrite, so every share of a gradient but the first needs a buffer of its own.
-    const auto* adder = dynamic_cast<const GradientAdder*>(node.layer.get());
+    const BufferId same = can_share_buffer(node) ? step.output_gradients[0] : kNoBuffer;
     std::vector<Step> sums;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const ValueId input = node.inputs[i];
@@ -203,12 +231,13 @@ class Scheduler {
       if (!node.wants_input_gradient[i]) {
         step.input_gradients.push_back(kNoBuffer);
       } else if (total == kNoBuffer) {
-        step.input_gradients.push_back(total = new_buffer_like(input));
-      } else if (i == 0 && adder != nullptr && adder->can_add(reservation)) {
+        step.input_gradients.push_back(total = buffer_for(input, whole_gradients_, same));
+      } else if (i == 0 && node.declaration.adds_gradient) {
         step.input_gradients.push_back(total);
         step.adds = true;
       } else {
-        step.input_gradients.push_back(new_buffer(graph_.values[input].floats()));
+        step.input_gradients.push_back(
+            same != kNoBuffer ? same : new_buffer(graph_.values[input].floats()));
         sums.push_back({.kind = Step::Kind::kAccumulate,
                         .node = index,
                         .value = input,
@@ -230,8 +259,10 @@ class Scheduler {
       const Buffer& old = plan_.buffers[offer.old];
       Buffer& fresh = plan_.buffers[offer.fresh];
       int uses = 0;
-      for_each_operand(plan_.steps[offer.step], [&](BufferId id) { uses += id == offer.old; });
-      if (old.last_step == offer.step && uses == 1 && !old.kept && !fresh.kept) {
+      for_each_operand(plan_.steps[offer.step],
+                       [&](BufferId id) { uses += owner_of(id) == offer.old; });
+      const bool is_new = fresh.first_step == offer.step && fresh.whole == kNoBuffer;
+      if (old.last_step == offer.step && uses == 1 && is_new && !old.kept && !fresh.kept) {
         fresh.continues = offer.old;
       }
     }
@@ -239,7 +270,11 @@ class Scheduler {
 
   const Graph& graph_;
   const std::vector<Reservation>& needs_;
+  bool in_place_;
+  std::vector<Part> parts_;
   Plan plan_;
+  std::vector<BufferId> wholes_;  // For each value that is no part of another.
+  std::vector<BufferId> whole_gradients_;
   std::vector<bool> is_there_;  // For each value, whether backward can read it without more ado.
   std::vector<int> maker_;
   std::vector<std::vector<BufferId>> saved_;  // By each node's latest forward step.
@@ -256,7 +291,8 @@ Reservation reserve_for(const Node& node, Device& device, std::vector<Shape> inp
                           std::move(inputs),
                           std::move(outputs),
                           node.wants_input_gradient,
-                          node.wants_weight_gradient};
+                          node.wants_weight_gradient,
+                          node.tuning};
   try {
     node.layer->reserve(reservation);
   } catch (const Error& error) {
@@ -284,7 +320,7 @@ bool can_recompute(const Graph& graph, const Node& node) {
   const bool is_pure = declared.samples_apart && !declared.terms && declared.host_values == 0 &&
                        std::ranges::none_of(declared.weights, &Declaration::Weight::is_statistic) &&
                        std::ranges::none_of(declared.outputs, &Declaration::Output::counted);
-  return !node.inputs.empty() && (is_pure || is_normalizer(node)) &&
+  return !node.inputs.empty() && (is_pure || node.declaration.normalizes) &&
          std::ranges::none_of(node.outputs, [&](ValueId id) { return graph.values[id].kept; });
 }
 
@@ -304,8 +340,8 @@ std::vector<bool> read_by_backward(const Graph& graph, const std::vector<Reserva
 }
 
 Plan schedule(const Graph& graph, const std::vector<Reservation>& needs,
-              const std::vector<bool>& dropped, bool in_place) {
-  return Scheduler(graph, needs, dropped).run(in_place);
+              const std::vector<bool>& dropped, bool in_place, std::vector<Part> parts) {
+  return Scheduler(graph, needs, dropped, in_place, std::move(parts)).run();
 }
 
 }  // namespace lungo

@@ -18,7 +18,23 @@ float* BufferMemory::address(BufferId id) const {
   return (buffer.kept ? kept_.get() : arena_) + buffer.offset;
 }
 
+Tensor BufferMemory::tensor(BufferId id, const Shape& shape, DataType type, Layout layout) const {
+  Tensor tensor{nullptr, shape, type, layout};
+  if (id == kNoBuffer) return tensor;
+  const Buffer& buffer = plan_.buffers[id];
+  const MutableValues whole(address(buffer.whole == kNoBuffer ? id : buffer.whole), type);
+  const MutableValues own = whole + buffer.first;
+  tensor.gap = buffer.gap;
+  if (type == DataType::kFloat32) {
+    tensor.data = own.as<float>();
+  } else {
+    tensor.other_data = own.address;
+  }
+  return tensor;
+}
+
 Index BufferMemory::floats(BufferId id) const {
+  if (plan_.buffers[id].whole != kNoBuffer) id = plan_.buffers[id].whole;
   const auto own = grown_.find(id);
   return own != grown_.end() ? own->second.floats : plan_.buffers[id].floats;
 }

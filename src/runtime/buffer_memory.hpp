@@ -13,6 +13,7 @@ class BufferMemory {
 
   /// Null for kNoBuffer.
   float* address(BufferId id) const;
+  Tensor tensor(BufferId id, const Shape& shape, DataType type, Layout layout) const;
   Index floats(BufferId id) const;
   /// A buffer that has to grow starts again as zeros.
   void make_room(BufferId id, Index needed);

@@ -5,9 +5,6 @@
 #include <algorithm>
 
 #include "device/elementwise.hpp"
-#include "graph/normalizer.hpp"
-#include "layer/convolving.hpp"
-#include "layer/opaque.hpp"
 #include "layer/sample_fault.hpp"
 
 namespace lungo {
@@ -40,8 +37,12 @@ Executor::Executor(const Graph& graph, const Plan& plan, Backend& device, const 
   }
 }
 
+Tensor Executor::tensor(BufferId buffer, ValueId id) const {
+  return memory_.tensor(buffer, shapes_[id], graph_.values[id].type, graph_.values[id].layout);
+}
+
 Index Executor::floats_of(ValueId id) const {
-  return floats_for(shapes_[id].count(), graph_.values[id].precision);
+  return floats_for(shapes_[id].count(), graph_.values[id].type);
 }
 
 // A kept value can be read at any time. Others get their room when a step uses them.
@@ -55,8 +56,10 @@ void Executor::set_shape(ValueId id, const Shape& shape) {
     throw Error(
         fmt::format("`{}` had 4 axes, and would now have shape {}", value.name, shape.str()),
         "keep the number of axes");
+  if (const BufferId buffer = plan_.values[id]; plan_.buffers[buffer].gap > 0)
+    require_within_plan(shape[1] == value.shape[1], "a top");
   if (value.kept) {
-    const Index floats = floats_for(shape.count(), value.precision);
+    const Index floats = floats_for(shape.count(), value.type);
     memory_.make_room(plan_.values[id], floats);
     memory_.make_room(plan_.gradients[id], floats);
   }
@@ -79,8 +82,9 @@ std::vector<std::pair<ValueId, Tensor>> Executor::written_by(const Step& step) c
   const std::vector<ValueId>& values = is_backward ? node.inputs : node.outputs;
   std::vector<std::pair<ValueId, Tensor>> written;
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (float* data = address((is_backward ? step.input_gradients : step.outputs)[i]))
-      written.emplace_back(values[i], Tensor{data, shapes_[values[i]]});
+    if (const Tensor one =
+            tensor((is_backward ? step.input_gradients : step.outputs)[i], values[i]))
+      written.emplace_back(values[i], one);
   }
   return written;
 }
@@ -114,25 +118,28 @@ void Executor::queue(const Step& step, const Pass& pass) {
       return forward(step, pass);
     case Step::Kind::kBackward:
       return backward(step, pass);
-    case Step::Kind::kRepeat:
-      return dynamic_cast<const Normalizer&>(*graph_.nodes[step.node].layer)
-          .repeat(lend(step, pass, {}));
+    case Step::Kind::kRepeat: {
+      Context context = lend(step, pass, {});
+      context.repeats = true;
+      return graph_.nodes[step.node].layer->forward(context);
+    }
     case Step::Kind::kSeed:
       // Only a weight of 0 meets bf16, and it has the same bits there.
       memory_.make_room(step.outputs[0], floats_of(step.value));
       return fill(device_, floats_of(step.value), graph_.values[step.value].loss_weight,
                   address(step.outputs[0]));
-    case Step::Kind::kAccumulate:
-      return combine(device_, shapes_[step.value].count(), 1, address(step.inputs[0]), 1,
-                     address(step.outputs[0]), address(step.outputs[0]),
-                     graph_.values[step.value].precision);
+    case Step::Kind::kAccumulate: {
+      const Tensor total = tensor(step.outputs[0], step.value);
+      return apply_epilogue(device_, ChannelView::of(total.shape, total.layout), total,
+                            {.addend = tensor(step.inputs[0], step.value)}, total);
+    }
   }
 }
 
 void Executor::forward(const Step& step, const Pass& pass) {
   const Node& node = graph_.nodes[step.node];
-  if (const auto* opaque = dynamic_cast<const Opaque*>(node.layer.get())) {
-    const std::vector<Shape> shapes = opaque->compute(lend(step, pass, {}));
+  if (node.declaration.find_shapes) {
+    const std::vector<Shape> shapes = node.declaration.find_shapes(lend(step, pass, {}));
     for (std::size_t i = 0; i < shapes.size(); ++i) set_shape(node.outputs[i], shapes[i]);
   } else {
     follow_shapes(step.node);
@@ -147,7 +154,7 @@ void Executor::forward(const Step& step, const Pass& pass) {
     memory_.make_room(step.terms, terms_floats(device_, needs.terms));
     context.terms = terms_in(address(step.terms), needs.terms);
   }
-  bind(lent_.counts, step.counts, node.outputs);
+  bind(lent_.counts, step.counts, node.outputs, node.layout);
   context.counts = lent_.counts;
 
   node.layer->forward(context);
@@ -158,7 +165,7 @@ void Executor::forward(const Step& step, const Pass& pass) {
   }
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     require_within_plan(
-        floats_for(context.outputs[i].count(), graph_.values[node.outputs[i]].precision) <=
+        floats_for(context.outputs[i].count(), graph_.values[node.outputs[i]].type) <=
             memory_.floats(step.outputs[i]),
         "a top");
     set_shape(node.outputs[i], context.outputs[i].shape);
@@ -168,8 +175,8 @@ void Executor::forward(const Step& step, const Pass& pass) {
 void Executor::backward(const Step& step, const Pass& pass) {
   const Node& node = graph_.nodes[step.node];
   Context context = lend(step, pass, needs_[step.node].backward_scratch);
-  bind(lent_.input_gradients, step.input_gradients, node.inputs);
-  bind(lent_.output_gradients, step.output_gradients, node.outputs);
+  bind(lent_.input_gradients, step.input_gradients, node.inputs, node.layout);
+  bind(lent_.output_gradients, step.output_gradients, node.outputs, node.layout);
   lent_.weight_gradients = lent_.weights;
   for (std::size_t i = 0; i < node.weights.size(); ++i) {
     lent_.weight_gradients[i].data =
@@ -183,7 +190,7 @@ void Executor::backward(const Step& step, const Pass& pass) {
     share_gradient(device_, context.output_gradients[0].data, loss_sums);
     context.term_gradient = &loss_sums->term_gradient;
   }
-  if (step.adds) return dynamic_cast<const GradientAdder&>(*node.layer).backward_adding(context);
+  context.adds_gradient = step.adds;
   node.layer->backward(context);
 }
 
@@ -193,9 +200,9 @@ void Executor::follow_shapes(int index) {
   const auto varies = [&](ValueId id) { return graph_.values[id].depends_on_data; };
   if (std::ranges::none_of(node.outputs, varies)) return;
 
-  Declaration now;
-  for (const ValueId input : node.inputs) now.inputs.push_back(shapes_[input]);
-  node.layer->declare(now);
+  std::vector<Shape> inputs;
+  for (const ValueId input : node.inputs) inputs.push_back(shapes_[input]);
+  const Declaration now = declaration_for(node, std::move(inputs));
   std::vector<Shape> outputs;
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     if (!now.outputs[i].set_by_caller || !graph_.interactive)
@@ -223,19 +230,21 @@ void Executor::follow_shapes(int index) {
 }
 
 void Executor::bind(std::vector<Tensor>& tensors, const std::vector<BufferId>& buffers,
-                    const std::vector<ValueId>& values) {
+                    const std::vector<ValueId>& values, Layout layout) {
   tensors.clear();
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     memory_.make_room(buffers[i], floats_of(values[i]));
-    tensors.push_back({address(buffers[i]), shapes_[values[i]]});
+    Tensor& one = tensors.emplace_back(tensor(buffers[i], values[i]));
+    // What lies the same in both layouts is never converted.
+    if (one.shape.rank() == 4 && !layouts_differ(one.shape)) one.layout = layout;
   }
 }
 
 Context Executor::lend(const Step& step, const Pass& pass,
                        const std::vector<Index>& scratch_needs) {
   const Node& node = graph_.nodes[step.node];
-  bind(lent_.inputs, step.inputs, node.inputs);
-  bind(lent_.outputs, step.outputs, node.outputs);
+  bind(lent_.inputs, step.inputs, node.inputs, node.layout);
+  bind(lent_.outputs, step.outputs, node.outputs, node.layout);
   lent_.weights.clear();
   for (std::size_t i = 0; i < node.weights.size(); ++i) {
     lent_.weights.push_back(weights_.value(node.weights[i]));
@@ -249,10 +258,10 @@ Context Executor::lend(const Step& step, const Pass& pass,
     memory_.make_room(step.saved[i], saved[i]);
   for (const BufferId id : step.saved) lent_.saved.push_back({address(id), {memory_.floats(id)}});
   lend_scratch(step, scratch_needs);
-  return {device_,          node.layout,   random_.fork(node.identity).fork(pass.batch + 1),
-          lent_.inputs,     lent_.outputs, lent_.weights,
-          lent_.saved,      lent_.scratch, state(step.node),
-          pass.first_sample};
+  return {device_,           node.layout,   random_.fork(node.identity).fork(pass.batch + 1),
+          lent_.inputs,      lent_.outputs, lent_.weights,
+          lent_.saved,       lent_.scratch, state(step.node),
+          pass.first_sample, node.tuning};
 }
 
 // A convolver may want more workspace for a smaller problem than for the bound. That is rare, and

@@ -1,10 +1,10 @@
 // Runs the steps of a plan: lends each layer its memory, and follows shapes that depend on data.
 #pragma once
 
+#include "graph/weights.hpp"
+#include "layer/loss_sums.hpp"
 #include "runtime/buffer_memory.hpp"
 #include "runtime/labels.hpp"
-#include "layer/loss_sums.hpp"
-#include "graph/weights.hpp"
 
 namespace lungo {
 
@@ -30,8 +30,8 @@ class Executor {
   void reshape(int node);
 
   /// With the shape that they had in the latest pass.
-  Tensor value(ValueId id) const { return {address(plan_.values[id]), shapes_[id]}; }
-  Tensor gradient(ValueId id) const { return {address(plan_.gradients[id]), shapes_[id]}; }
+  Tensor value(ValueId id) const { return tensor(plan_.values[id], id); }
+  Tensor gradient(ValueId id) const { return tensor(plan_.gradients[id], id); }
   /// The outputs or the gradients that the step has just written, with their values.
   std::vector<std::pair<ValueId, Tensor>> written_by(const Step& step) const;
   float* address(BufferId id) const { return memory_.address(id); }
@@ -54,7 +54,8 @@ class Executor {
   Context lend(const Step& step, const Pass& pass, const std::vector<Index>& scratch_needs);
   void lend_scratch(const Step& step, const std::vector<Index>& needs);
   void bind(std::vector<Tensor>& tensors, const std::vector<BufferId>& buffers,
-            const std::vector<ValueId>& values);
+            const std::vector<ValueId>& values, Layout layout);
+  Tensor tensor(BufferId buffer, ValueId id) const;
   Index floats_of(ValueId id) const;
 
   const Graph& graph_;

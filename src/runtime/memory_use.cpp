@@ -10,8 +10,6 @@
 #include "base/units.hpp"
 #include "data/annotated_dataset.hpp"
 #include "device/alignment.hpp"
-#include "device/fusing_convolver.hpp"
-#include "layer/convolving.hpp"
 
 namespace lungo {
 namespace {
@@ -19,7 +17,7 @@ namespace {
 Index canvases_of(const Graph& graph) {
   Index most = 1;
   for (const Node& node : graph.nodes) {
-    const SourceLayer* layer = as_source(node);
+    const SourceLayer* layer = node.declaration.source;
     if (layer == nullptr) continue;
     if (const auto* dataset = dynamic_cast<const AnnotatedDataset*>(layer->source().dataset.get()))
       most = std::max(most, dataset->canvases());
@@ -36,11 +34,8 @@ Index kernels_of(const Net& net) {
   std::set<std::pair<std::vector<Index>, std::vector<Index>>> seen;
   Index kernels = 0;
   for (const Node& node : graph.nodes) {
-    const auto* layer = dynamic_cast<const Convolving*>(node.layer.get());
-    if (layer == nullptr) continue;
+    if (!node.declaration.kernel_compiles) continue;
     const Value& input = graph.values[node.inputs[0]];
-    Convolver& convolver = layer->convolver(net.device(), input.shape, node.layout);
-    if (dynamic_cast<FusingConvolver*>(&convolver) != nullptr) continue;
     if (!seen.emplace(input.shape.dims(), node.declaration.weights[0].shape.dims()).second)
       continue;
     const bool has_images = input.shape[0] == net.micro_batches().rows(net.batch());
@@ -53,7 +48,7 @@ Index kernels_of(const Net& net) {
 Index loading_bytes(const Graph& graph, const Backend& device) {
   Index bytes = 0;
   for (const Node& node : graph.nodes) {
-    const SourceLayer* layer = as_source(node);
+    const SourceLayer* layer = node.declaration.source;
     if (layer == nullptr) continue;
     bytes += device.is_gpu() ? Feed::gpu_bytes(layer->source())
                              : Feed::host_bytes(layer->source(), device.threads());

@@ -38,11 +38,17 @@ Graph compile(const Params& params, const NetOptions& options, Backend& device, 
   Graph graph = build_graph(params, options, weights);
   if (options.backward) find_gradients(graph, weights);
   if (options.optimize) {
-    fuse_chains(graph);
+    recognize_activations(graph);
+    fuse_epilogues(graph);
     choose_layouts(graph);
-    if (device.multiplies_in_bf16()) choose_precisions(graph, device);
-    measure_in_convolutions(graph, device);
-    if (options.seals_weights) pack_filters(graph, weights, device);
+  }
+  for (Node& node : graph.nodes) {
+    if (!node.inputs.empty() && !node.declaration.find_shapes) redeclare(node, graph, &device);
+  }
+  if (options.optimize) {
+    if (device.multiplies_in_bf16()) choose_types(graph);
+    measure_in_convolutions(graph);
+    if (options.seals_weights) pack_filters(graph, weights);
   }
   return graph;
 }

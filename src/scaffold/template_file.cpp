@@ -17,6 +17,11 @@ constexpr std::string_view kImport = "\nimport: \"";
 constexpr std::string_view kBlocks = "../blocks/";
 
 std::size_t end_of_value(const std::string& text, std::size_t at) {
+  if (at < text.size() && text[at] == '[') {
+    while ((at = text.find_first_of("\"#]", at)) != std::string::npos && text[at] != ']')
+      at = text[at] == '#' ? text.find('\n', at) : end_of_value(text, at);
+    return at == std::string::npos ? at : at + 1;
+  }
   if (at >= text.size() || text[at] != '"') return text.find_first_of(" \t\n}", at);
   for (++at; at < text.size(); at += text[at] == '\\' ? 2 : 1) {
     if (text[at] == '"') return at + 1;
@@ -133,6 +138,12 @@ std::map<std::string, std::string> TemplateFile::imports(const std::string& fold
 }
 
 std::string literal_for(const std::string& value) {
+  if (value.starts_with('[') && value.ends_with(']')) {
+    std::string list;
+    for (const std::string& item : split_list(value.substr(1, value.size() - 2)))
+      list.append(list.empty() ? "" : ", ").append(literal_for(item));
+    return fmt::format("[{}]", list);
+  }
   const bool is_number = std::isfinite(parse_number<double>(value).value_or(NAN));
   return is_number || value == "true" || value == "false" ? value : string_literal(value);
 }

@@ -15,7 +15,7 @@ using Values = std::vector<float>;
 using Choices = std::vector<Index>;
 
 struct Family {
-  std::unique_ptr<FusingConvolver> (*make)(const cpu::Crew&);
+  std::unique_ptr<Convolver> (*make)(const cpu::Crew&);
   Choices channels;
   Choices kernels;
   Choices strides;
@@ -34,8 +34,7 @@ Convolution random_problem(const Family& family, int seed) {
                 .out_channels = pick(family.channels),
                 .layout = Layout::kChannelsLast,
                 .has_bias = pick({0, 1}) == 1,
-                .has_addend = pick({0, 1}) == 1,
-                .slope = static_cast<float>(pick({0, 1, 10})) / 10};
+                .has_addend = pick({0, 1}) == 1};
   if (family.depthwise) p.groups = p.out_channels = p.in_channels;
   for (int axis = 0; axis < 2; ++axis) {
     const Index kernel = pick(family.kernels);
@@ -67,13 +66,23 @@ struct Operands {
         w(normal({p.weight_floats()}).values(random.fork(1))),
         y(normal({p.output_values()}).values(random.fork(2))),
         bias(normal({p.out_channels}).values(random.fork(3))),
-        scale(normal({p.out_channels}).values(random.fork(4))) {}
+        scale(normal({p.out_channels}).values(random.fork(4))),
+        activation(std::array<Activation, 5>{activations::Identity(), activations::Relu(),
+                                             activations::Relu{0.1F}, activations::Swish(),
+                                             activations::Gelu()}[random.below(0, 5)]) {}
+
+  EpilogueOperands epilogue(const Convolution& p, const float* addend) const {
+    return {.shift = p.has_bias ? bias.data() : nullptr,
+            .addend = {p.has_addend ? addend : nullptr, p.output_type},
+            .activation = activation};
+  }
 
   Values x;
   Values w;
   Values y;  // The addend, and the output's gradient.
   Values bias;
   Values scale;
+  Activation activation;
 };
 
 // Runs `use` with a workspace that is full of NaN, and of which not one float more may be touched.
@@ -97,31 +106,82 @@ Computed compute(Convolver& convolver, const Convolution& p, const Operands& giv
   Computed out{p.has_addend ? given.y : Values(given.y.size(), NAN), Values(given.x.size(), NAN),
                given.w};
   with_workspace(convolver, p, Direction::kForward, [&](const Tensor& workspace) {
-    const Addends addends{p.has_bias ? given.bias.data() : nullptr,
-                          p.has_addend ? given.y.data() : nullptr};
-    convolver.forward(p, given.x.data(), given.w.data(), addends, out.y.data(), workspace);
+    convolver.forward(p, {given.x.data(), p.input_type}, given.w.data(),
+                      given.epilogue(p, given.y.data()), {out.y.data(), p.output_type}, workspace);
   });
   with_workspace(convolver, p, Direction::kBackwardData, [&](const Tensor& workspace) {
-    convolver.backward_data(p, given.y.data(), given.w.data(), out.dx.data(), workspace);
+    convolver.backward_data(p, {given.y.data(), p.output_type}, given.w.data(),
+                            {out.dx.data(), p.input_type}, workspace);
   });
   with_workspace(convolver, p, Direction::kBackwardWeights, [&](const Tensor& workspace) {
-    convolver.backward_weights(p, given.x.data(), given.y.data(), out.dw.data(), workspace);
+    convolver.backward_weights(p, {given.x.data(), p.input_type}, {given.y.data(), p.output_type},
+                               out.dw.data(), workspace);
   });
   return out;
 }
 
 // The same, with the filters scaled as it writes, and both addends in the results' own memory.
-Computed compute_fused(FusingConvolver& convolver, const Convolution& p, const Operands& given) {
+Computed compute_fused(Convolver& convolver, Convolution p, const Operands& given) {
   Computed out{given.y, given.x};
+  EpilogueOperands epilogue = given.epilogue(p, out.y.data());
+  epilogue.scale = given.scale.data();
   with_workspace(convolver, p, Direction::kForward, [&](const Tensor& workspace) {
-    convolver.forward_with(p, given.x.data(), given.w.data(), {given.scale.data()},
-                           {given.bias.data(), out.y.data()}, out.y.data(), workspace);
+    convolver.forward(p, given.x.data(), given.w.data(), epilogue, out.y.data(), workspace);
   });
+  p.adds_to_gradient = true;
   with_workspace(convolver, p, Direction::kBackwardData, [&](const Tensor& workspace) {
-    convolver.backward_data_plus(p, given.y.data(), given.w.data(), out.dx.data(), out.dx.data(),
-                                 workspace);
+    convolver.backward_data(p, given.y.data(), given.w.data(), out.dx.data(), workspace);
   });
   return out;
+}
+
+// Some channels of a wider tensor, whose others are NaN, and must stay so.
+class Gapped {
+ public:
+  Gapped(const Values& values, Index channels, Index gap)
+      : channels_(channels),
+        gap_(gap),
+        memory_(values.size() / channels * (channels + gap) - gap, NAN) {
+    for (Index i = 0; i < std::ssize(values); ++i) memory_[i + i / channels * gap] = values[i];
+  }
+
+  MutableValues values() { return {memory_.data(), DataType::kFloat32, gap_}; }
+
+  Values dense() const {
+    Values own;
+    for (Index i = 0; i < std::ssize(memory_); ++i) {
+      if (i % (channels_ + gap_) < channels_) {
+        own.push_back(memory_[i]);
+      } else if (!std::isnan(memory_[i])) {
+        return {};
+      }
+    }
+    return own;
+  }
+
+ private:
+  Index channels_;
+  Index gap_;
+  Values memory_;
+};
+
+Computed compute_with_gaps(Convolver& convolver, const Convolution& p, const Operands& given) {
+  Gapped x(given.x, p.in_channels, 5);
+  Gapped dy(given.y, p.out_channels, 18);
+  Gapped y = dy;
+  Gapped dx(given.x, p.in_channels, 2);
+  Values dw = given.w;
+  with_workspace(convolver, p, Direction::kForward, [&](const Tensor& workspace) {
+    convolver.forward(p, x.values(), given.w.data(), given.epilogue(p, dy.values().words()),
+                      y.values(), workspace);
+  });
+  with_workspace(convolver, p, Direction::kBackwardData, [&](const Tensor& workspace) {
+    convolver.backward_data(p, dy.values(), given.w.data(), dx.values(), workspace);
+  });
+  with_workspace(convolver, p, Direction::kBackwardWeights, [&](const Tensor& workspace) {
+    convolver.backward_weights(p, x.values(), dy.values(), dw.data(), workspace);
+  });
+  return {y.dense(), dx.dense(), dw};
 }
 
 testing::AssertionResult agree(const Values& expected, const Values& found) {
@@ -144,10 +204,12 @@ void expect_as_plain(const Family& family, int problems) {
     for (const cpu::Kernels* kernels : cpu::runnable_kernels()) {
       SCOPED_TRACE(describe(p) + ", with " + kernels->instruction_set);
       const auto convolver = family.make({*kernels, 1 + seed % 3});
-      const Computed own = compute(*convolver, p, given);
-      EXPECT_TRUE(agree(plain.y, own.y));
-      EXPECT_TRUE(agree(plain.dx, own.dx));
-      EXPECT_TRUE(agree(plain.dw, own.dw));
+      for (const Computed& own :
+           {compute(*convolver, p, given), compute_with_gaps(*convolver, p, given)}) {
+        EXPECT_TRUE(agree(plain.y, own.y));
+        EXPECT_TRUE(agree(plain.dx, own.dx));
+        EXPECT_TRUE(agree(plain.dw, own.dw));
+      }
       const Computed fused = compute_fused(*convolver, p, given);
       EXPECT_TRUE(agree(plain_fused.y, fused.y));
       EXPECT_TRUE(agree(plain_fused.dx, fused.dx));
@@ -158,7 +220,7 @@ void expect_as_plain(const Family& family, int problems) {
 Values forward_of(Convolver& convolver, const Convolution& p, const Operands& given) {
   Values y(given.y.size(), NAN);
   with_workspace(convolver, p, Direction::kForward, [&](const Tensor& workspace) {
-    convolver.forward(p, given.x.data(), given.w.data(), {given.bias.data(), given.y.data()},
+    convolver.forward(p, given.x.data(), given.w.data(), given.epilogue(p, given.y.data()),
                       y.data(), workspace);
   });
   return y;
@@ -248,34 +310,37 @@ TEST(Convolvers, InBf16RoundTheirFactorsToTheNearestAndNothingElse) {
 }
 
 // As many floats as hold them, and no more.
-Values stored_in(Precision precision, const Values& values) {
-  Values memory(floats_for(std::ssize(values), precision));
-  in_precision(precision, [&](auto as) { std::ranges::copy(values, as(memory.data())); });
+Values stored_in(DataType type, const Values& values) {
+  Values memory(floats_for(std::ssize(values), type));
+  with_views(type, [&](auto as) {
+    std::ranges::copy(values, as(MutableValues(memory.data(), type)).data);
+  });
   return memory;
 }
 
 void expect_stored_as_rounded(Convolver& convolver, const Convolution& exact, int seed) {
   Convolution p = exact;
-  p.input_precision = seed % 3 == 0 ? Precision::kFloat32 : Precision::kBf16;
-  p.output_precision = seed % 3 == 1 ? Precision::kFloat32 : Precision::kBf16;
+  p.input_type = seed % 3 == 0 ? DataType::kFloat32 : DataType::kBf16;
+  p.output_type = seed % 3 == 1 ? DataType::kFloat32 : DataType::kBf16;
   Operands given(p, Random(seed));
   for (Values* values : {&given.x, &given.y})
     std::ranges::transform(*values, values->begin(), nearest_bf16);
   const Computed expected = compute(convolver, exact, given);
 
-  given.x = stored_in(p.input_precision, given.x);
-  given.y = stored_in(p.output_precision, given.y);
+  given.x = stored_in(p.input_type, given.x);
+  given.y = stored_in(p.output_type, given.y);
   const Computed found = compute(convolver, p, given);
-  const auto agree_when_stored = [](Precision precision, const Values& wide, const Values& stored) {
-    return in_precision(precision, [&](auto as) {
-      const Values widened(as(stored.data()), as(stored.data()) + wide.size());
+  const auto agree_when_stored = [](DataType type, const Values& wide, const Values& stored) {
+    return with_views(type, [&](auto as) {
+      const auto* first = as(ConstValues(stored.data(), type)).data;
+      const Values widened(first, first + wide.size());
       const Shape shape{std::ssize(wide)};
       EXPECT_TRUE(within(compare({{"values", {shape, wide}}}, {{"values", {shape, widened}}}),
-                         precision == Precision::kBf16 ? 1.01 / 256 : 1e-5));
+                         type == DataType::kBf16 ? 1.01 / 256 : 1e-5));
     });
   };
-  agree_when_stored(p.output_precision, expected.y, found.y);
-  agree_when_stored(p.input_precision, expected.dx, found.dx);
+  agree_when_stored(p.output_type, expected.y, found.y);
+  agree_when_stored(p.input_type, expected.dx, found.dx);
   EXPECT_TRUE(agree(expected.dw, found.dw));
 }
 
@@ -311,9 +376,9 @@ TEST(Convolvers, MeasureEachValueThatTheyWriteOnce) {
         std::vector<double> sums(2 * kThreads * p.out_channels);
         Values y(given.y.size());
         with_workspace(*convolver, p, Direction::kForward, [&](const Tensor& workspace) {
-          convolver->forward_with(p, given.x.data(), given.w.data(),
-                                  {.measured = {sums.data(), kThreads, p.out_channels}},
-                                  {given.bias.data(), given.y.data()}, y.data(), workspace);
+          EpilogueOperands epilogue = given.epilogue(p, given.y.data());
+          epilogue.measured = {sums.data(), kThreads, p.out_channels};
+          convolver->forward(p, given.x.data(), given.w.data(), epilogue, y.data(), workspace);
         });
         Values expected(2 * p.out_channels);
         Values found(2 * p.out_channels);

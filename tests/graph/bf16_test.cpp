@@ -21,7 +21,7 @@ std::unique_ptr<Backend> open_in_bf16() {
 std::string blobs_in_bf16(const Graph& graph) {
   std::string names;
   for (const auto& [name, id] : graph.blobs) {
-    if (graph.values[id].precision == Precision::kBf16) names += name + " ";
+    if (graph.values[id].type == DataType::kBf16) names += name + " ";
   }
   return names;
 }
@@ -46,7 +46,7 @@ TEST(Bf16, ChangesEachLayersResultsOnlyByRounding) {
     const Graph& graph = rounded.net().graph();
     for (const Node& node : graph.nodes) {
       const Value& top = graph.values[node.outputs[0]];
-      EXPECT_EQ(top.precision == Precision::kBf16,
+      EXPECT_EQ(top.type == DataType::kBf16,
                 !top.kept && node.type != "ToNHWC" && top.shape[1] % 8 == 0)
           << node.type;
     }

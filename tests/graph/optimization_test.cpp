@@ -87,7 +87,7 @@ TEST(Optimization, HasAConvolutionMeasureForItsBatchNormAccuratelyFarFromZero) {
                            "layer { name: 'norm' type: 'BatchNorm' bottom: 'y' top: 'y' }"};
     const auto device = open_cpu({});
     Trial tuned(net, *device, true, 1);
-    EXPECT_TRUE(tuned.net().graph().nodes.back().borrows_saved);
+    EXPECT_TRUE(tuned.net().graph().nodes.back().tuning.reads_sums);
     const Arrays expected = tuned.forward();
     tuned.set("conv[1]", std::vector<float>(70, 1000));
     EXPECT_TRUE(within(compare(expected, tuned.forward()), 1e-3)) << options;
@@ -138,7 +138,7 @@ TEST(Fusion, TakesWholeChainsButNoBlobThatIsNeeded) {
   EXPECT_EQ(types({}), "Input Convolution+BatchNorm+Scale+Eltwise+ReLU");
   EXPECT_EQ(types(kTraining), "Input Convolution BatchNorm+Scale+Eltwise+ReLU");
   EXPECT_EQ(types({.keep = {"conv"}}), "Input Convolution BatchNorm+Scale+Eltwise+ReLU");
-  EXPECT_EQ(types({.keep = {"scaled"}}), "Input Convolution+BatchNorm+Scale Eltwise ReLU");
+  EXPECT_EQ(types({.keep = {"scaled"}}), "Input Convolution+BatchNorm+Scale Eltwise+ReLU");
   EXPECT_EQ(types({}, "layer { type: 'Softmax' bottom: 'sum' top: 'z' }"),
             "Input Convolution+BatchNorm+Scale+Eltwise ReLU Softmax");
   EXPECT_EQ(types({.keep_all = true}), unfused);

@@ -58,8 +58,7 @@ std::vector<float> darknet_deltas(const std::string& mask, const std::vector<flo
     const std::array row = {ground_truth.x, ground_truth.y, ground_truth.width, ground_truth.height,
                             static_cast<float>(ground_truth.label)};
     std::copy(row.begin(), row.end(),
-              net->ground_truth + ground_truth.image * net->ground_truths +
-                  5 * counts[ground_truth.image]++);
+              net->truth + ground_truth.image * net->truths + 5 * counts[ground_truth.image]++);
   }
   net->train = 1;
   forward_network(net);

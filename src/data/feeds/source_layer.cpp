@@ -104,10 +104,12 @@ std::string Feed::describe(Index passes_ago, Index row) const {
   return source_.dataset->describe(record(passes_ago, row));
 }
 
-void SourceLayer::stop_after_one_epoch() {
-  source_.one_epoch = true;
-  source_.shuffle = false;
-  source_.most_skip = 0;
+std::unique_ptr<Layer> SourceLayer::for_one_epoch() const {
+  std::unique_ptr<SourceLayer> layer = copy();
+  layer->source_.one_epoch = true;
+  layer->source_.shuffle = false;
+  layer->source_.most_skip = 0;
+  return layer;
 }
 
 std::unique_ptr<Layer> SourceLayer::divided(const MicroBatches& micro_batches) const {
@@ -125,6 +127,7 @@ void SourceLayer::declare(Declaration& declaration) const {
         {Shape{source_.rows()}.append(samples.at(top)), source_.ends_short()});
   }
   declaration.samples_apart = true;
+  declaration.source = this;
 }
 
 void SourceLayer::forward(const Context& context) const {

@@ -75,7 +75,7 @@ class SourceLayer : public Layer {
 
   const FeedSpec& source() const { return source_; }
   /// Reads each record once, in order. The last batch may be smaller.
-  void stop_after_one_epoch();
+  std::unique_ptr<Layer> for_one_epoch() const;
   std::unique_ptr<Layer> divided(const MicroBatches& micro_batches) const;
 
   void declare(Declaration& declaration) const override;

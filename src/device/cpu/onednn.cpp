@@ -113,23 +113,23 @@ class OnednnConvolver : public Convolver {
     return plan.filter_floats() + aligned_floats_for(scratchpad);
   }
 
-  void forward(const Convolution& problem, const float* x, const float* w, Addends addends,
-               float* y, const Tensor& workspace) override {
+  void forward(const Convolution& problem, ConstValues x, const float* w,
+               const EpilogueOperands& epilogue, MutableValues y,
+               const Tensor& workspace) override {
     Plan& plan = plan_for(problem, Direction::kForward);
-    if (problem.has_addend) device_.copy(addends.addend, y, problem.output_values());
+    if (problem.has_addend)
+      device_.copy(epilogue.addend.as<float>(), y.as<float>(), problem.output_values());
     Arguments arguments = {{DNNL_ARG_SRC, view(plan.operands.x, x)},
                            {DNNL_ARG_WEIGHTS, pack(plan, w, workspace)},
                            {DNNL_ARG_DST, view(plan.operands.y, y)}};
-    if (problem.has_bias) arguments[DNNL_ARG_BIAS] = view(plan.operands.bias, addends.bias);
+    if (problem.has_bias) arguments[DNNL_ARG_BIAS] = view(plan.operands.bias, epilogue.shift);
     run(plan, std::move(arguments), workspace);
 
     // oneDNN's own ReLU turns NaN into 0.
-    Convolution only_relu = problem;
-    only_relu.has_bias = only_relu.has_addend = false;
-    apply_tail(device_, only_relu, {}, y);
+    apply_epilogue(device_, problem.output_view(), y, {.activation = epilogue.activation}, y);
   }
 
-  void backward_data(const Convolution& problem, const float* dy, const float* w, float* dx,
+  void backward_data(const Convolution& problem, ConstValues dy, const float* w, MutableValues dx,
                      const Tensor& workspace) override {
     Plan& plan = plan_for(problem, Direction::kBackwardData);
     Arguments arguments = {{DNNL_ARG_WEIGHTS, pack(plan, w, workspace)}};
@@ -143,7 +143,7 @@ class OnednnConvolver : public Convolver {
     run(plan, std::move(arguments), workspace);
   }
 
-  void backward_weights(const Convolution& problem, const float* x, const float* dy, float* dw,
+  void backward_weights(const Convolution& problem, ConstValues x, ConstValues dy, float* dw,
                         const Tensor& workspace) override {
     Plan& plan = plan_for(problem, Direction::kBackwardWeights);
     dnnl::memory packed = view(plan.filters, workspace.data);
@@ -167,8 +167,8 @@ class OnednnConvolver : public Convolver {
  private:
   using Arguments = std::unordered_map<int, dnnl::memory>;
 
-  dnnl::memory view(const Descriptor& descriptor, const float* data) const {
-    return {descriptor, engine_, const_cast<float*>(data)};
+  dnnl::memory view(const Descriptor& descriptor, ConstValues values) const {
+    return {descriptor, engine_, const_cast<float*>(values.as<float>())};
   }
 
   dnnl::memory pack(Plan& plan, const float* w, const Tensor& workspace) {

@@ -82,7 +82,7 @@ class CudaDevice : public Backend {
     if (!cudnn_) return;
     convolver_.emplace(*this, cudnn_.get(), rules_for(gpu_, options()), fallback_);
     converting_.emplace(*this, *convolver_,
-                        multiplies_in_bf16() ? Precision::kBf16 : Precision::kFloat32);
+                        multiplies_in_bf16() ? DataType::kBf16 : DataType::kFloat32);
   }
 
   Memory allocate(Index count, const std::string& purpose) override {
@@ -182,7 +182,7 @@ class CudaDevice : public Backend {
   Cublas cublas_;
   Cudnn cudnn_;
   Im2colConvolver im2col_;
-  ConvertingConvolver fallback_{*this, im2col_, Precision::kFloat32};
+  ConvertingConvolver fallback_{*this, im2col_, DataType::kFloat32};
   std::optional<CudnnConvolver> convolver_;
   std::optional<ConvertingConvolver> converting_;
   std::optional<NcclSums> sums_;

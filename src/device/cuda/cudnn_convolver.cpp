@@ -15,7 +15,7 @@ constexpr Index kMostFloats = (Index{1} << 31) - 1;
 constexpr Index kFloatsInPart = Index{1} << 28;
 
 bool is_bf16(const Convolution& problem) {
-  return problem.input_precision == Precision::kBf16;
+  return problem.input_type == DataType::kBf16;
 }
 
 Convolution with_batch(Convolution problem, Index images) {
@@ -45,8 +45,8 @@ bool stages_filters(const Convolution& problem, Direction direction) {
          (filters.channels > 1 && filters.inner > 1);
 }
 
-float* written(const float* operand) {
-  return const_cast<float*>(operand);
+MutableValues written(ConstValues operand) {
+  return {const_cast<float*>(operand.words()), operand.type};
 }
 
 }  // namespace
@@ -59,7 +59,7 @@ std::optional<CudnnPlan> CudnnConvolver::plan_for(const Convolution& problem, Di
   rules.denied.insert(failed.begin(), failed.end());
 
   // cuDNN has no precompiled kernel for a leaky ReLU, and one for bf16 would round the bias.
-  if (direction == Direction::kForward && problem.has_bias && problem.slope == 0 &&
+  if (direction == Direction::kForward && problem.has_bias && problem.has_relu &&
       !problem.has_addend && !is_bf16(problem)) {
     if (auto fused = CudnnPlan::find(cudnn_, problem, direction, true, rules)) return fused;
   }
@@ -100,7 +100,7 @@ Index CudnnConvolver::workspace_floats(const Convolution& problem, Direction dir
   if (route.plan) {
     return route.plan->workspace_floats() +
            (stages_filters(problem, direction)
-                ? floats_for(problem.weight_floats(), problem.input_precision)
+                ? floats_for(problem.weight_floats(), problem.input_type)
                 : 0);
   }
   const Index images = route.images_in_part;
@@ -110,18 +110,19 @@ Index CudnnConvolver::workspace_floats(const Convolution& problem, Direction dir
                   rest > 0 ? workspace_floats(with_batch(problem, rest), direction) : 0);
 }
 
-void CudnnConvolver::forward(const Convolution& problem, const float* x, const float* w,
-                             Addends addends, float* y, const Tensor& workspace) {
-  LUNGO_CHECK(addends.addend != y);
-  run({problem, Direction::kForward, x, w, y, addends}, workspace);
+void CudnnConvolver::forward(const Convolution& problem, ConstValues x, const float* w,
+                             const EpilogueOperands& epilogue, MutableValues y,
+                             const Tensor& workspace) {
+  LUNGO_CHECK(epilogue.addend.address != y.address);
+  run({problem, Direction::kForward, x, w, y, epilogue}, workspace);
 }
 
-void CudnnConvolver::backward_data(const Convolution& problem, const float* dy, const float* w,
-                                   float* dx, const Tensor& workspace) {
+void CudnnConvolver::backward_data(const Convolution& problem, ConstValues dy, const float* w,
+                                   MutableValues dx, const Tensor& workspace) {
   run({problem, Direction::kBackwardData, dx, w, dy}, workspace);
 }
 
-void CudnnConvolver::backward_weights(const Convolution& problem, const float* x, const float* dy,
+void CudnnConvolver::backward_weights(const Convolution& problem, ConstValues x, ConstValues dy,
                                       float* dw, const Tensor& workspace) {
   run({problem, Direction::kBackwardWeights, x, dw, dy}, workspace);
 }
@@ -153,17 +154,18 @@ bool CudnnConvolver::run_plan(const CudnnPlan& plan, const Call& call, const Ten
   float* staged = workspace.data + plan.workspace_floats();
   const float* filters = stages_filters(problem, call.direction) ? staged : call.w;
   if (filters == staged && !makes_filters)
-    transpose(device_, filter_view(problem), call.w, {staged, problem.input_precision});
+    transpose(device_, filter_view(problem), call.w, {staged, problem.input_type});
 
-  const float* bias = plan.has_bias_and_relu() ? call.addends.bias : nullptr;
-  if (!plan.run(cudnn_, {call.x, filters, call.y, bias, workspace.data})) return false;
+  const float* bias = plan.has_bias_and_relu() ? call.epilogue.shift : nullptr;
+  if (!plan.run(cudnn_, {call.x.words(), filters, call.y.words(), bias, workspace.data}))
+    return false;
 
   // cuDNN could add by itself, but PyTorch never asks it to, so that path is little used.
   if (makes_filters)
-    add_transposed(device_, filter_view(problem), {staged, problem.input_precision},
-                   written(call.w));
+    add_transposed(device_, filter_view(problem), {staged, problem.input_type},
+                   written(call.w).as<float>());
   if (call.direction == Direction::kForward && !plan.has_bias_and_relu())
-    apply_tail(device_, problem, call.addends, written(call.y));
+    apply_epilogue(device_, problem.output_view(), call.y, call.epilogue, written(call.y));
   return true;
 }
 
@@ -172,10 +174,9 @@ void CudnnConvolver::run_in_parts(const Call& call, Index images, const Tensor& 
     const Convolution before = with_batch(call.problem, first);
     Call part = call;
     part.problem.batch = std::min(images, call.problem.batch - first);
-    const Index outputs_before = floats_for(before.output_values(), before.output_precision);
-    part.x += floats_for(before.input_values(), before.input_precision);
-    part.y += outputs_before;
-    if (part.addends.addend != nullptr) part.addends.addend += outputs_before;
+    part.x = call.x + before.input_values();
+    part.y = call.y + before.output_values();
+    part.epilogue = call.epilogue.from(0, before.output_values());
     run(part, workspace);
   }
 }
@@ -184,12 +185,13 @@ void CudnnConvolver::run_fallback(const Call& call, const Tensor& workspace) {
   ++fallbacks_;
   switch (call.direction) {
     case Direction::kForward:
-      return fallback_.forward(call.problem, call.x, call.w, call.addends, written(call.y),
+      return fallback_.forward(call.problem, call.x, call.w, call.epilogue, written(call.y),
                                workspace);
     case Direction::kBackwardData:
       return fallback_.backward_data(call.problem, call.y, call.w, written(call.x), workspace);
     case Direction::kBackwardWeights:
-      return fallback_.backward_weights(call.problem, call.x, call.y, written(call.w), workspace);
+      return fallback_.backward_weights(call.problem, call.x, call.y, written(call.w).as<float>(),
+                                        workspace);
   }
 }
 

@@ -17,11 +17,11 @@ class CudnnConvolver : public Convolver {
 
   const char* name() const override { return "cuDNN"; }
   Index workspace_floats(const Convolution& problem, Direction direction) override;
-  void forward(const Convolution& problem, const float* x, const float* w, Addends addends,
-               float* y, const Tensor& workspace) override;
-  void backward_data(const Convolution& problem, const float* dy, const float* w, float* dx,
+  void forward(const Convolution& problem, ConstValues x, const float* w,
+               const EpilogueOperands& epilogue, MutableValues y, const Tensor& workspace) override;
+  void backward_data(const Convolution& problem, ConstValues dy, const float* w, MutableValues dx,
                      const Tensor& workspace) override;
-  void backward_weights(const Convolution& problem, const float* x, const float* dy, float* dw,
+  void backward_weights(const Convolution& problem, ConstValues x, ConstValues dy, float* dw,
                         const Tensor& workspace) override;
 
   Index fallbacks() const { return fallbacks_; }
@@ -37,10 +37,10 @@ class CudnnConvolver : public Convolver {
   struct Call {
     Convolution problem;
     Direction direction;
-    const float* x;
+    ConstValues x;
     const float* w;
-    const float* y;
-    Addends addends;
+    ConstValues y;
+    EpilogueOperands epilogue;
   };
 
   const Route& route_for(const Convolution& problem, Direction direction);

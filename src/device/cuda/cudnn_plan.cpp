@@ -15,10 +15,10 @@ using Parts = std::vector<Descriptor>;
 enum Id : Index { kX = 1, kW, kY, kBias, kProduct, kSum };
 
 // cuDNN takes dimensions in Caffe's order, and the layout from the strides.
-Descriptor tensor(Id id, Precision precision, Index count, Index channels, const Shape& plane) {
+Descriptor tensor(Id id, DataType type, Index count, Index channels, const Shape& plane) {
   return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
-           precision == Precision::kBf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT)
+           type == DataType::kBf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT)
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, Numbers{count, channels, plane[0], plane[1]})
       .set(CUDNN_ATTR_TENSOR_STRIDES,
            Numbers{plane.count() * channels, 1, plane[1] * channels, channels})
@@ -29,7 +29,7 @@ Descriptor tensor(Id id, Precision precision, Index count, Index channels, const
 }
 
 Descriptor output_tensor(Id id, const Convolution& p) {
-  return tensor(id, p.output_precision, p.batch, p.out_channels, p.output);
+  return tensor(id, p.output_type, p.batch, p.out_channels, p.output);
 }
 
 struct OperationNames {
@@ -72,9 +72,9 @@ Descriptor convolution(const Convolution& p, Direction direction, const Descript
           .finalize();
   const OperationNames& names = kOperations[static_cast<int>(direction)];
   return Descriptor(names.type)
-      .set(names.x, Parts{tensor(kX, p.input_precision, p.batch, p.in_channels, p.input)})
+      .set(names.x, Parts{tensor(kX, p.input_type, p.batch, p.in_channels, p.input)})
       .set(names.w,
-           Parts{tensor(kW, p.input_precision, p.out_channels, p.in_channels / p.groups, p.kernel)})
+           Parts{tensor(kW, p.input_type, p.out_channels, p.in_channels / p.groups, p.kernel)})
       .set(names.y, Parts{y})
       .set(names.window, Parts{window})
       .set(names.alpha, CUDNN_TYPE_FLOAT, 1.0F)
@@ -103,7 +103,7 @@ Parts operations(const Convolution& p, Direction direction, bool with_bias_and_r
   return {convolution(p, direction, product),
           pointwise(CUDNN_POINTWISE_ADD, product, sum)
               .set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
-                   Parts{tensor(kBias, Precision::kFloat32, 1, p.out_channels, {1, 1})}),
+                   Parts{tensor(kBias, DataType::kFloat32, 1, p.out_channels, {1, 1})}),
           pointwise(CUDNN_POINTWISE_RELU_FWD, sum, y)};
 }
 

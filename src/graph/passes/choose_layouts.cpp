@@ -2,7 +2,6 @@
 
 #include "device/elementwise.hpp"
 #include "graph/passes/passes.hpp"
-#include "layer/layout_reader.hpp"
 
 namespace lungo {
 namespace {
@@ -39,7 +38,8 @@ class LayoutChooser {
       fit_inputs(node);
       for (const ValueId output : node.outputs) {
         Value& value = graph_.values[output];
-        if (value.shape.rank() == 4) value.layout = node.layout;
+        if (value.shape.rank() == 4 && node.declaration.layouts != Layouts::kToPlanar)
+          value.layout = node.layout;
       }
       nodes_.push_back(std::move(node));
     }
@@ -52,6 +52,7 @@ class LayoutChooser {
       return graph_.values[input].layout == Layout::kChannelsLast;
     };
     const Layouts takes = node.declaration.layouts;
+    if (takes == Layouts::kToPlanar) return graph_.values[node.inputs[0]].layout;
     const bool last =
         takes == Layouts::kChannelsLast ||
         (takes == Layouts::kAny && std::ranges::any_of(node.inputs, has_channels_last));
@@ -59,12 +60,7 @@ class LayoutChooser {
   }
 
   void fit_inputs(Node& node) {
-    if (const auto* reader = dynamic_cast<const LayoutReader*>(node.layer.get())) {
-      if (graph_.values[node.inputs[0]].layout == Layout::kChannelsLast) {
-        node.layer = reader->reading_channels_last();
-      }
-      return;
-    }
+    if (node.declaration.layouts == Layouts::kToPlanar) return;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       node.inputs[i] = in_layout(node.inputs[i], node, node.wants_input_gradient[i]);
     }
@@ -85,8 +81,7 @@ class LayoutChooser {
     const Value original = graph_.values[id];
     Node node{reader.name, reader.layout == Layout::kPlanar ? "ToNCHW" : "ToNHWC", reader.where};
     node.layer = std::make_shared<Relayout>();
-    node.declaration.inputs = {original.shape};
-    node.layer->declare(node.declaration);
+    node.declaration = declaration_for(node, {original.shape});
     node.layout = reader.layout;
     node.converts_layout = true;
     node.inputs = {id};

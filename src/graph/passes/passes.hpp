@@ -10,20 +10,23 @@ namespace lungo {
 /// any output to any input. No others are computed.
 void find_gradients(Graph& graph, const Weights& weights);
 
-/// Replaces Convolution + BatchNorm + Scale + Eltwise + ReLU, and its parts, by fused layers.
-void fuse_chains(Graph& graph);
+/// Replaces each chain of pointwise layers that spells an Activation by that.
+void recognize_activations(Graph& graph);
 
-/// Keeps channels last from one convolution to the next, and converts for layers that need that.
+/// Makes the BatchNorm, Scale, sum and activation that follow a layer its Epilogue.
+void fuse_epilogues(Graph& graph);
+
+/// Keeps NHWC from one convolution to the next, and converts for layers that need NCHW.
 void choose_layouts(Graph& graph);
 
 /// Keeps in bf16 each value, and its gradient, that only layers which can take that touch.
-void choose_precisions(Graph& graph, Device& device);
+void choose_types(Graph& graph);
 
 /// Has a convolution sum its output for the BatchNorm that reads it, if the device can.
-void measure_in_convolutions(Graph& graph, Device& device);
+void measure_in_convolutions(Graph& graph);
 
 /// Marks the filters that the device will put into its own order, once, in place of in every pass.
 /// It leaves alone those that any layer needs in Caffe's.
-void pack_filters(Graph& graph, Weights& weights, Device& device);
+void pack_filters(Graph& graph, Weights& weights);
 
 }  // namespace lungo

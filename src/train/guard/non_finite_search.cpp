@@ -15,21 +15,25 @@ constexpr float kLargestFloat = std::numeric_limits<float>::max();
 // The guard adds up the gradients' squares, which overflow soon above this.
 constexpr float kLargestGradient = 1e16F;
 
-std::optional<Index> first_beyond(float largest, Backend& device, const Tensor& tensor,
-                                  Precision precision = Precision::kFloat32) {
+std::optional<Index> first_beyond(float largest, Backend& device, const Tensor& tensor) {
+  if (!tensor || tensor.count() == 0) return std::nullopt;
+  const ConstValues values = tensor;
+  const Index row = tensor.gap > 0 ? tensor.shape[1] : tensor.count();
+  const Index step = row + tensor.gap;
   std::optional<Index> found;
-  Index passed = 0;
+  Index at = 0;
   const auto fetch = [&](Index first, std::span<float> to) {
-    device.read(tensor.data + first, to);
+    device.read(values.words() + first, to);
   };
-  const Index floats = tensor ? floats_for(tensor.count(), precision) : 0;
+  const Index floats = floats_for(tensor.count() / row * step - tensor.gap, tensor.type);
   fetch_in_chunks(floats, fetch, [&](std::span<const float> chunk) {
-    in_precision(precision, [&](auto as) {
-      const std::span values(as(chunk.data()), as(chunk.data() + chunk.size()));
-      const auto bad =
-          std::ranges::find_if(values, [&](float x) { return !(std::abs(x) <= largest); });
-      if (!found && bad != values.end()) found = passed + (bad - values.begin());
-      passed += std::ssize(values);
+    with_views(tensor.type, [&](auto as) {
+      const auto* first = as(ConstValues(chunk.data(), tensor.type)).data;
+      for (const float x : std::span(first, chunk.size_bytes() / sizeof *first)) {
+        if (!(std::abs(x) <= largest) && !found && at % step < row)
+          found = at / step * row + at % step;
+        ++at;
+      }
     });
   });
   return found;
@@ -69,8 +73,7 @@ class Search {
  private:
   std::string fault_in_blobs(const Step& step) {
     for (const auto& [id, tensor] : net_.written_by(step)) {
-      const std::optional<Index> at =
-          first_beyond(kLargestFloat, model_.device(), tensor, net_.graph().values[id].precision);
+      const std::optional<Index> at = first_beyond(kLargestFloat, model_.device(), tensor);
       if (!at) continue;
       if (tensor.shape.rank() > 0 && tensor.shape[0] == net_.rows().count)
         sample_ = *at / tensor.shape.count(1);

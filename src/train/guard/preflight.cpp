@@ -10,7 +10,6 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "eval/scoring.hpp"
-#include "graph/normalizer.hpp"
 #include "runtime/description.hpp"
 #include "train/snapshot/best_weights.hpp"
 #include "train/snapshot/run_files.hpp"
@@ -58,7 +57,7 @@ void check_batch_statistics(const Solver& solver, int index) {
   constexpr Index kLeastBatch = 4;
   const Net& net = solver.model().net(index);
   const auto norm = std::ranges::find_if(net.graph().nodes, [](const Node& node) {
-    return is_normalizer(node) && !node.declaration.samples_apart;
+    return node.declaration.normalizes && !node.declaration.samples_apart;
   });
   if (norm == net.graph().nodes.end()) return;
   if (index > 0) {
@@ -83,7 +82,7 @@ void check_batch_statistics(const Solver& solver, int index) {
 
 void check_test_length(const Solver& solver, int net) {
   for (const Node& node : solver.model().net(net).graph().nodes) {
-    const SourceLayer* layer = as_source(node);
+    const SourceLayer* layer = node.declaration.source;
     if (layer == nullptr) continue;
     const Index records = layer->source().dataset->size();
     const Index batch = layer->source().batch_size;

@@ -27,7 +27,8 @@ int find_judge(const Graph& graph, bool detects) {
 
 TestSampler::TestSampler(Net& net, const SolverNet& source) : net_(net) {
   const std::vector<Node>& nodes = net.graph().nodes;
-  const auto feed = std::ranges::find_if(nodes, as_source);
+  const auto feed =
+      std::ranges::find_if(nodes, [](const Node& node) { return node.declaration.source; });
   if (feed == nodes.end() || feed->outputs.size() < 2 || !has_stored_images(feed->type)) return;
   for (const Params& layer : source.layers()) {
     if (!data_layer_ && layer.get<std::string>("name") == feed->name &&
@@ -39,7 +40,7 @@ TestSampler::TestSampler(Net& net, const SolverNet& source) : net_(net) {
   judge_node_ = find_judge(net.graph(), detects_);
   if (!data_layer_ || judge_node_ < feed_node_) return;
 
-  const FeedSpec& spec = as_source(*feed)->source();
+  const FeedSpec& spec = feed->declaration.source->source();
   const Index tested = std::min(spec.dataset->size(), source.test_iterations * spec.batch_size);
   const Index own = std::max<Index>(tested / net.micro_batches().workers, 1);
   wanted_ = std::min(detects_ ? kDetectorImages : kClassifierImages, own);
@@ -52,8 +53,7 @@ void TestSampler::after(const Step& step) {
   if (rows_.empty()) return;
   const std::vector<ValueId>& judged = net_.graph().nodes[judge_node_].inputs;
   for (const auto& [id, tensor] : net_.written_by(step)) {
-    if (std::ranges::count(judged, id) > 0 &&
-        net_.graph().values[id].precision == Precision::kFloat32)
+    if (std::ranges::count(judged, id) > 0 && net_.graph().values[id].type == DataType::kFloat32)
       copies_[id] = {tensor.shape, net_.device().to_host(tensor.data, tensor.count())};
   }
   if (step.node != judge_node_) return;

@@ -37,7 +37,7 @@ void add_data(const Solver& solver, NamedValues& recipe) {
   const std::string database = database_of(solver.net(0).layers());
   recipe[kClassesTerm] = database.empty() ? "" : digest_of(class_names_of(database));
   for (const Node& node : solver.model().net().graph().nodes) {
-    if (const SourceLayer* layer = as_source(node)) {
+    if (const SourceLayer* layer = node.declaration.source) {
       const Dataset& dataset = *layer->source().dataset;
       recipe[kRecordsTerm] +=
           fmt::format("{:x},{:x},", dataset.size(), fmt::join(dataset.fingerprint(), ","));

@@ -62,8 +62,8 @@ Range ConvolutionPass::newly_read(Range of_pixels) const {
 }
 
 ConvolutionPass forward_pass(const Convolution& p) {
-  return {p.batch, p.in_channels,    p.out_channels,   forward_course(p, 0), forward_course(p, 1),
-          false,   p.packed_filters, p.input_precision};
+  return {p.batch, p.in_channels,    p.out_channels, forward_course(p, 0), forward_course(p, 1),
+          false,   p.packed_filters, p.input_type};
 }
 
 std::vector<ConvolutionPass> backward_passes(const Convolution& p) {
@@ -71,7 +71,7 @@ std::vector<ConvolutionPass> backward_passes(const Convolution& p) {
   for (Index row = 0; row < std::min(p.stride[0], p.input[0]); ++row) {
     for (Index column = 0; column < std::min(p.stride[1], p.input[1]); ++column) {
       passes.push_back({p.batch, p.out_channels, p.in_channels, backward_course(p, 0, row),
-                        backward_course(p, 1, column), true, false, p.output_precision});
+                        backward_course(p, 1, column), true, false, p.output_type});
     }
   }
   return passes;

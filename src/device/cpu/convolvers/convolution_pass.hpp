@@ -51,11 +51,20 @@ struct ConvolutionPass {
     return down.weight_of(row_tap) * across.weight_size + across.weight_of(column_tap);
   }
   constexpr Index source_at(Index image, Index row, Index column) const {
-    return ((image * down.source_size + row) * across.source_size + column) * source_channels;
+    return ((image * down.source_size + row) * across.source_size + column) *
+           (source_channels + source_gap);
   }
   constexpr Index result_at(Index image, Index row, Index column) const {
-    return ((image * down.result_size + row) * across.result_size + column) * result_channels;
+    return ((image * down.result_size + row) * across.result_size + column) *
+           (result_channels + result_gap);
   }
+  ConvolutionPass between(ConstValues source, ConstValues result) const {
+    ConvolutionPass pass = *this;
+    pass.source_gap = source.gap;
+    pass.result_gap = result.gap;
+    return pass;
+  }
+
   /// Roughly, the floats of the source that these pixels are the first to read.
   Range newly_read(Range of_pixels) const;
 
@@ -66,7 +75,9 @@ struct ConvolutionPass {
   Course across;
   bool backward = false;  ///< The source has the filters' first axis as its channels.
   bool packed = false;    ///< The filters are the panels of `pack_in_place`.
-  Precision source_precision = Precision::kFloat32;
+  DataType source_type = DataType::kFloat32;
+  Index source_gap = 0;  ///< Gaps change no workspace, so planning leaves them out.
+  Index result_gap = 0;
 };
 
 ConvolutionPass forward_pass(const Convolution& problem);

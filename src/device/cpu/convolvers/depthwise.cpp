@@ -82,14 +82,14 @@ class DepthwisePass {
     kernels_.transpose(operands_.w, taps, pass_.source_channels, places, weights);
     std::vector<std::vector<Index>> unmeasured(stretches_.parts());
     stretches_.for_each([&](const Stretch& stretch, Index place, Index part) {
-      kernels_.weigh_taps(stretch, operands_.source, weights, operands_.finish.from(0, place),
+      kernels_.weigh_taps(stretch, operands_.source, weights, operands_.epilogue.from(0, place),
                           operands_.result + place);
-      if (!operands_.measured) return;
+      if (!operands_.epilogue.measured) return;
       for (Index i = 0; i < stretch.pixels; ++i)
         unmeasured[part].push_back(place + i * stretch.result_step);
       if (unmeasured[part].size() >= kPixelsWorthMeasuring) measure(unmeasured[part], part);
     });
-    for (Index part = 0; operands_.measured && part < stretches_.parts(); ++part)
+    for (Index part = 0; operands_.epilogue.measured && part < stretches_.parts(); ++part)
       measure(unmeasured[part], part);
   }
 
@@ -139,7 +139,7 @@ class DepthwiseGradient {
 
 }  // namespace
 
-std::unique_ptr<FusingConvolver> make_depthwise(const Crew& crew) {
+std::unique_ptr<Convolver> make_depthwise(const Crew& crew) {
   return std::make_unique<PassConvolver<DepthwisePass, DepthwiseGradient>>("depthwise", crew);
 }
 

@@ -28,12 +28,11 @@ class DirectPass : public BlockedProduct {
         operands_(operands) {}
 
  private:
-  static Index window_room(const ConvolutionPass& pass) {
-    return floats_for(window_values(pass), pass.source_precision);
+  static Index window_step(const ConvolutionPass& pass) {
+    return staggered(floats_for(window_values(pass), pass.source_type));
   }
-  static Index window_step(const ConvolutionPass& pass) { return staggered(window_room(pass)); }
   static bool rounds_source(const PairKernels* pairs, const ConvolutionPass& pass) {
-    return pairs != nullptr && pass.source_precision == Precision::kFloat32;
+    return pairs != nullptr && pass.source_type == DataType::kFloat32;
   }
   static bool reads_source_as_it_lies(const PairKernels* pairs, const ConvolutionPass& pass) {
     return windows_are_pixels(pass) && !rounds_source(pairs, pass);
@@ -70,7 +69,8 @@ class DirectPass : public BlockedProduct {
     if (gathers) gather_windows(kernels(), pass_, operands_.source, pixels, to, step);
     if (!rounds_source(pairs_, pass_)) return;
     for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel, to += step)
-      pairs_->pair_along(gathers ? to : operands_.source.memory() + pixel * depth, depth, to);
+      pairs_->pair_along(gathers ? to : operands_.source.as<float>() + pass_.source_at(0, 0, pixel),
+                         depth, to);
   }
 
   void pack_columns(Range filters, float* to) const override {
@@ -111,15 +111,17 @@ class DirectPass : public BlockedProduct {
     product({.rows = pixels.size(),
              .columns = filters.size(),
              .depth = pairs_ != nullptr ? divide_up(depth, 2) : depth,
-             .a = as_they_lie ? (operands_.source + pixels.begin * depth).memory() : windows,
-             .a_row_step = as_they_lie ? window_room(pass_) : window_step(pass_),
+             .a = as_they_lie ? (operands_.source + pass_.source_at(0, 0, pixels.begin)).words()
+                              : windows,
+             .a_row_step = as_they_lie ? floats_for(pass_.source_at(0, 0, 1), pass_.source_type)
+                                       : window_step(pass_),
              .b = filters_are_panels() ? operands_.w + filters.begin * depth : weights,
              .b_panel_step = panel_step(kernels(), pass_),
              .c = operands_.result + filters.begin,
              .c_rows = places.data(),
-             .finish = operands_.finish.from(filters.begin, filters.begin),
+             .epilogue = operands_.epilogue.from(filters.begin, filters.begin),
              .ahead = {ahead}});
-    if (operands_.measured)
+    if (operands_.epilogue.measured)
       operands_.measure(kernels(), std::span(places).first(pixels.size()), filters, thread.part);
   }
 
@@ -151,21 +153,21 @@ class DirectGradient : public FilterGradient {
 
   void pack_gradients(Range rows, const Panels& to) const override {
     const Range pixels = pixels_of(rows);
-    const Index filters = pass_.result_channels;
-    spread_(operands_.dy + pixels.begin * filters, pixels.size(), filters, to);
+    spread_(operands_.dy + pass_.result_at(0, 0, pixels.begin), pixels.size(),
+            pass_.result_channels, to);
   }
 
   void pack_inputs(Range rows, const Panels& to, float* scratch) const override {
     const Range pixels = pixels_of(rows);
     const Index depth = window_values(pass_);
     if (windows_are_pixels(pass_))
-      return spread_(operands_.x + pixels.begin * depth, pixels.size(), depth, to);
+      return spread_(operands_.x + pass_.source_at(0, 0, pixels.begin), pixels.size(), depth, to);
     Panels next = to;
     for (Index first = pixels.begin; first < pixels.end; first += kRowsInScratch) {
       const Range some{first, std::min(first + kRowsInScratch, pixels.end)};
       gather_windows(kernels(), pass_, operands_.x, some, scratch,
-                     floats_for(depth, operands_.x.precision()));
-      spread_({scratch, operands_.x.precision()}, some.size(), depth, next);
+                     floats_for(depth, operands_.x.type));
+      spread_({scratch, operands_.x.type}, some.size(), depth, next);
       next.data += kRowsInScratch / pixels_in_row_ * next.width;
     }
   }
@@ -203,17 +205,18 @@ class Direct : public PassConvolver<DirectPass, DirectGradient> {
     return PassConvolver::workspace_floats(problem, direction);
   }
 
-  void backward_data_plus(const Convolution& problem, const float* dy, const float* w,
-                          const float* addend, float* dx, const Tensor& workspace) override {
+  void backward_data(const Convolution& problem, ConstValues dy, const float* w, MutableValues dx,
+                     const Tensor& workspace) override {
     if (Scatter::pays(crew(), problem))
-      return Scatter(crew(), problem).run(dy, w, addend, dx, workspace.data);
-    PassConvolver::backward_data_plus(problem, dy, w, addend, dx, workspace);
+      return Scatter(crew(), problem, dx, dy)
+          .run(dy.as<float>(), w, dx.as<float>(), workspace.data);
+    PassConvolver::backward_data(problem, dy, w, dx, workspace);
   }
 };
 
 }  // namespace
 
-std::unique_ptr<FusingConvolver> make_direct(const Crew& crew) {
+std::unique_ptr<Convolver> make_direct(const Crew& crew) {
   return std::make_unique<Direct>(crew);
 }
 

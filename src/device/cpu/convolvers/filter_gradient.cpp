@@ -101,7 +101,7 @@ void FilterGradient::multiply(const Packed& packed, Index rows, Range filters, R
                 .b_panel_step = packed.inputs.panel_step,
                 .c = c,
                 .c_row_step = sums.filter_step,
-                .finish = {.addend = adds ? c : nullptr}});
+                .epilogue = {.addend = adds ? c : nullptr}});
     }
   }
 }

@@ -18,18 +18,19 @@ bool Scatter::pays(const Crew& crew, const Convolution& p) {
   constexpr Index kMostWeights = 1 << 17;
   if (p.batch < std::max(kFewestImages, crew.threads) || p.weight_floats() > kMostWeights)
     return false;
-  if (p.input_precision == Precision::kBf16 || p.output_precision == Precision::kBf16) return false;
+  if (p.input_type == DataType::kBf16 || p.output_type == DataType::kBf16) return false;
   const Kernels& kernels = crew.kernels;
-  const Index passing = p.input.count() * p.kernel.count() / p.stride.count() * p.out_channels *
-                        round_up(p.in_channels, kernels.lanes);
+  const Index in_passes = p.input.count() * p.kernel.count() / p.stride.count() * p.out_channels *
+                          round_up(p.in_channels, kernels.lanes);
   const Index scattering =
       p.output.count() * round_up(p.filter_size(), kernels.lanes) * (p.out_channels + kAdding);
-  return 3 * scattering < 2 * passing;
+  return 3 * scattering < 2 * in_passes;
 }
 
-Scatter::Scatter(const Crew& crew, const Convolution& problem)
+Scatter::Scatter(const Crew& crew, const Convolution& problem, ConstValues dx, ConstValues dy)
     : kernels_(crew.kernels),
-      pass_(forward_pass(problem)),
+      pass_(forward_pass(problem).between(dx, dy)),
+      adds_(problem.adds_to_gradient),
       row_step_(staggered(window_values(pass_))),
       parts_(std::min(problem.batch,
                       crew.threads_for(static_cast<double>(pass_.pixels()) *
@@ -70,7 +71,7 @@ void Scatter::add_windows(const float* windows, Range pixels, float* dx) const {
   for (Index i = 0; i < pixels.size(); ++i, at.advance(), windows += row_step_) {
     const Range rows = pass_.down.taps_inside(at.row);
     const Range columns = across.taps_inside(at.column);
-    const Index run = across.tap_step == 1 ? columns.size() : 1;
+    const Index run = across.tap_step == 1 && pass_.source_gap == 0 ? columns.size() : 1;
     for (Index row = rows.begin; row < rows.end; ++row) {
       for (Index column = columns.begin; column < columns.end; column += run) {
         kernels_.add(windows + (row * across.taps + column) * channels, run * channels,
@@ -81,19 +82,15 @@ void Scatter::add_windows(const float* windows, Range pixels, float* dx) const {
   }
 }
 
-void Scatter::run(const float* dy, const float* w, const float* addend, float* dx,
-                  float* workspace) const {
+void Scatter::run(const float* dy, const float* w, float* dx, float* workspace) const {
   float* own = workspace + filter_floats();
   pack_filters(w, workspace, own);
-  const Index image_floats = pass_.source_at(1, 0, 0);
+  const Index run = pass_.source_gap > 0 ? pass_.source_channels : pass_.source_at(1, 0, 0);
   const Blocks blocks(pass_.down.count * pass_.across.count, kPixelsAtOnce, kProductRows);
   share_items(pass_.batch, parts_, [&](Index image, Index part) {
-    const Index first = image * image_floats;
-    if (addend == nullptr) {
-      std::fill_n(dx + first, image_floats, 0.0F);
-    } else if (addend != dx) {
-      std::copy_n(addend + first, image_floats, dx + first);
-    }
+    for (Index at = pass_.source_at(image, 0, 0); !adds_ && at < pass_.source_at(image + 1, 0, 0);
+         at += run + pass_.source_gap)
+      std::fill_n(dx + at, run, 0.0F);
     float* windows = own + part * own_floats();
     for (Index block = 0; block < blocks.count; ++block) {
       const Range pixels{image * blocks.total + blocks[block].begin,
@@ -101,8 +98,8 @@ void Scatter::run(const float* dy, const float* w, const float* addend, float* d
       kernels_.multiply({.rows = pixels.size(),
                          .columns = round_up(window_values(pass_), kernels_.lanes),
                          .depth = pass_.result_channels,
-                         .a = dy + pixels.begin * pass_.result_channels,
-                         .a_row_step = pass_.result_channels,
+                         .a = dy + pass_.result_at(0, 0, pixels.begin),
+                         .a_row_step = pass_.result_at(0, 0, 1),
                          .b = workspace,
                          .b_panel_step = panel_step(),
                          .c = windows,

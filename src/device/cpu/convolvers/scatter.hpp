@@ -11,11 +11,10 @@ class Scatter {
  public:
   static bool pays(const Crew& crew, const Convolution& problem);
 
-  Scatter(const Crew& crew, const Convolution& problem);
+  Scatter(const Crew& crew, const Convolution& problem, ConstValues dx = {}, ConstValues dy = {});
 
   Index workspace_floats() const;
-  /// As FusingConvolver::backward_data_plus.
-  void run(const float* dy, const float* w, const float* addend, float* dx, float* workspace) const;
+  void run(const float* dy, const float* w, float* dx, float* workspace) const;
 
  private:
   Index panel_step() const;
@@ -26,6 +25,7 @@ class Scatter {
 
   const Kernels& kernels_;
   ConvolutionPass pass_;
+  bool adds_;
   Index row_step_;
   Index parts_;
 };

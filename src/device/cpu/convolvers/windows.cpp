@@ -15,7 +15,7 @@ void gather_window(const Cursor& at, Range rows, const float* source, float* to)
   const Index channels = pass.source_channels;
   const Range columns = across.taps_inside(at.column);
   if (rows.size() * columns.size() < pass.taps()) std::fill_n(to, window_values(pass), 0.0F);
-  const Index run = across.tap_step == 1 ? columns.size() : 1;
+  const Index run = across.tap_step == 1 && pass.source_gap == 0 ? columns.size() : 1;
   for (Index row = rows.begin; row < rows.end; ++row) {
     for (Index column = columns.begin; column < columns.end; column += run) {
       std::copy_n(source + pass.source_at(at.image, pass.down.source_of(at.row, row),
@@ -31,7 +31,8 @@ Index plain_windows(const Cursor& at, Range rows) {
   const ConvolutionPass& pass = at.pass;
   const Course& across = pass.across;
   const Index first = across.source_of(at.column, 0);
-  if (rows.size() < pass.down.taps || across.tap_step != 1 || first < 0) return 0;
+  if (rows.size() < pass.down.taps || across.tap_step != 1 || pass.source_gap > 0 || first < 0)
+    return 0;
   const Index last_line = pass.source_at(at.image, pass.down.source_of(at.row, rows.end - 1), 0);
   const Index floats_left = pass.source_at(pass.batch, 0, 0) - last_line - kMostLanes;
   const Index room =
@@ -49,8 +50,9 @@ void gather_windows(const Kernels& kernels, const ConvolutionPass& of_values, Co
                     Range pixels, float* to, Index row_step) {
   // To be copied, two channels of bf16 are as good as one of float32.
   ConvolutionPass pass = of_values;
-  pass.source_channels = floats_for(pass.source_channels, values.precision());
-  const float* source = values.memory();
+  pass.source_channels = floats_for(pass.source_channels, values.type);
+  pass.source_gap = floats_for(pass.source_gap, values.type);
+  const float* source = values.words();
   Cursor at(pass, pixels.begin);
   for (Index left = pixels.size(); left > 0;) {
     const Range rows = pass.down.taps_inside(at.row);

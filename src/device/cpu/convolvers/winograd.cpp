@@ -201,9 +201,9 @@ class WinogradPass : public BlockedProduct {
     for (Index i = 0; i < tiles.size(); ++i) {
       kernels().points_to_tile(
           sums + i * l.filters.longest, l.sums_step, filters.size(), tiling_.tile(tiles.begin + i),
-          operands_.finish.from(filters.begin, filters.begin), operands_.result + filters.begin);
+          operands_.epilogue.from(filters.begin, filters.begin), operands_.result + filters.begin);
     }
-    if (operands_.measured) measure(tiles, filters, thread.part);
+    if (operands_.epilogue.measured) measure(tiles, filters, thread.part);
   }
 
   void measure(Range tiles, Range filters, Index part) const {
@@ -236,7 +236,7 @@ class WinogradPass : public BlockedProduct {
                           .b_panel_step = channels.size() * kernels().panel,
                           .c = sums,
                           .c_row_step = l.filters.longest,
-                          .finish = {.addend = channels.begin > 0 ? sums : nullptr},
+                          .epilogue = {.addend = channels.begin > 0 ? sums : nullptr},
                           .ahead = {next, share_of(ahead, point, kPoints)}});
     }
   }
@@ -296,7 +296,7 @@ class WinogradGradient : public FilterGradient {
 
 }  // namespace
 
-std::unique_ptr<FusingConvolver> make_winograd(const Crew& crew) {
+std::unique_ptr<Convolver> make_winograd(const Crew& crew) {
   return std::make_unique<PassConvolver<WinogradPass, WinogradGradient>>("Winograd", crew);
 }
 

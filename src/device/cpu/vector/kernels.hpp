@@ -6,24 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "device/precision.hpp"
+#include "device/epilogue.hpp"
 
 namespace lungo::cpu {
-
-/// What is done to a sum as it is written: rectify(scale * sum + bias + addend). Any pointer may be
-/// null. The addend lies as the result does, in its precision, and may be the result itself.
-struct Finish {
-  /// For the result that starts `offset` floats later, at this channel.
-  Finish from(Index channel, Index offset) const {
-    return {scale != nullptr ? scale + channel : nullptr,
-            bias != nullptr ? bias + channel : nullptr, addend ? addend + offset : addend, slope};
-  }
-
-  const float* scale = nullptr;
-  const float* bias = nullptr;
-  ConstValues addend;
-  float slope = 1;
-};
 
 /// Matrices cut into panels of `width` columns, each with its rows back to back. Winograd has one
 /// matrix for each point of a tile.
@@ -38,7 +23,7 @@ struct Panels {
   Index point_step = 0;
 };
 
-/// c = finish(a * b)
+/// c = epilogue(a * b)
 struct Product {
   Index rows = 0;
   Index columns = 0;
@@ -51,7 +36,7 @@ struct Product {
   MutableValues c;  ///< In bf16 only from pairs.
   Index c_row_step = 0;
   const Index* c_rows = nullptr;  ///< Where each row starts, in a result that is not in the cache.
-  Finish finish;
+  EpilogueOperands epilogue;
   /// What will be read next, which is fetched into the cache meanwhile.
   std::array<std::span<const float>, 2> ahead;
 };
@@ -118,7 +103,7 @@ struct Kernels {
   Index panel;
 
   void (*multiply)(const Product& product);
-  /// Copies dense rows of float32 into panels, whose width is a multiple of `lanes`, and pads with
+  /// Copies rows of float32 into panels, whose width is a multiple of `lanes`, and pads with
   /// zeros.
   void (*spread)(ConstValues from, Index rows, Index columns, const Panels& to);
   /// Column j goes, as a row, to `to + places[j]`.
@@ -133,16 +118,16 @@ struct Kernels {
   void (*window_to_points)(ConstValues x, const Tile& tile, Index channels, const Panels& to);
   void (*tile_to_points)(ConstValues dy, const Tile& tile, Index channels, const Panels& to);
   void (*points_to_tile)(const float* points, Index point_step, Index channels, const Tile& tile,
-                         const Finish& finish, MutableValues y);
+                         const EpilogueOperands& epilogue, MutableValues y);
   /// Each of these has `count` values for every tap and every point, rounded up to whole vectors.
   void (*taps_to_points)(const float* taps, Index tap_step, Index count, float* points,
                          Index point_step);
   void (*points_to_taps)(const float* points, Index point_step, Index count, float* taps,
                          Index tap_step);
 
-  /// y = finish(the sum over the taps of x * w)
-  void (*weigh_taps)(const Stretch& stretch, ConstValues x, const float* w, const Finish& finish,
-                     MutableValues y);
+  /// y = epilogue(the sum over the taps of x * w)
+  void (*weigh_taps)(const Stretch& stretch, ConstValues x, const float* w,
+                     const EpilogueOperands& epilogue, MutableValues y);
   /// dw += the sum over the pixels of x * dy
   void (*correlate_taps)(const Stretch& stretch, ConstValues x, ConstValues dy, float* dw);
 

@@ -70,37 +70,60 @@ HWY_INLINE Vector load_up_to(const T* from, Index count) {
   return count >= kLanes ? load(from) : load_first(from, count);
 }
 
-HWY_INLINE Vector rectified(Vector values, float slope) {
-  return hn::IfThenElse(hn::Gt(values, all(0)), values, hn::Mul(values, all(slope)));
+template <typename Function>
+void activate_with(const Activation& activation, float* values, Index count) {
+  const Function function = std::get<Function>(activation);
+  for (Index i = 0; i < count; ++i) values[i] = function(values[i]);
 }
 
-// Finishes and writes the sums of `Count` whole vectors of channels, for each of `Pixels` places.
+template <typename... Functions>
+constexpr auto activators(const std::variant<Functions...>& /*any*/) {
+  return std::array{&activate_with<Functions>...};
+}
+
+// ReLU costs less than a call. The others pass through the nearest cache, so that no kernel has to
+// be compiled for each of them.
+template <int Pixels, int Count>
+HWY_INLINE void activate(Vector (&sums)[Pixels][Count], const Activation& activation) {
+  if (const auto* relu = std::get_if<activations::Relu>(&activation)) {
+    LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
+      Vector& sum = sums[i / Count][i % Count];
+      sum = hn::IfThenElse(hn::Gt(sum, all(0)), sum, hn::Mul(sum, all(relu->slope)));
+    }
+  } else if (!is_identity(activation)) {
+    static constexpr auto kActivators = activators(Activation());
+    alignas(64) float values[Pixels * Count * kLanes];
+    LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i)
+        store(sums[i / Count][i % Count], values + i * kLanes);
+    kActivators[activation.index()](activation, values, Pixels * Count * kLanes);
+    LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) sums[i / Count][i % Count] =
+        load(values + i * kLanes);
+  }
+}
+
+// Writes the sums of `Count` whole vectors of channels through the epilogue, at `Pixels` places.
 template <int Pixels, int Count, typename T>
-HWY_INLINE void write(Vector (&sums)[Pixels][Count], const Finish& finish, Index channel,
-                      const Index (&places)[Pixels], T* y) {
-  if (finish.scale != nullptr) {
+HWY_INLINE void write(Vector (&sums)[Pixels][Count], const EpilogueOperands& epilogue,
+                      Index channel, const Index (&places)[Pixels], T* y) {
+  if (epilogue.scale != nullptr) {
     LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
       Vector& sum = sums[i / Count][i % Count];
-      sum = hn::Mul(sum, load(finish.scale + channel + i % Count * kLanes));
+      sum = hn::Mul(sum, load(epilogue.scale + channel + i % Count * kLanes));
     }
   }
-  if (finish.bias != nullptr) {
+  if (epilogue.shift != nullptr) {
     LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
       Vector& sum = sums[i / Count][i % Count];
-      sum = hn::Add(sum, load(finish.bias + channel + i % Count * kLanes));
+      sum = hn::Add(sum, load(epilogue.shift + channel + i % Count * kLanes));
     }
   }
-  if (const T* addend = finish.addend.as<T>()) {
+  if (const T* addend = epilogue.addend.as<T>()) {
     LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
       Vector& sum = sums[i / Count][i % Count];
       sum = hn::Add(sum, load(addend + places[i / Count] + channel + i % Count * kLanes));
     }
   }
-  if (finish.slope != 1) {
-    LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
-      sums[i / Count][i % Count] = rectified(sums[i / Count][i % Count], finish.slope);
-    }
-  }
+  activate(sums, epilogue.activation);
   LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
     store(sums[i / Count][i % Count], y + places[i / Count] + channel + i % Count * kLanes);
   }
@@ -108,29 +131,26 @@ HWY_INLINE void write(Vector (&sums)[Pixels][Count], const Finish& finish, Index
 
 // The same for any number of channels at one place, from memory.
 template <typename T>
-HWY_NOINLINE void write_some(const float* sums, Index count, const Finish& finish, Index channel,
-                             Index place, T* y) {
-  const T* addend = finish.addend.as<T>();
+HWY_NOINLINE void write_some(const float* sums, Index count, const EpilogueOperands& epilogue,
+                             Index channel, Index place, T* y) {
+  const T* addend = epilogue.addend.as<T>();
   Index i = 0;
   for (; i + kLanes <= count; i += kLanes) {
     Vector whole[1][1] = {{load(sums + i)}};
-    write(whole, finish, channel + i, {place}, y);
+    write(whole, epilogue, channel + i, {place}, y);
   }
-  if constexpr (!HWY_MEM_OPS_MIGHT_FAULT && std::is_same_v<T, float>) {
-    if (i == count) return;
-    const Index left = count - i;
-    Vector sum = load_first(sums + i, left);
-    if (finish.scale != nullptr) sum = hn::Mul(sum, load_first(finish.scale + channel + i, left));
-    if (finish.bias != nullptr) sum = hn::Add(sum, load_first(finish.bias + channel + i, left));
-    if (addend != nullptr) sum = hn::Add(sum, load_first(addend + place + channel + i, left));
-    return hn::BlendedStore(rectified(sum, finish.slope), hn::FirstN(kFloats, left), kFloats,
-                            y + place + channel + i);
-  }
-  for (; i < count; ++i) {
-    float sum = sums[i];
-    if (finish.scale != nullptr) sum *= finish.scale[channel + i];
-    if (finish.bias != nullptr) sum += finish.bias[channel + i];
-    if (addend != nullptr) sum += addend[place + channel + i];
-    y[place + channel + i] = hn::GetLane(rectified(all(sum), finish.slope));
-  }
+  if (i == count) return;
+  const Index left = count - i;
+  Vector last[1][1] = {{load_first(sums + i, left)}};
+  Vector& sum = last[0][0];
+  channel += i;
+  if (epilogue.scale != nullptr) sum = hn::Mul(sum, load_first(epilogue.scale + channel, left));
+  if (epilogue.shift != nullptr) sum = hn::Add(sum, load_first(epilogue.shift + channel, left));
+  if (addend != nullptr) sum = hn::Add(sum, load_first(addend + place + channel, left));
+  activate(last, epilogue.activation);
+  if constexpr (!HWY_MEM_OPS_MIGHT_FAULT && std::is_same_v<T, float>)
+    return hn::BlendedStore(sum, hn::FirstN(kFloats, left), kFloats, y + place + channel);
+  std::array<T, kLanes> lanes;
+  store(sum, lanes.data());
+  std::memcpy(y + place + channel, lanes.data(), left * sizeof(T));
 }

@@ -2,9 +2,10 @@
 
 void spread(ConstValues values, Index rows, Index columns, const Panels& to) {
   const float* from = values.as<float>();
+  const Index step = columns + values.gap;
   const Index width = to.width;
   const Index panel_step = to.panel_step;
-  for (Index row = 0; row < rows; ++row, from += columns) {
+  for (Index row = 0; row < rows; ++row, from += step) {
     float* panel = to.data + row * width;
     Index within = 0;
     Index column = 0;
@@ -17,7 +18,7 @@ void spread(ConstValues values, Index rows, Index columns, const Panels& to) {
     }
     if (column == columns) continue;
     // The next row follows this one, so only the last cannot be read past its end.
-    const bool has_room = (rows - row) * columns >= column + kLanes;
+    const bool has_room = (rows - row) * step - values.gap >= column + kLanes;
     store(has_room ? hn::IfThenElseZero(hn::FirstN(kFloats, columns - column), load(from + column))
                    : load_first(from + column, columns - column),
           panel + within);

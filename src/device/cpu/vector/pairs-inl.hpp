@@ -41,15 +41,17 @@ HWY_INLINE Words in_upper_half(const T* from, Index count) {
 }
 
 template <typename T>
-void spread_pairs_of(const T* from, Index rows, Index columns, const Panels& panels) {
+void spread_pairs_of(TensorView<const T> values, Index rows, Index columns, const Panels& panels) {
+  const T* from = values.data;
+  const Index step = columns + values.gap;
   const Panels to = panels;
-  for (Index row = 0; row < rows; row += 2, from += 2 * columns) {
+  for (Index row = 0; row < rows; row += 2, from += 2 * step) {
     float* panel = to.data + row / 2 * to.width;
     Index within = 0;
     for (Index column = 0; column < columns; column += kLanes) {
       Words both = hn::ShiftRight<16>(in_upper_half(from + column, columns - column));
       if (row + 1 < rows)
-        both = hn::Or(both, in_upper_half(from + columns + column, columns - column));
+        both = hn::Or(both, in_upper_half(from + step + column, columns - column));
       store(hn::BitCast(kFloats, both), panel + within);
       within += kLanes;
       if (within < to.width) continue;
@@ -60,8 +62,7 @@ void spread_pairs_of(const T* from, Index rows, Index columns, const Panels& pan
 }
 
 void spread_pairs(ConstValues from, Index rows, Index columns, const Panels& to) {
-  from.is_bf16() ? spread_pairs_of(from.as<Bf16>(), rows, columns, to)
-                 : spread_pairs_of(from.as<float>(), rows, columns, to);
+  with_views(from.type, [&](auto as) { spread_pairs_of(as(from), rows, columns, to); });
 }
 
 const PairKernels* pairs() {

@@ -35,13 +35,13 @@ class Fetcher {
 template <int Rows, int Vectors, typename T>
 HWY_INLINE void write_patch(Vector (&sums)[Rows][Vectors], const Product& p, Index column,
                             const Index (&places)[Rows], T* c) {
-  if (column + Vectors * kLanes <= p.columns) return write(sums, p.finish, column, places, c);
+  if (column + Vectors * kLanes <= p.columns) return write(sums, p.epilogue, column, places, c);
   float spilled[Rows][Vectors * kLanes];
   LUNGO_UNROLLED for (int i = 0; i < Rows * Vectors; ++i) {
     store(sums[i / Vectors][i % Vectors], &spilled[i / Vectors][i % Vectors * kLanes]);
   }
   for (int r = 0; r < Rows; ++r)
-    write_some(spilled[r], p.columns - column, p.finish, column, places[r], c);
+    write_some(spilled[r], p.columns - column, p.epilogue, column, places[r], c);
 }
 
 // `Rows` rows by `Vectors` vectors of a panel, all held in registers.
@@ -60,7 +60,7 @@ void multiply_patch(const Product& p, Index row, Index column, const float* b,
     places[r] = p.c_rows != nullptr ? p.c_rows[row + r] : (row + r) * p.c_row_step;
   }
   if (p.c_rows != nullptr) {
-    const float* first = p.finish.addend ? p.finish.addend.memory() : p.c.memory();
+    const float* first = p.epilogue.addend ? p.epilogue.addend.words() : p.c.words();
     const int halves = Factors::kWritesBf16 && p.c.is_bf16() ? 1 : 0;
     LUNGO_UNROLLED for (const Index place : places) {
       LUNGO_UNROLLED for (Index i = 0; i < Vectors * kLanes; i += kLineFloats)

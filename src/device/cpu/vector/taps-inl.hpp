@@ -4,7 +4,7 @@ constexpr int kVectorsAtOnce = 4;
 
 template <int Count, typename X, typename Y>
 HWY_INLINE void weigh_vectors(std::span<const Stretch::Tap> taps, const X* x, const float* w,
-                              const Finish& finish, Index channel, Index place, Y* y) {
+                              const EpilogueOperands& epilogue, Index channel, Index place, Y* y) {
   Vector sums[1][Count];
   LUNGO_UNROLLED for (Vector& sum : sums[0]) sum = all(0);
   for (const Stretch::Tap& tap : taps) {
@@ -14,21 +14,22 @@ HWY_INLINE void weigh_vectors(std::span<const Stretch::Tap> taps, const X* x, co
       sums[0][v] = hn::MulAdd(load(values + v * kLanes), load(weights + v * kLanes), sums[0][v]);
     }
   }
-  write(sums, finish, channel, {place}, y);
+  write(sums, epilogue, channel, {place}, y);
 }
 
 template <typename X, typename Y>
-void weigh_values(const Stretch& stretch, const X* x, const float* w, const Finish& given, Y* y) {
+void weigh_values(const Stretch& stretch, const X* x, const float* w, const EpilogueOperands& given,
+                  Y* y) {
   // No store can change a copy.
   const Stretch s = stretch;
-  const Finish finish = given;
+  const EpilogueOperands epilogue = given;
   for (Index pixel = 0; pixel < s.pixels; ++pixel, x += s.source_step) {
     const Index place = pixel * s.result_step;
     Index c = 0;
     for (; c + kVectorsAtOnce * kLanes <= s.channels; c += kVectorsAtOnce * kLanes)
-      weigh_vectors<kVectorsAtOnce>(s.taps, x, w, finish, c, place, y);
+      weigh_vectors<kVectorsAtOnce>(s.taps, x, w, epilogue, c, place, y);
     for (; c + kLanes <= s.channels; c += kLanes)
-      weigh_vectors<1>(s.taps, x, w, finish, c, place, y);
+      weigh_vectors<1>(s.taps, x, w, epilogue, c, place, y);
     for (; c < s.channels; ++c) {
       float sum = 0;
       for (const Stretch::Tap& tap : s.taps) sum += x[tap.source + c] * w[tap.weight + c];
@@ -37,11 +38,11 @@ void weigh_values(const Stretch& stretch, const X* x, const float* w, const Fini
   }
 }
 
-void weigh_taps(const Stretch& stretch, ConstValues x, const float* w, const Finish& finish,
-                MutableValues y) {
-  in_precision(x.precision(), [&]<typename X>(As<X>) {
-    in_precision(y.precision(), [&]<typename Y>(As<Y>) {
-      weigh_values(stretch, x.as<X>(), w, finish, y.as<Y>());
+void weigh_taps(const Stretch& stretch, ConstValues x, const float* w,
+                const EpilogueOperands& epilogue, MutableValues y) {
+  with_views(x.type, [&]<typename X>(ViewAs<X>) {
+    with_views(y.type, [&]<typename Y>(ViewAs<Y>) {
+      weigh_values(stretch, x.as<X>(), w, epilogue, y.as<Y>());
     });
   });
 }
@@ -93,8 +94,9 @@ void correlate_values(const Stretch& stretch, const X* x, const Y* dy, float* dw
 }
 
 void correlate_taps(const Stretch& stretch, ConstValues x, ConstValues dy, float* dw) {
-  in_precision(x.precision(), [&]<typename X>(As<X>) {
-    in_precision(dy.precision(),
-                 [&]<typename Y>(As<Y>) { correlate_values(stretch, x.as<X>(), dy.as<Y>(), dw); });
+  with_views(x.type, [&]<typename X>(ViewAs<X>) {
+    with_views(dy.type, [&]<typename Y>(ViewAs<Y>) {
+      correlate_values(stretch, x.as<X>(), dy.as<Y>(), dw);
+    });
   });
 }

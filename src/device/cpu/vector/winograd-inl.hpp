@@ -123,7 +123,7 @@ struct Spaced {
 
 // A tile that lies wholly inside its image.
 template <typename T>
-struct Finished {
+struct WholeTile {
   HWY_INLINE void put(int row, const Vector (&line)[kTileSide]) const {
     Vector sums[kTileSide][1];
     Index places[kTileSide];
@@ -131,11 +131,11 @@ struct Finished {
       sums[column][0] = line[column];
       places[column] = tile.origin + row * tile.row_step + column * tile.column_step;
     }
-    write(sums, finish, channel, places, y);
+    write(sums, epilogue, channel, places, y);
   }
 
   const Tile& tile;
-  const Finish& finish;
+  const EpilogueOperands& epilogue;
   Index channel;
   T* y;
 };
@@ -178,26 +178,26 @@ void pixels_to_points(const T* x, const Tile& given, Index channels, const Panel
 }
 
 void window_to_points(ConstValues x, const Tile& tile, Index channels, const Panels& to) {
-  in_precision(x.precision(), [&]<typename T>(As<T>) {
+  with_views(x.type, [&]<typename T>(ViewAs<T>) {
     pixels_to_points<kWindowSide, window_line>(x.as<T>(), tile, channels, to);
   });
 }
 
 void tile_to_points(ConstValues dy, const Tile& tile, Index channels, const Panels& to) {
-  in_precision(dy.precision(), [&]<typename T>(As<T>) {
+  with_views(dy.type, [&]<typename T>(ViewAs<T>) {
     pixels_to_points<kTileSide, tile_line>(dy.as<T>(), tile, channels, to);
   });
 }
 
 template <typename T>
 void points_to_pixels(const float* points, Index point_step, Index channels, const Tile& given_tile,
-                      const Finish& given_finish, T* y) {
+                      const EpilogueOperands& given_epilogue, T* y) {
   const Tile tile = given_tile;
-  const Finish finish = given_finish;
+  const EpilogueOperands epilogue = given_epilogue;
   Index c = 0;
   for (; is_whole(tile, kTileSide) && c + kLanes <= channels; c += kLanes) {
     transform<kWindowSide, kTileSide, line_of_tile>(points + c, kWindowSide * point_step,
-                                                    point_step, Finished<T>{tile, finish, c, y});
+                                                    point_step, WholeTile<T>{tile, epilogue, c, y});
   }
   for (; c < channels; c += kWidestPanel) {
     const Index count = std::min<Index>(kWidestPanel, channels - c);
@@ -209,7 +209,7 @@ void points_to_pixels(const float* points, Index point_step, Index channels, con
     }
     for (int row = 0; row < tile.bottom; ++row) {
       for (int column = 0; column < tile.right; ++column) {
-        write_some(sums[row][column], count, given_finish, c,
+        write_some(sums[row][column], count, given_epilogue, c,
                    tile.origin + row * tile.row_step + column * tile.column_step, y);
       }
     }
@@ -217,9 +217,9 @@ void points_to_pixels(const float* points, Index point_step, Index channels, con
 }
 
 void points_to_tile(const float* points, Index point_step, Index channels, const Tile& tile,
-                    const Finish& finish, MutableValues y) {
-  in_precision(y.precision(), [&]<typename T>(As<T>) {
-    points_to_pixels(points, point_step, channels, tile, finish, y.as<T>());
+                    const EpilogueOperands& epilogue, MutableValues y) {
+  with_views(y.type, [&]<typename T>(ViewAs<T>) {
+    points_to_pixels(points, point_step, channels, tile, epilogue, y.as<T>());
   });
 }
 
