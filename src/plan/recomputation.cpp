@@ -233,11 +233,12 @@ class CheckpointSearch {
 Plan plan_within(const Graph& graph, Device& device, Index most_floats) {
   const std::vector<Reservation> needs = reserve_all(graph, device);
   GreedySearch greedy(graph, needs);
-  // A whole lives from its first part to its last, which can cost more than the copies do.
+  // A whole lives from its first part to its last. That may cost a little memory, but no more.
   if (std::vector<Part> parts = find_views(graph); !parts.empty()) {
     Plan plan =
         placed(schedule(graph, needs, nearly_free_drops(graph, needs), true, std::move(parts)));
-    if (plan.arena_floats <= std::min(most_floats, placed(greedy.plan()).arena_floats)) return plan;
+    const Index with_copies = placed(greedy.plan()).arena_floats;
+    if (plan.arena_floats <= std::min(most_floats, with_copies + with_copies / 32)) return plan;
   }
   Plan smallest = greedy.plan();
   Index least_peak = greedy.peak();

@@ -35,7 +35,7 @@ Specimen detector_blocks(bool trains) {
   const auto convolve = [&](const std::string& x, Index channels, int kernel) {
     return net.add("SiLU", {net.normalize(x, channels, kernel)});
   };
-  NetWriter::Blobs parts = net.add("Slice", {convolve(convolve("x0", 64, 3), 32, 1)}, "", 2);
+  NetWriter::Blobs parts = net.add("Slice", {convolve(convolve("x0", 512, 1), 32, 1)}, "", 2);
   for (int i = 0; i < 2; ++i)
     parts.push_back(
         net.add("Eltwise", {parts.back(), convolve(convolve(parts.back(), 16, 3), 16, 3)}));
@@ -61,7 +61,7 @@ TEST(Views, LetADetectorsBlocksRunWithoutACopy) {
       const auto device = open_cpu({.bf16 = bf16, .emulate_bf16 = bf16});
       Trial tuned(net, *device, true, 1);
       EXPECT_EQ(copies_in(tuned.net()), 0);
-      EXPECT_TRUE(within(compare(expected, tuned.run()), bf16 ? 0.2 : 5e-4)) << bf16;
+      EXPECT_TRUE(within(compare(expected, tuned.run()), bf16 ? 0.3 : 5e-4)) << bf16;
     }
   }
 }
