@@ -11,6 +11,7 @@
 #include "data/feeds/annotated_feed.hpp"
 #include "flags.hpp"
 #include "inspect_objects.hpp"
+#include "layer/registry.hpp"
 #include "net_flags.hpp"
 #include "output_files.hpp"
 
@@ -20,7 +21,7 @@ namespace {
 LayerSpec annotated_layer(const Params& net, Phase phase) {
   const NetState state = net_options(net, phase).state;
   for (const Params& layer : net.children("layer")) {
-    if (layer.get<std::string>("type") == "AnnotatedData" && state.includes(layer))
+    if (role_of(layer) == LayerRole::kObjectDatabase && state.includes(layer))
       return {layer, phase, 0, layer.size("top")};
   }
   throw Error(net.where(), "the net has no AnnotatedData layer in this phase",

@@ -13,6 +13,7 @@
 #include "data_flags.hpp"
 #include "flags.hpp"
 #include "format/portable_net.hpp"
+#include "layer/registry.hpp"
 #include "model_argument.hpp"
 #include "net_flags.hpp"
 #include "runtime/opening.hpp"
@@ -46,9 +47,8 @@ std::vector<Score> score(Net& net, bool one_epoch, const ScoringOptions& scoring
 }
 
 void require_kind_of_data(const Layers& layers, const std::string& database) {
-  const bool detects = std::ranges::any_of(layers, [](const Params& layer) {
-    return layer.get<std::string>("type") == "AnnotatedData";
-  });
+  const bool detects = std::ranges::any_of(
+      layers, [](const Params& layer) { return role_of(layer) == LayerRole::kObjectDatabase; });
   if (detects == is_annotated(Database(database).record(0).value)) return;
   throw Error(detects ? fmt::format("the model is a detector, and `{}` has no boxes", FLAGS_data)
                       : fmt::format("the model is a classifier, and `{}` has boxes", FLAGS_data),

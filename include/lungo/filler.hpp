@@ -14,6 +14,9 @@ class Filler {
   /// From a FillerParameter, such as `weight_filler { type: "xavier" }`.
   explicit Filler(const Params& params);
 
+  bool is_constant() const { return kind_ == Kind::kConstant; }
+  const Location& where() const { return where_; }
+
   /// Throws Error if this filler cannot fill such a shape.
   void check(const Shape& shape) const;
   void fill(Device& device, const Tensor& tensor, Random random) const;

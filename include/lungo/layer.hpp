@@ -131,6 +131,9 @@ struct Declaration {
   /// its own, so it gets none that train. In training, only one that `normalizes` gets an
   /// activation that needs its input, since it can make that again.
   Epilogue::Stage takes_epilogue_from = Epilogue::Stage::kNone;
+  /// This axis of weight 0 has the filters of the output's channels, and any weight 1 their biases.
+  std::optional<int> filter_axis;
+  bool scales_channels = false;  ///< It only scales and shifts each, so export can fold it.
   /// It keeps input 0 for backward, couples samples only by their statistics, and heeds
   /// Context::repeats.
   bool normalizes = false;

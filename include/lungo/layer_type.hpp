@@ -26,6 +26,21 @@ struct Arity {
   int most = least;
 };
 
+/// What a type is to `predict`, to scoring and to reports, which read a net before it is built.
+enum class LayerRole {
+  kOther,
+  kInput,           ///< The caller sets its tops, whose shapes are in `input_param`.
+  kImageList,       ///< It gives images and labels from the list in `image_data_param`...
+  kImageDatabase,   ///< ...or from the LMDB in `data_param`...
+  kObjectDatabase,  ///< ...whose images may instead have objects.
+  kWritesFiles,     ///< So a model file leaves it out.
+  kRunsScript,      ///< So a model file leaves it out if only training needs it.
+  kSoftmaxLoss,     ///< A softmax of bottom 0 gives a classifier's probabilities.
+  kAccuracy,        ///< It judges a classifier's scores by its labels.
+  kVocEvaluator,    ///< Its top is scored over a whole set, by Pascal VOC's rules...
+  kCocoEvaluator,   ///< ...or by COCO's.
+};
+
 struct LayerType {
   std::string name;
   std::string summary;
@@ -37,6 +52,7 @@ struct LayerType {
   std::string schema;
   int wire_number = 0;       ///< That field's, if it must be fixed and is not in proto/net.proto.
   bool has_gradient = true;  ///< If so, a gradient check that compares nothing fails.
+  LayerRole role = LayerRole::kOther;
   void (*cases)(verify::Cases&) = nullptr;  ///< Called only when the layer is to be tested.
   void (*to_onnx)(const Layer&, const deploy::Translation&) = nullptr;  ///< RegisterLayer sets it.
 };

@@ -14,6 +14,8 @@ class Bias : public Layer {
     if (!broadcast_.from_input()) d.weight(shape, Filler(params_.child("filler")));
     d.output(d.inputs[0]);
     if (broadcast_.per_channel()) d.layouts = Layouts::kAny;
+    d.scales_channels =
+        !broadcast_.from_input() && shape.rank() == 1 && broadcast_.axis_of(d.inputs[0]) == 1;
     d.samples_apart = broadcast_.keeps_samples_apart(d.inputs[0], shape);
   }
 

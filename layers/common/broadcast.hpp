@@ -21,6 +21,8 @@ class Broadcast {
   /// A weight for each channel, which works in either layout.
   bool per_channel() const { return !from_input_ && axis_.as_written() == 1 && axes_ == 1; }
 
+  int axis_of(const Shape& x) const { return axis_.of(x); }
+
   /// Throws Error if the inputs do not fit.
   Shape operand_shape(const std::vector<Shape>& inputs) const {
     const Shape& x = inputs[0];

@@ -28,6 +28,7 @@ class InnerProduct : public Layer {
     d.output(d.inputs[0].slice(0, axis).append({outputs_}));
     d.flops = 2 * static_cast<double>(d.inputs[0].count()) * static_cast<double>(outputs_);
     d.samples_apart = axis > 0;
+    if (axis == 1) d.filter_axis = transposed_ ? 1 : 0;
   }
 
   void reserve(Reservation& r) const override {

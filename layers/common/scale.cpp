@@ -22,6 +22,8 @@ class Scale : public Layer {
       d.layouts = Layouts::kAny;
       d.as_epilogue = Epilogue{.scales = true, .shifts = has_bias_};
     }
+    d.scales_channels =
+        !broadcast_.from_input() && shape.rank() == 1 && broadcast_.axis_of(d.inputs[0]) == 1;
     d.samples_apart = broadcast_.keeps_samples_apart(d.inputs[0], shape);
   }
 

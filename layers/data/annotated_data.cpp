@@ -51,7 +51,8 @@ const RegisterLayer<AnnotatedData> kAnnotatedData(
   optional AnnotatedDatum.AnnotationType anno_type = 3;  // Ignored: there is only one.
   // How often a sample is made of parts of four images.
   optional float mosaic_prob = 7001 [default = 0];)",
-     .has_gradient = false});
+     .has_gradient = false,
+     .role = LayerRole::kObjectDatabase});
 
 }  // namespace
 }  // namespace lungo

@@ -44,7 +44,8 @@ const RegisterLayer<Data> kData({.name = "Data",
   optional bool shuffle = 7001 [default = false];  // Takes a new order in each epoch.
   // NVCaffe's. It is ignored: the operating system caches an LMDB.
   optional bool cache = 7002 [default = false];)",
-                                 .has_gradient = false});
+                                 .has_gradient = false,
+                                 .role = LayerRole::kImageDatabase});
 
 }  // namespace
 }  // namespace lungo

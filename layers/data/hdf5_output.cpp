@@ -52,7 +52,8 @@ const RegisterLayer<Hdf5Output> kHdf5Output(
      .options = {"hdf5_output_param"},
      .schema = R"(
   optional string file_name = 1;  // The file to write. Later workers add their number.)",
-     .has_gradient = false});
+     .has_gradient = false,
+     .role = LayerRole::kWritesFiles});
 
 }  // namespace
 }  // namespace lungo

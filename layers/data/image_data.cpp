@@ -47,7 +47,8 @@ const RegisterLayer<ImageData> kImageData(
   optional uint32 new_width = 10 [default = 0];  // See `new_height`.
   optional bool is_color = 11 [default = true];  // Three channels, or else one.
   optional string root_folder = 12 [default = ""];  // Goes before each listed path.)",
-     .has_gradient = false});
+     .has_gradient = false,
+     .role = LayerRole::kImageList});
 
 }  // namespace
 }  // namespace lungo

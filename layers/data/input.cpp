@@ -25,7 +25,8 @@ const RegisterLayer<Input> kInput({.name = "Input",
                                    .options = {"input_param"},
                                    .schema = R"(
   repeated BlobShape shape = 1;  // One for all tops, or one for each.)",
-                                   .has_gradient = false});
+                                   .has_gradient = false,
+                                   .role = LayerRole::kInput});
 
 }  // namespace
 }  // namespace lungo

@@ -82,6 +82,7 @@ const RegisterLayer<Accuracy> kAccuracy(
   optional int32 axis = 2 [default = 1];  // The axis of the classes.
   optional int32 ignore_label = 3;  // A label that is not counted.)",
      .has_gradient = false,
+     .role = LayerRole::kAccuracy,
      .cases = [](Cases& c) {
        c.add("best", "", {normal({23, 3}), labels({23}, 3)});
        c.add("top_k", "top_k: 3", {normal({23, 7}), labels({23, 1}, 7)});

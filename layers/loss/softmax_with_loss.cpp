@@ -75,6 +75,7 @@ const RegisterLayer<SoftmaxWithLoss> kSoftmaxWithLoss(
      .inputs = {2},
      .outputs = {0, 2},
      .options = {"softmax_param", "loss_param"},
+     .role = LayerRole::kSoftmaxLoss,
      .cases = [](Cases& c) {
        c.add_layer("weighted", "loss_weight: -2.5", {normal({3, 4}), labels({3, 1, 1, 1}, 4)});
        c.add("rows", "", {normal({5, 7}), labels({5}, 7)});

@@ -23,6 +23,7 @@ class NormalizingLayer : public Layer {
     d.samples_apart = settings_.frozen;
     d.types = Declaration::Types::kAlike;
     d.normalizes = d.takes_gaps = true;
+    d.scales_channels = settings_.frozen && d.inputs[0].rank() >= 2;
     d.reads_sums = !settings_.frozen;
     d.takes_epilogue_from = has(Role::kGamma) ? Epilogue::Stage::kAdd : Epilogue::Stage::kScale;
     if (settings_.frozen && has(Role::kWeight))

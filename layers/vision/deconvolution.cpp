@@ -14,6 +14,7 @@ class Deconvolution : public Layer {
     d.require_equal_inputs();
     const Convolution reverse = reverse_of(d.inputs[0], d.layout);
     options_.declare(d, reverse, reverse.input);
+    if (d.filter_axis) d.filter_axis = 1;
     if (d.device == nullptr) return;
     const Convolver& convolver = backend(*d.device).convolver(reverse);
     d.kernel = convolver.name();

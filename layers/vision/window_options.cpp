@@ -149,6 +149,7 @@ void ConvolutionOptions::declare(Declaration& d, const Convolution& problem,
   if (has_bias_) d.weight({outputs}, Filler(params_.child("bias_filler")));
 
   for (int i = 0; i < pairs_; ++i) d.output(input.slice(0, axis).append({outputs}).append(plane));
+  if (axis == 1) d.filter_axis = 0;
   if (axis == 1 && input.rank() == 4) d.layouts = Layouts::kChannelsLast;
   d.flops = 2.0 * pairs_ * static_cast<double>(problem.output_values()) *
             static_cast<double>(problem.filter_size());

@@ -128,7 +128,8 @@ const RegisterLayer<PythonLayer> kPython(
      .summary = "Runs the class `layer` of `module`, a subclass of `lungo.Layer`.",
      .inputs = {0, Arity::kAny},
      .outputs = {0, Arity::kAny},
-     .options = {"python_param"}});
+     .options = {"python_param"},
+     .role = LayerRole::kRunsScript});
 
 }  // namespace
 

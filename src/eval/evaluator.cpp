@@ -2,18 +2,20 @@
 
 #include <fmt/core.h>
 
+#include "layer/registry.hpp"
+
 namespace lungo {
 namespace {
 
 using Maker = std::unique_ptr<Evaluator> (*)(Net&, int, const ScoringOptions&);
 
-const std::map<std::string, Maker> kMakers = {{"DetectionEvaluate", make_voc_evaluator},
-                                              {"CocoEvaluate", make_coco_evaluator}};
+const std::map<LayerRole, Maker> kMakers = {{LayerRole::kVocEvaluator, make_voc_evaluator},
+                                            {LayerRole::kCocoEvaluator, make_coco_evaluator}};
 
 std::optional<int> evaluating_node(const Graph& graph, ValueId output) {
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     const Node& node = graph.nodes[index];
-    if (kMakers.contains(node.type) && node.outputs[0] == output) return index;
+    if (kMakers.contains(role_of(node.type)) && node.outputs[0] == output) return index;
   }
   return std::nullopt;
 }
@@ -26,7 +28,7 @@ bool is_evaluated(const Graph& graph, ValueId output) {
 
 std::unique_ptr<Evaluator> evaluator_for(Net& net, ValueId output, const ScoringOptions& options) {
   const std::optional<int> node = evaluating_node(net.graph(), output);
-  return node ? kMakers.at(net.graph().nodes[*node].type)(net, *node, options) : nullptr;
+  return node ? kMakers.at(role_of(net.graph().nodes[*node].type))(net, *node, options) : nullptr;
 }
 
 std::string class_name(const std::vector<std::string>& names, int label) {

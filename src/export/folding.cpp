@@ -5,33 +5,10 @@
 #include "format/batch_norm_forms.hpp"
 
 namespace lungo::deploy {
-namespace {
-
-bool works_by_channel(const DeployedLayer& layer) {
-  const Node& node = layer.node;
-  if (node.inputs.size() != 1 || node.declaration.inputs[0].rank() < 2) return false;
-  if (node.type == "BatchNorm" || node.type == "BN") return node.declaration.samples_apart;
-  if (node.type != "Scale" && node.type != "Bias") return false;
-  const Params options = layer.params.child(node.type == "Scale" ? "scale_param" : "bias_param");
-  return layer.stored.blobs[0].shape.rank() == 1 &&
-         Axis(options).of(node.declaration.inputs[0]) == 1;
-}
-
-bool has_filter_for_each_channel(const DeployedLayer& layer) {
-  const Node& node = layer.node;
-  if (node.outputs.size() != 1 || node.weights.empty()) return false;
-  const bool convolves = node.type == "Convolution" || node.type == "Deconvolution" ||
-                         node.type == "ConvolutionDepthwise" || node.type == "DepthwiseConvolution";
-  if (!convolves && node.type != "InnerProduct") return false;
-  const Params options =
-      layer.params.child(convolves ? "convolution_param" : "inner_product_param");
-  return Axis(options).of(node.declaration.inputs[0]) == 1;
-}
-
-}  // namespace
 
 std::optional<ChannelLine> line_of(const DeployedLayer& layer, Backend& cpu) {
-  return works_by_channel(layer) ? std::optional(measure_line(layer, cpu)) : std::nullopt;
+  return layer.node.declaration.scales_channels ? std::optional(measure_line(layer, cpu))
+                                                : std::nullopt;
 }
 
 ChannelLine measure_line(const DeployedLayer& layer, Backend& cpu) {
@@ -62,15 +39,14 @@ int fold_batch_norms(DeployedNet& net, Backend& cpu) {
         !inputs.empty() && readers[inputs[0]] == 1 && filters_of.contains(inputs[0]);
     const std::optional<ChannelLine> line = follows ? line_of(layer, cpu) : std::nullopt;
     if (!line) {
-      if (has_filter_for_each_channel(layer)) filters_of[layer.node.outputs[0]] = kept.size();
+      if (layer.node.declaration.filter_axis && layer.node.outputs.size() == 1)
+        filters_of[layer.node.outputs[0]] = kept.size();
       kept.push_back(std::move(layer));
       continue;
     }
     filters_of[layer.node.outputs[0]] = filters_of.at(inputs[0]);
     DeployedLayer& filters = kept[filters_of.at(inputs[0])];
-    const bool inputs_first = filters.node.type == "Deconvolution" ||
-                              filters.params.child("inner_product_param").get<bool>("transpose");
-    fold_into(filters.stored, inputs_first, line->scale, line->shift);
+    fold_into(filters.stored, filters.node.declaration.filter_axis == 1, line->scale, line->shift);
     filters.node.outputs = layer.node.outputs;
   }
   const auto removed = static_cast<int>(net.layers.size() - kept.size());

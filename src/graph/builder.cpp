@@ -148,7 +148,8 @@ class Builder {
   }
 
   void add(const Params& layer) {
-    if (options_.state.phase == Phase::kTest && !is_replaced_by_input(layer))
+    if (options_.state.phase == Phase::kTest && role_of(layer) == LayerRole::kObjectDatabase &&
+        !is_replaced_by_input(layer))
       options_.input_shapes.merge(inputs_for_want_of_data(layer));
     // Beside given images, a second such layer holds their labels.
     if (replaced_images_ && reads_images(layer.get<std::string>("type"))) return spoil_tops(layer);
@@ -172,6 +173,9 @@ class Builder {
     node.wants_weight_gradient.resize(node.weights.size());
     graph_.layers.push_back({node.name, node.type, node.where, node.weights});
     graph_.layers.back().epsilon = layer.child("batch_norm_param").get<float>("eps");
+    graph_.layers.back().has_filters = node.declaration.filter_axis == 0;
+    graph_.layers.back().is_frozen_norm =
+        node.declaration.as_epilogue.value_or(Epilogue()).frozen_epsilon.has_value();
     for (const auto& weight : node.declaration.weights)
       graph_.layers.back().shapes.push_back(weight.shape);
     graph_.nodes.push_back(std::move(node));
@@ -205,7 +209,8 @@ class Builder {
   // What a scorer would have read is a result, even if other layers read it too.
   void omit(const Params& layer) {
     spoil_tops(layer);
-    if (!layer.get<std::string>("type").ends_with("Evaluate")) return;
+    if (role_of(layer) != LayerRole::kVocEvaluator && role_of(layer) != LayerRole::kCocoEvaluator)
+      return;
     for (const std::string& bottom : layer.list<std::string>("bottom")) {
       if (graph_.blobs.contains(bottom)) scored_.insert(bottom);
     }

@@ -11,7 +11,7 @@ namespace {
 const Node* maker_of_channels(const Graph& graph, ValueId id) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (std::ranges::count(node->outputs, id) == 0) continue;
-    if (node->type.find("onvolution") != std::string::npos) return &*node;
+    if (node->declaration.filter_axis) return &*node;
     if (node->inputs.size() != 1 || graph.values[node->inputs[0]].shape != graph.values[id].shape)
       return nullptr;
     id = node->inputs[0];

@@ -55,6 +55,8 @@ struct LayerWeights {
   std::vector<WeightId> weights;
   std::vector<Shape> shapes;  ///< As this layer sees them.
   float epsilon = 0;          ///< Of a BatchNorm.
+  bool has_filters = false;
+  bool is_frozen_norm = false;
 };
 
 struct Graph {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "layer/registry.hpp"
 
 namespace lungo {
 namespace {
@@ -13,14 +14,17 @@ std::string name_of(const Params& layer) {
   return layer.get<std::string>("name");
 }
 
-bool is_one_of(const Params& layer, std::initializer_list<std::string_view> types) {
-  return std::ranges::count(types, layer.get<std::string>("type")) > 0;
+// It goes by the options that it can give advice on.
+bool reads(const Params& layer, const char* options) {
+  const auto found = layer_registry().find(layer.get<std::string>("type"));
+  return found != layer_registry().end() &&
+         std::ranges::count(found->second.type.options, options) > 0;
 }
 
 // The layers behind one bottom.
 struct Trace {
   std::vector<Params> ends;    // In the order in which their tops are joined.
-  std::vector<Params> passed;  // Those that only move or squash values.
+  std::vector<Params> passed;  // Those between.
 };
 
 class HeadCheck {
@@ -35,12 +39,12 @@ class HeadCheck {
 
   void report(const std::set<std::string>& failed, HeadFaults& result) const {
     const Params options = reader_.child(
-        is_one_of(reader_, {"MultiBoxLoss"}) ? "multibox_loss_param" : "detection_output_param");
+        reads(reader_, "multibox_loss_param") ? "multibox_loss_param" : "detection_output_param");
     const auto classes = options.get<Index>("num_classes");
     if (classes < 1) return;
     std::set<std::string> involved = {name_of(reader_)};
     for (const Params& layer : scores_.passed) {
-      if (is_one_of(layer, {"Reshape"})) involved.insert(name_of(layer));
+      if (reads(layer, "reshape_param")) involved.insert(name_of(layer));
     }
 
     // A wrong Reshape need not fail, and would then mix the scores of neighbouring priors.
@@ -75,10 +79,9 @@ class HeadCheck {
     for (std::size_t index = reader; index-- > 0 && trace.passed.size() < kMostPassed;) {
       const Params& layer = layers_[index];
       if (std::ranges::count(layer.list<std::string>("top"), blob) == 0) continue;
-      if (!is_one_of(layer, {"Concat", "Flatten", "Permute", "Reshape", "Softmax", "Sigmoid",
-                             "Split", "BatchNorm", "Scale"})) {
+      if (reads(layer, "convolution_param") || reads(layer, "prior_box_param") ||
+          !layer.has("bottom"))
         return trace.ends.push_back(layer);
-      }
       trace.passed.push_back(layer);
       for (const std::string& bottom : layer.list<std::string>("bottom"))
         follow(bottom, index, trace);
@@ -105,7 +108,7 @@ class HeadCheck {
     if (heads.ends.size() != priors_.ends.size()) return;
     for (std::size_t i = 0; i < heads.ends.size(); ++i) {
       const Params& head = heads.ends[i];
-      if (!is_one_of(head, {"Convolution"}) || !is_one_of(priors_.ends[i], {"PriorBox"})) continue;
+      if (!reads(head, "convolution_param") || !reads(priors_.ends[i], "prior_box_param")) continue;
       const Shape map = top_shape(head);
       const Index priors = top_shape(priors_.ends[i]).count() / 8;
       if (map.rank() != 4 || map.count(2) == 0 || priors == 0 || priors % map.count(2) != 0)
@@ -123,10 +126,10 @@ class HeadCheck {
     std::vector<std::string> notes;
     for (const Params& layer : scores_.passed) {
       const auto normalises_it = [&](const Params& other) {
-        return is_one_of(other, {"Softmax"}) &&
+        return reads(other, "softmax_param") &&
                other.list<std::string>("bottom") == layer.list<std::string>("top");
       };
-      if (!is_one_of(layer, {"Reshape"}) || std::ranges::none_of(scores_.passed, normalises_it))
+      if (!reads(layer, "reshape_param") || std::ranges::none_of(scores_.passed, normalises_it))
         continue;
       const Params shape = layer.child("reshape_param").child("shape");
       const std::vector<Index> dims = shape.list<Index>("dim");
@@ -151,7 +154,8 @@ HeadFaults check_head_widths(const std::vector<Params>& layers, const Graph& gra
                              const std::set<std::string>& failed) {
   HeadFaults result;
   for (std::size_t index = 0; index < layers.size(); ++index) {
-    if (is_one_of(layers[index], {"MultiBoxLoss", "DetectionOutput"}) &&
+    if ((reads(layers[index], "multibox_loss_param") ||
+         reads(layers[index], "detection_output_param")) &&
         layers[index].size("bottom") >= 3) {
       HeadCheck(layers, graph, index).report(failed, result);
     }

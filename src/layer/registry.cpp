@@ -78,6 +78,15 @@ std::vector<verify::LayerCase> layer_cases() {
   return all;
 }
 
+LayerRole role_of(const std::string& type) {
+  const auto found = layer_registry().find(type);
+  return found == layer_registry().end() ? LayerRole::kOther : found->second.type.role;
+}
+
+LayerRole role_of(const Params& layer) {
+  return role_of(layer.get<std::string>("type"));
+}
+
 bool reads_images(const std::string& type) {
   const auto found = table().find(type);
   return found != table().end() && found->second.type.inputs.most == 0 &&

@@ -18,6 +18,10 @@ const std::map<std::string, RegisteredLayer>& layer_registry();
 /// The test cases of every type, by name.
 std::vector<verify::LayerCase> layer_cases();
 
+/// kOther for a type that is not known.
+LayerRole role_of(const std::string& type);
+LayerRole role_of(const Params& layer);
+
 /// Whether the type's first top is a batch of images, prepared as `transform_param` says.
 bool reads_images(const std::string& type);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "layer/registry.hpp"
+
 namespace lungo {
 
 const Blobs::value_type* find_class_scores(const Blobs& blobs) {
@@ -19,7 +21,7 @@ std::string name_of(Index label, const std::vector<std::string>& names) {
 
 bool feeds_softmax_loss(const Params& net, const std::string& blob) {
   return std::ranges::any_of(net.children("layer"), [&](const Params& layer) {
-    return layer.get<std::string>("type") == "SoftmaxWithLoss" && layer.has("bottom") &&
+    return role_of(layer) == LayerRole::kSoftmaxLoss && layer.has("bottom") &&
            layer.list<std::string>("bottom")[0] == blob;
   });
 }

@@ -15,6 +15,7 @@
 #include "data/faults.hpp"
 #include "data/feeds/transform_options.hpp"
 #include "data/image_files.hpp"
+#include "layer/registry.hpp"
 
 namespace lungo {
 namespace {
@@ -83,7 +84,7 @@ ImageInput::ImageInput(const std::vector<NetInput>& inputs, DataDescription data
   const NetInput& input = *std::find_if_not(inputs.begin(), inputs.end(), holds_info);
   images_blob_ = input.name;
   if (input.image_layer) {
-    const bool annotated = input.image_layer->get<std::string>("type") == "AnnotatedData";
+    const bool annotated = role_of(*input.image_layer) == LayerRole::kObjectDatabase;
     annotated ? follow_annotated_data(*input.image_layer) : follow_data_layer(*input.image_layer);
   } else if (input.shape && input.shape->rank() == 4 &&
              ((*input.shape)[1] == 1 || (*input.shape)[1] == 3)) {

@@ -48,10 +48,10 @@ std::vector<NetInput> inputs_of(const Params& net, const NetState& state) {
     const auto type = layer.get<std::string>("type");
     if (reads_images(type) && !std::exchange(has_images, true)) {
       inputs.push_back({tops[0], std::nullopt, layer});
-      if (type == "AnnotatedData" && tops.size() > AnnotatedDataset::kInfo)
+      if (role_of(type) == LayerRole::kObjectDatabase && tops.size() > AnnotatedDataset::kInfo)
         inputs.push_back({.name = tops[AnnotatedDataset::kInfo], .holds_info = true});
     }
-    if (type != "Input") continue;
+    if (role_of(type) != LayerRole::kInput) continue;
     const std::vector<Params> shapes = layer.child("input_param").children("shape");
     for (std::size_t i = 0; i < tops.size(); ++i) {
       inputs.push_back({.name = tops[i], .holds_info = tops[i] == "im_info"});

@@ -26,7 +26,8 @@ std::string type_name_of(const Params& layer) {
 
 const Params* first_database_layer(const Layers& layers) {
   const auto found = std::ranges::find_if(layers, [](const Params& layer) {
-    return type_name_of(layer) == "Data" || type_name_of(layer) == "AnnotatedData";
+    return role_of(layer) == LayerRole::kImageDatabase ||
+           role_of(layer) == LayerRole::kObjectDatabase;
   });
   return found == layers.end() ? nullptr : &*found;
 }
@@ -37,7 +38,8 @@ Shape stored_shape_of(const Layers& layers) {
   const Params& layer = *first_database_layer(layers);
   const Database database(path);
   const Transformer transformer(normalization_of({layer, Phase::kTest, 0, 1}));
-  if (type_name_of(layer) == "AnnotatedData") return {channels_to_read(database, transformer)};
+  if (role_of(layer) == LayerRole::kObjectDatabase)
+    return {channels_to_read(database, transformer)};
   const Datum first = parse_datum(database.record(0).value);
   if (!first.encoded) return first.shape;
   const int channels =
@@ -49,7 +51,8 @@ Shape stored_shape_of(const Layers& layers) {
 bool is_self_contained(const Params& layer) {
   const auto found = layer_registry().find(type_name_of(layer));
   return found != layer_registry().end() && found->second.plugin.empty() &&
-         type_name_of(layer) != "Python" && !layer.child("infogain_loss_param").has("source");
+         role_of(layer) != LayerRole::kRunsScript &&
+         !layer.child("infogain_loss_param").has("source");
 }
 
 }  // namespace
@@ -132,7 +135,7 @@ std::string net_for_prediction(const Params& net, const NetState& state) {
   bool has_images = false;
   for (const Params& layer : net.children("layer")) {
     if (!state.includes(layer)) {
-      if (type_name_of(layer) == "SoftmaxWithLoss") softmax_losses.push_back(layer);
+      if (role_of(layer) == LayerRole::kSoftmaxLoss) softmax_losses.push_back(layer);
       continue;
     }
     const auto reads = [&](const std::set<std::string>& blobs) {
@@ -143,7 +146,7 @@ std::string net_for_prediction(const Params& net, const NetState& state) {
     if (reads(from_labels)) from_labels.insert(tops.begin(), tops.end());
     if (reads_images(type_name_of(layer)) && tops.size() > 1 && !std::exchange(has_images, true))
       from_labels.insert(tops[1]);
-    if (reads(left_out) || type_name_of(layer) == "HDF5Output" ||
+    if (reads(left_out) || role_of(layer) == LayerRole::kWritesFiles ||
         (reads(from_labels) && !is_self_contained(layer))) {
       left_out.insert(tops.begin(), tops.end());
     } else {

@@ -5,11 +5,11 @@
 
 #include "base/files.hpp"
 #include "base/log.hpp"
-#include "scaffold/template_file.hpp"
 #include "format/prototxt.hpp"
 #include "format/run_names.hpp"
 #include "runtime/description.hpp"
 #include "runtime/opening.hpp"
+#include "scaffold/template_file.hpp"
 
 namespace lungo::fit {
 namespace {
@@ -92,7 +92,7 @@ void match_classes(StoredWeights& weights, const ClassChange& change,
     if (for_class <= 0) continue;
     // A convolution predicts for several priors, and an inner product perhaps a box for each class.
     HeadLayout head{.lead = layer.shapes[0][0] / for_class - change.classes};
-    (layer.type == "Convolution" ? head.groups : head.width) = for_class;
+    (layer.shapes[0].rank() > 2 ? head.groups : head.width) = for_class;
     for (std::size_t blob = 0; blob < layer.shapes.size(); ++blob) {
       if (stored->blobs[blob].shape.rank() > 0 && head.lead >= 0)
         move_rows(stored->blobs[blob], layer.shapes[blob], head, change);

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "layer/registry.hpp"
 #include "solvers/update_rule.hpp"
 #include "verify/bf16_cases.hpp"
 #include "verify/gradient_check.hpp"
@@ -34,6 +35,13 @@ std::vector<std::pair<std::string, Specimen>> fused_chains() {
   const std::string add = in_place("Eltwise", "bottom: 'x1'");
   const std::string relu = in_place("ReLU");
   const std::string leaky = in_place("ReLU", "relu_param { negative_slope: 0.1 }");
+  const std::string halves = R"(
+    layer { type: 'Slice' bottom: 'y' top: ['a', 'b'] slice_param { slice_point: 4 } }
+    layer { type: 'Mish' bottom: 'b' top: 'c' }
+    layer { type: 'Concat' bottom: ['a', 'b', 'c'] top: 'y2' }
+    layer { name: 'last' type: 'Convolution' bottom: 'y2' top: 'z'
+            convolution_param { num_output: 3 kernel_size: 1 } })";
+
   const std::vector<Draw> one = {normal({3, 5, 6, 7})};
   const std::vector<Draw> two = {one[0], normal({3, 9, 6, 7})};
   // The convolution's bias is left out before batch statistics, which cancel its gradient.
@@ -45,6 +53,8 @@ std::vector<std::pair<std::string, Specimen>> fused_chains() {
       {"add_relu", {two, convolution(9) + add + relu}},
       {"batch_statistics", {one, unbiased + norm + scale + leaky}},
       {"residual", {two, unbiased + norm + scale + add + relu}},
+      {"residual_silu", {two, unbiased + norm + scale + add + in_place("SiLU")}},
+      {"split_and_join", {one, unbiased + norm + in_place("GELU") + halves}},
       {"folded", {one, convolution(9) + norm + frozen_scale + relu, Phase::kTest}},
       {"folded_residual", {two, convolution(9) + norm + frozen_scale + add + relu, Phase::kTest}}};
 }
@@ -97,8 +107,11 @@ std::vector<SelfCheck> tf32_checks() {
   layers.push_back(large_cases().back());
   std::vector<SelfCheck> checks;
   for (const LayerCase& layer : layers) {
-    const std::string type = layer.type();
-    if (type != "Convolution" && type != "Deconvolution" && type != "InnerProduct") continue;
+    const std::vector<std::string>& options = layer_registry().at(layer.type()).type.options;
+    if (std::ranges::none_of(options, [](const std::string& field) {
+          return field == "convolution_param" || field == "inner_product_param";
+        }))
+      continue;
     checks.push_back(check_of("Products in TF32/" + layer.name, layer));
   }
   return checks;

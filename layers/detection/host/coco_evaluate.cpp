@@ -52,7 +52,8 @@ const RegisterLayer<CocoEvaluate> kCocoEvaluate(
          "In a test, COCO's average precision of detections against an AnnotatedData layer's "
          "labels: of their boxes or, given a third bottom, of their masks.",
      .inputs = {2, 3},
-     .has_gradient = false});
+     .has_gradient = false,
+     .role = LayerRole::kCocoEvaluator});
 
 }  // namespace
 }  // namespace lungo

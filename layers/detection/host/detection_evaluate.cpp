@@ -145,6 +145,7 @@ const RegisterLayer<DetectionEvaluate> kDetectionEvaluate(
   optional string name_size_file = 5;  // The images' sizes, to measure IoU in pixels as VOC does.
   optional ResizeParameter resize_param = 6;  // How the images were resized, to undo it.)",
      .has_gradient = false,
+     .role = LayerRole::kVocEvaluator,
      .cases = [](Cases& c) {
        c.add("two_classes", "num_classes: 3 background_label_id: 2",
              {labels({1, 1, 200, 7}, 2), labels({1, 1, 96, 8}, 2)});

@@ -95,8 +95,7 @@ std::vector<Shape> AnnotatedFeed::arrange(std::span<float* const> tops, Index ro
 }
 
 std::map<std::string, Shape> inputs_for_want_of_data(const Params& layer) {
-  if (layer.get<std::string>("type") != "AnnotatedData" || !layer.has("top") ||
-      !layer.child("data_param").get<std::string>("source").empty()) {
+  if (!layer.has("top") || !layer.child("data_param").get<std::string>("source").empty()) {
     return {};
   }
   const augment::Augmenter augmenter(augment::options_of(layer, false).steady());

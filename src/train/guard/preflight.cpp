@@ -156,16 +156,10 @@ class FirstWeights {
   void require_frozen_statistics() const {
     std::set<WeightId> gathered;
     std::vector<const LayerWeights*> frozen;
-    for_each_layer(0, [&](const Params& params, const LayerWeights& layer) {
-      if (layer.type != "BatchNorm") return;
-      const Params options = params.child("batch_norm_param");
-      const bool tests = params.has("phase") && params.get<std::string>("phase") == "TEST";
-      if (options.has("use_global_stats") ? options.get<bool>("use_global_stats") : tests) {
-        frozen.push_back(&layer);
-      } else {
-        gathered.insert(layer.weights[2]);
-      }
-    });
+    for (const LayerWeights& layer : solver_.model().net().graph().layers) {
+      layer.is_frozen_norm ? frozen.push_back(&layer)
+                           : gathered.insert(layer.weights.begin(), layer.weights.end());
+    }
     std::erase_if(frozen, [&](const LayerWeights* layer) {
       const std::vector<float>& weight = values_of(layer->weights[2]);
       return gathered.contains(layer->weights[2]) || (!weight.empty() && weight[0] != 0);
@@ -182,15 +176,12 @@ class FirstWeights {
   void check_symmetry() const {
     std::vector<Location> constant;
     bool any_differs = false;
-    for_each_layer(0, [&](const Params& params, const LayerWeights& layer) {
-      if (layer.type != "Convolution" && layer.type != "InnerProduct") return;
-      const Params filler =
-          params.child(layer.type == "Convolution" ? "convolution_param" : "inner_product_param")
-              .child("weight_filler");
+    for (const LayerWeights& layer : solver_.model().net().graph().layers) {
+      if (!layer.has_filters) continue;
+      const Filler& filler = solver_.model().weights()[layer.weights[0]].declared.filler;
       constant.push_back(filler.where());
-      any_differs |=
-          filler.get<std::string>("type") != "constant" || !values_of(layer.weights[0]).empty();
-    });
+      any_differs |= !filler.is_constant() || !values_of(layer.weights[0]).empty();
+    }
     if (any_differs || constant.size() < 2) return;
     warn(constant[0],
          "every Convolution and InnerProduct starts from a constant, so the net cannot learn",
@@ -204,7 +195,8 @@ class FirstWeights {
         bool is_stray = false;
         for (const WeightId id : layer.weights)
           is_stray |= known.insert(id).second && values_of(id).empty();
-        if (net == 0 || !is_stray || is_meant_to_be_fixed(params)) return;
+        if (net == 0 || !is_stray || (!layer.is_frozen_norm && is_meant_to_be_fixed(params)))
+          return;
         warn(layer.where,
              fmt::format(
                  "layer `{}` of test net #{} has weights that are neither trained nor loaded",
@@ -217,9 +209,9 @@ class FirstWeights {
  private:
   static bool is_meant_to_be_fixed(const Params& layer) {
     const std::vector<Params> specs = layer.children("param");
-    return layer.get<std::string>("type") != "BatchNorm" && !specs.empty() &&
-           std::ranges::all_of(specs,
-                               [](const Params& spec) { return spec.get<float>("lr_mult") == 0; });
+    return !specs.empty() && std::ranges::all_of(specs, [](const Params& spec) {
+      return spec.get<float>("lr_mult") == 0;
+    });
   }
 
   // Empty for a weight that its filler makes.

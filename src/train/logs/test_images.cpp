@@ -13,6 +13,7 @@
 #include "data/image_list.hpp"
 #include "data/text_codes.hpp"
 #include "eval/evaluator.hpp"
+#include "layer/registry.hpp"
 
 namespace lungo {
 namespace {
@@ -65,14 +66,16 @@ TestImage image_of(const Detected& sample, const AnnotatedRecord& record,
 }  // namespace
 
 bool has_stored_images(const std::string& layer_type) {
-  return layer_type == "Data" || layer_type == "ImageData" || layer_type == "AnnotatedData";
+  return role_of(layer_type) == LayerRole::kImageDatabase ||
+         role_of(layer_type) == LayerRole::kImageList ||
+         role_of(layer_type) == LayerRole::kObjectDatabase;
 }
 
 std::vector<TestImage> images_of(const std::vector<Classified>& samples, const Params& layer) {
   std::optional<Database> database;
   std::vector<LabelledFile> files;
   std::vector<std::string> names;
-  if (layer.get<std::string>("type") == "ImageData") {
+  if (role_of(layer) == LayerRole::kImageList) {
     const Params list = layer.child("image_data_param");
     files = read_image_list(list.path("source"), list.path("root_folder"));
   } else {

@@ -4,6 +4,7 @@
 
 #include "data/feeds/annotated_feed.hpp"
 #include "eval/evaluator.hpp"
+#include "layer/registry.hpp"
 
 namespace lungo {
 namespace {
@@ -17,7 +18,8 @@ int find_judge(const Graph& graph, bool detects) {
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     const Node& node = graph.nodes[index];
     const bool judges = detects ? !node.outputs.empty() && is_evaluated(graph, node.outputs[0])
-                                : node.type == "Accuracy" || node.type == "SoftmaxWithLoss";
+                                : role_of(node.type) == LayerRole::kAccuracy ||
+                                      role_of(node.type) == LayerRole::kSoftmaxLoss;
     if (judges && (best < 0 || node.inputs.size() >= graph.nodes[best].inputs.size())) best = index;
   }
   return best;
