@@ -1,27 +1,59 @@
-// An operand that covers some neighbouring axes of a tensor, and is repeated along the others.
+// What Scale and Bias share: an operand that covers some neighbouring axes of a tensor, and is
+// repeated along the others.
 #pragma once
 
 #include <fmt/core.h>
 
+#include "device/elementwise.hpp"
 #include "layers/layer_file.hpp"
-#include "lungo/channels.hpp"
 
 namespace lungo {
 
 /// From `axis` and `num_axes`. The operand is the second bottom if there is one, or else a weight.
-class Broadcast {
+class Broadcast : public Layer {
  public:
-  Broadcast(const Params& params, int inputs)
-      : axis_(params),
+  /// `usual` fills a weight that has no `filler`.
+  Broadcast(const Params& params, int inputs, float usual)
+      : filler_(params.has("filler") ? Filler(params.child("filler")) : Filler(usual)),
+        axis_(params),
         axes_(params.get<int>("num_axes")),
         where_(params.where("num_axes")),
         from_input_(inputs == 2) {}
 
+  void declare(Declaration& d) const override {
+    const Shape shape = operand_shape(d.inputs);
+    if (!from_input_) d.weight(shape, filler_);
+    d.output(d.inputs[0]);
+    if (per_channel()) d.layouts = Layouts::kAny;
+    const int first = shape.rank() > 0 ? axis_.of(d.inputs[0]) : -1;
+    d.scales_channels = !from_input_ && shape.rank() == 1 && first == 1;
+    // A second bottom must have the batch too, and a weight must not.
+    d.samples_apart = from_input_ == (first == 0);
+  }
+
+  void reserve(Reservation& r) const override {
+    r.backward_scratch = {
+        sum_scratch_floats(r.device, view(r.inputs[0], operand_shape(r.inputs), r.layout))};
+    r.backward_reads({});
+    r.in_place = r.gradient_in_place = {0, 0};
+  }
+
+ protected:
   bool from_input() const { return from_input_; }
   /// A weight for each channel, which works in either layout.
   bool per_channel() const { return !from_input_ && axis_.as_written() == 1 && axes_ == 1; }
 
-  int axis_of(const Shape& x) const { return axis_.of(x); }
+  const Tensor& operand(const Context& c) const { return from_input_ ? c.inputs[1] : c.weights[0]; }
+  ChannelView view(const Context& c) const {
+    return view(c.inputs[0].shape, operand(c).shape, c.layout);
+  }
+
+  /// To be added to. It may be null.
+  float* operand_gradient(const Context& c) const {
+    const Tensor& gradient = from_input_ ? c.input_gradients[1] : c.weight_gradients[0];
+    if (from_input_ && gradient) c.device.zero(gradient.data, gradient.count());
+    return gradient.data;
+  }
 
   /// Throws Error if the inputs do not fit.
   Shape operand_shape(const std::vector<Shape>& inputs) const {
@@ -41,11 +73,6 @@ class Broadcast {
                   "lower `num_axes`, or make it -1 for all that follow");
     }
     return x.slice(first, last);
-  }
-
-  /// A second bottom must have the batch too, and a weight must not.
-  bool keeps_samples_apart(const Shape& x, const Shape& operand) const {
-    return from_input_ == (operand.rank() > 0 && axis_.of(x) == 0);
   }
 
   /// With the operand's axes as the channels.
@@ -72,6 +99,7 @@ class Broadcast {
     return operand.rank() == 0 ? Ints{} : axes_between(operand.rank(), x.rank() - axis_.of(x));
   }
 
+  Filler filler_;
   Axis axis_;
   int axes_;
   Location where_;

@@ -1,79 +1,53 @@
-#include "device/elementwise.hpp"
 #include "layers/common/broadcast.hpp"
 
 namespace lungo {
 namespace {
 
-class Scale : public Layer {
+class Scale : public Broadcast {
  public:
   explicit Scale(const LayerSpec& spec)
-      : params_(spec.params.child("scale_param")),
-        broadcast_(params_, spec.inputs),
-        has_bias_(params_.get<bool>("bias_term")) {}
+      : Broadcast(spec.params.child("scale_param"), spec.inputs, 1) {
+    const Params params = spec.params.child("scale_param");
+    if (params.get<bool>("bias_term")) bias_.emplace(params.child("bias_filler"));
+  }
 
   void declare(Declaration& d) const override {
-    const Shape shape = broadcast_.operand_shape(d.inputs);
-    if (!broadcast_.from_input()) {
-      d.weight(shape, params_.has("filler") ? Filler(params_.child("filler")) : Filler(1));
-    }
-    if (has_bias_) d.weight(shape, Filler(params_.child("bias_filler")));
-    d.output(d.inputs[0]);
-    if (broadcast_.per_channel()) {
-      d.layouts = Layouts::kAny;
-      d.as_epilogue = Epilogue{.scales = true, .shifts = has_bias_};
-    }
-    d.scales_channels =
-        !broadcast_.from_input() && shape.rank() == 1 && broadcast_.axis_of(d.inputs[0]) == 1;
-    d.samples_apart = broadcast_.keeps_samples_apart(d.inputs[0], shape);
+    Broadcast::declare(d);
+    if (bias_) d.weight(operand_shape(d.inputs), *bias_);
+    if (per_channel()) d.as_epilogue = Epilogue{.scales = true, .shifts = bias_.has_value()};
   }
 
   void reserve(Reservation& r) const override {
-    const Shape operand = broadcast_.operand_shape(r.inputs);
-    r.backward_scratch = {
-        sum_scratch_floats(r.device, broadcast_.view(r.inputs[0], operand, r.layout))};
-    r.backward_reads({});
-    if (broadcast_.from_input()) r.backward_inputs->push_back(1);
-    if (broadcast_.from_input() ? r.wants_input_gradient[1] : r.wants_weight_gradient[0]) {
+    Broadcast::reserve(r);
+    if (from_input()) r.backward_inputs->push_back(1);
+    if (from_input() ? r.wants_input_gradient[1] : r.wants_weight_gradient[0])
       r.backward_inputs->push_back(0);
-    }
-    r.in_place = r.gradient_in_place = {0, 0};
   }
 
   void forward(const Context& c) const override {
-    apply_epilogue(c.device, view(c), c.inputs[0].data,
-                   {scale(c).data, has_bias_ ? c.weights.back().data : nullptr}, c.outputs[0].data);
+    apply_epilogue(c.device, view(c), c.inputs[0],
+                   {operand(c).data, bias_ ? c.weights.back().data : nullptr}, c.outputs[0]);
   }
 
   void backward(const Context& c) const override {
     const float* dy = c.output_gradients[0].data;
-    const Tensor& dscale = broadcast_.from_input() ? c.input_gradients[1] : c.weight_gradients[0];
-    float* dbias = has_bias_ ? c.weight_gradients.back().data : nullptr;
-    if (broadcast_.from_input() && dscale) c.device.zero(dscale.data, dscale.count());
-    if (dscale || dbias != nullptr) {
-      add_channel_products(c.device, view(c), dy, dscale ? c.inputs[0].data : dy, dbias,
-                           dscale.data, c.scratch[0]);
+    float* dscale = operand_gradient(c);
+    float* dbias = bias_ ? c.weight_gradients.back().data : nullptr;
+    if (dscale != nullptr || dbias != nullptr) {
+      add_channel_products(c.device, view(c), dy, dscale != nullptr ? c.inputs[0].data : dy, dbias,
+                           dscale, c.scratch[0]);
     }
-    if (c.input_gradients[0]) {
-      apply_epilogue(c.device, view(c), dy, {scale(c).data}, c.input_gradients[0].data);
-    }
+    if (c.input_gradients[0])
+      apply_epilogue(c.device, view(c), dy, {operand(c).data}, c.input_gradients[0]);
   }
 
   void to_onnx(const Translation& t) const {
-    const Wire y = t.bottom() * broadcast_.lined_up_operand(t);
-    t.give(has_bias_ ? y + broadcast_.lined_up_weight(t, t.weights() - 1) : y);
+    const Wire y = t.bottom() * lined_up_operand(t);
+    t.give(bias_ ? y + lined_up_weight(t, t.weights() - 1) : y);
   }
 
  private:
-  const Tensor& scale(const Context& c) const {
-    return broadcast_.from_input() ? c.inputs[1] : c.weights[0];
-  }
-  ChannelView view(const Context& c) const {
-    return broadcast_.view(c.inputs[0].shape, scale(c).shape, c.layout);
-  }
-
-  Params params_;
-  Broadcast broadcast_;
-  bool has_bias_;
+  std::optional<Filler> bias_;
 };
 
 const RegisterLayer<Scale> kScale(

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <google/protobuf/io/coded_stream.h>
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <map>

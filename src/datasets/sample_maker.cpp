@@ -1,7 +1,5 @@
 #include "datasets/sample_maker.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/text.hpp"
 #include "layer/registry.hpp"
 
 namespace lungo::deploy {
@@ -65,46 +66,13 @@ bool caffe_runs_in_place(const std::string& type) {
 }
 
 bool is_in_caffe(const std::string& type) {
-  static const std::set<std::string> kOthers = {"AbsVal",
-                                                "Accuracy",
-                                                "ArgMax",
-                                                "BatchReindex",
-                                                "BNLL",
-                                                "Concat",
-                                                "ContrastiveLoss",
-                                                "Convolution",
-                                                "Crop",
-                                                "Deconvolution",
-                                                "DummyData",
-                                                "Eltwise",
-                                                "Embed",
-                                                "EuclideanLoss",
-                                                "Filter",
-                                                "Flatten",
-                                                "HingeLoss",
-                                                "Im2col",
-                                                "InfogainLoss",
-                                                "InnerProduct",
-                                                "Input",
-                                                "Log",
-                                                "LRN",
-                                                "LSTM",
-                                                "LSTMUnit",
-                                                "MultinomialLogisticLoss",
-                                                "MVN",
-                                                "Parameter",
-                                                "Pooling",
-                                                "Reduction",
-                                                "Reshape",
-                                                "RNN",
-                                                "SigmoidCrossEntropyLoss",
-                                                "Slice",
-                                                "Softmax",
-                                                "SoftmaxWithLoss",
-                                                "Split",
-                                                "SPP",
-                                                "Tile"};
-  return caffe_runs_in_place(type) || kOthers.contains(type);
+  static const std::vector<std::string> kOthers = split_list(
+      "AbsVal, Accuracy, ArgMax, BatchReindex, BNLL, Concat, ContrastiveLoss, Convolution, Crop, "
+      "Deconvolution, DummyData, Eltwise, Embed, EuclideanLoss, Filter, Flatten, HingeLoss, "
+      "Im2col, InfogainLoss, InnerProduct, Input, Log, LRN, LSTM, LSTMUnit, "
+      "MultinomialLogisticLoss, MVN, Parameter, Pooling, Reduction, Reshape, RNN, "
+      "SigmoidCrossEntropyLoss, Slice, Softmax, SoftmaxWithLoss, Split, SPP, Tile");
+  return caffe_runs_in_place(type) || std::ranges::count(kOthers, type) > 0;
 }
 
 }  // namespace lungo::deploy

@@ -1,7 +1,5 @@
 #include "export/folding.hpp"
 
-#include <algorithm>
-
 #include "format/batch_norm_forms.hpp"
 
 namespace lungo::deploy {

@@ -2,11 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <bit>
 #include <charconv>
-#include <cmath>
-#include <cstring>
 #include <optional>
 
 #include "base/files.hpp"

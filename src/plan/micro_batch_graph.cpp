@@ -1,7 +1,5 @@
 #include "plan/micro_batch_graph.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "data/feeds/source_layer.hpp"

@@ -1,7 +1,5 @@
 #include "runtime/memory_use.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 

@@ -297,9 +297,9 @@ TEST(DetectorHeads, NeedNoConversionOfTheirLayout) {
     if (net->graph().nodes[step.node].type != "Permute") continue;
     EXPECT_EQ(net->graph().values[net->graph().nodes[step.node].inputs[0]].layout,
               Layout::kChannelsLast);
-    permutes += net->plan().buffers[step.outputs[0]].continues == step.inputs[0] ? 1 : 0;
+    permutes += step.outputs[0] == step.inputs[0] ? 1 : 0;
   }
-  EXPECT_EQ(permutes, 2);  // The other two bottoms are read again, by the PriorBoxes.
+  EXPECT_EQ(permutes, 4);
 }
 
 }  // namespace

@@ -35,7 +35,10 @@ Specimen detector_blocks(bool trains) {
   const auto convolve = [&](const std::string& x, Index channels, int kernel) {
     return net.add("SiLU", {net.normalize(x, channels, kernel)});
   };
-  NetWriter::Blobs parts = net.add("Slice", {convolve(convolve("x0", 512, 1), 32, 1)}, "", 2);
+  // As in a real net, the memory's peak is there, and not in a small layer's workspace.
+  const std::string stem = net.add("Pooling", {convolve("x0", 64, 1)},
+                                   "pooling_param { pool: AVE kernel_size: 4 stride: 4 }");
+  NetWriter::Blobs parts = net.add("Slice", {convolve(stem, 32, 1)}, "", 2);
   for (int i = 0; i < 2; ++i)
     parts.push_back(
         net.add("Eltwise", {parts.back(), convolve(convolve(parts.back(), 16, 3), 16, 3)}));
@@ -47,7 +50,7 @@ Specimen detector_blocks(bool trains) {
   const std::string enlarged = net.add("Upsample", {convolve(net.add("Concat", parts), 8, 1)},
                                        "upsample_param { scale: 2 }");
   net.convolve(net.add("Concat", {enlarged, block}), 5, 1);
-  return {{normal({2, 8, 12, 10})}, net.text(), trains ? Phase::kTrain : Phase::kTest, trains};
+  return {{normal({2, 8, 48, 40})}, net.text(), trains ? Phase::kTrain : Phase::kTest, trains};
 }
 
 TEST(Views, LetADetectorsBlocksRunWithoutACopy) {

@@ -1,7 +1,6 @@
 #include "data/augment/scene.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 namespace lungo::augment {
 namespace {

@@ -1,7 +1,6 @@
 // MNIST's idx files, which Fashion-MNIST, KMNIST and EMNIST use too.
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "base/files.hpp"

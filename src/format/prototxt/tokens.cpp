@@ -1,6 +1,5 @@
 #include "format/prototxt/tokens.hpp"
 
-#include <fmt/core.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/stubs/common.h>

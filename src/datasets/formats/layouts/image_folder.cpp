@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <map>
 #include <optional>
-#include <set>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
