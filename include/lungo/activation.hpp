@@ -111,6 +111,16 @@ struct HardSwish {
   }
 };
 
+struct HardSigmoid {
+  static constexpr const char* kName = "HardSigmoid";
+  static constexpr const char* kSummary = "Computes min(max(x / 6 + 1 / 2, 0), 1).";
+  template <typename T>
+  LUNGO_KERNEL T operator()(T x) const {
+    return clip(x * (1.0F / 6) + 0.5F, 0, 1);
+  }
+  LUNGO_KERNEL float derivative_at_output(float y) const { return y > 0 && y < 1 ? 1.0F / 6 : 0; }
+};
+
 struct Gelu {
   static constexpr const char* kName = "GELU";
   static constexpr const char* kSummary = "Computes x * (1 + erf(x / sqrt(2))) / 2.";
@@ -123,7 +133,7 @@ struct Gelu {
   }
 };
 
-using Any = std::variant<Identity, Relu, Relu6, Sigmoid, Swish, Mish, HardSwish, Gelu>;
+using Any = std::variant<Identity, Relu, Relu6, Sigmoid, Swish, Mish, HardSwish, HardSigmoid, Gelu>;
 
 /// One of each, with its usual parameters.
 inline auto each() {
