@@ -6,6 +6,8 @@
 #include <span>
 #include <utility>
 
+#include "base/units.hpp"
+#include "device/alignment.hpp"
 #include "plan/checkpoints.hpp"
 
 namespace lungo {
@@ -238,7 +240,8 @@ Plan plan_within(const Graph& graph, Device& device, Index most_floats) {
     Plan plan =
         placed(schedule(graph, needs, nearly_free_drops(graph, needs), true, std::move(parts)));
     const Index with_copies = placed(greedy.plan()).arena_floats;
-    if (plan.arena_floats <= std::min(most_floats, with_copies + with_copies / 32)) return plan;
+    const Index little = std::max(with_copies / 32, kMebibyte / kFloatBytes);
+    if (plan.arena_floats <= std::min(most_floats, with_copies + little)) return plan;
   }
   Plan smallest = greedy.plan();
   Index least_peak = greedy.peak();

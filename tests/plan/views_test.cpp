@@ -1,6 +1,7 @@
 // Splits, joins and reshapes that copy nothing.
 #include "plan/views.hpp"
 
+#include "format/prototxt.hpp"
 #include "support/net_writer.hpp"
 #include "support/nets.hpp"
 
@@ -59,13 +60,32 @@ TEST(Views, LetADetectorsBlocksRunWithoutACopy) {
     const auto oracle = open_cpu({.optimize = false});
     Trial plain(net, *oracle, false, 1);
     EXPECT_EQ(copies_in(plain.net()), trains ? 22 : 11);
-    const Arrays expected = plain.run();
-    for (const bool bf16 : {false, true}) {
-      const auto device = open_cpu({.bf16 = bf16, .emulate_bf16 = bf16});
-      Trial tuned(net, *device, true, 1);
-      EXPECT_EQ(copies_in(tuned.net()), 0);
-      EXPECT_TRUE(within(compare(expected, tuned.run()), bf16 ? 0.3 : 5e-4)) << bf16;
-    }
+    const auto device = open_cpu({});
+    Trial tuned(net, *device, true, 1);
+    EXPECT_EQ(copies_in(tuned.net()), 0);
+    EXPECT_TRUE(within(compare(plain.run(), tuned.run()), 5e-4));
+  }
+}
+
+// A plan that must be smaller gives them up.
+TEST(Views, ChangeNoBitOfAGradientInEitherType) {
+  const Params params =
+      PrototxtReader("batch=2,size=64").read_net(source_path("bench/splits_and_joins.prototxt"));
+  for (const bool bf16 : {false, true}) {
+    const auto device = open_cpu({.bf16 = bf16, .emulate_bf16 = bf16});
+    const auto gradients = [&](bool with_views) {
+      Model model(*device);
+      Net& net = model.add(params, kTraining);
+      if (!with_views) net.replan(0, net.plan().arena_floats - 1);
+      EXPECT_EQ(copies_in(net) == 0, with_views);
+      model.allocate(1);
+      net.forward();
+      net.backward();
+      return device->to_host(model.weights().gradients(), model.weights().trained_floats());
+    };
+    const std::vector<float> found = gradients(true);
+    EXPECT_GT(root_mean_square(found), 0);
+    EXPECT_TRUE(found == gradients(false)) << "bf16: " << bf16;
   }
 }
 
