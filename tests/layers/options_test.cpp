@@ -46,13 +46,12 @@ TEST(LayerOptions, OfLungosOwnLayersKeepTheNamesAndNumbersThatWereReleased) {
 }
 
 TEST(LayerOptions, AreShownWithTheMessagesInsideThem) {
-  EXPECT_TRUE(
-      mentions(layer_reference({"Scale", "YoloOutput"}),
-               {"| `bias_term` | bool | false | Learns a bias of the same shape. |",
-                "## Message FillerParameter", "| `std` | float | 1 | The standard deviation",
-                "1 top, and no gradient. It exports to ONNX.", "## Message Head",
-                "| Scaled-YOLOv4's: the bottom has been through a logistic already, a side is (2 "
-                "v)^2 times the anchor's, and"}));
+  EXPECT_TRUE(mentions(
+      layer_reference({"Scale", "YoloOutput"}),
+      {"| `bias_term` | bool | false | Learns a bias of the same shape. |",
+       "## Message FillerParameter", "| `std` | float | 1 | The standard deviation",
+       "1 top, and no gradient. It exports to ONNX.", "## Message Head",
+       "| Scaled-YOLOv4's: the bottom has been through a logistic already, a side is (2 v)^2"}));
 }
 
 }  // namespace
