@@ -4,9 +4,9 @@
 #include <gflags/gflags.h>
 
 #include "device_flags.hpp"
-#include "runtime/weight_transfer.hpp"
 #include "eval/score_json.hpp"
 #include "eval/scoring.hpp"
+#include "runtime/weight_transfer.hpp"
 #include "train/solver.hpp"
 #include "verb.hpp"
 

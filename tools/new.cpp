@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
-#include "scaffold/zoo_models.hpp"
 #include "flags.hpp"
 #include "run_flags.hpp"
+#include "scaffold/zoo_models.hpp"
 #include "table.hpp"
 #include "verb.hpp"
 

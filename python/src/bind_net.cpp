@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "runtime/opening.hpp"
 #include "python_layer.hpp"
+#include "runtime/opening.hpp"
 #include "scripted_net.hpp"
 
 namespace lungo::python {

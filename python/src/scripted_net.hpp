@@ -1,8 +1,8 @@
 // A net as pycaffe shows one: layers by number, and one blob for each name.
 #pragma once
 
-#include "runtime/weight_transfer.hpp"
 #include "interrupts.hpp"
+#include "runtime/weight_transfer.hpp"
 
 namespace lungo::python {
 

@@ -13,8 +13,8 @@
 #include <cstring>
 #include <utility>
 
-#include "lungo/error.hpp"
 #include "distributed/link.hpp"
+#include "lungo/error.hpp"
 
 namespace lungo {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "base/library_folder.hpp"
 #include "base/number.hpp"
-#include "lungo/error.hpp"
 #include "distributed/link.hpp"
+#include "lungo/error.hpp"
 
 namespace lungo {
 namespace {

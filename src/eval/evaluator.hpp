@@ -2,8 +2,8 @@
 #pragma once
 
 #include "boxes/average_precision.hpp"
-#include "runtime/net.hpp"
 #include "eval/score.hpp"
+#include "runtime/net.hpp"
 
 namespace lungo {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "boxes/evaluation_row.hpp"
-#include "layer/detection_states.hpp"
 #include "eval/evaluator.hpp"
+#include "layer/detection_states.hpp"
 
 namespace lungo {
 namespace {

@@ -9,12 +9,12 @@
 #include "data/class_names.hpp"
 #include "data/database_writer.hpp"
 #include "data/label_map.hpp"
-#include "scaffold/run_folder.hpp"
-#include "scaffold/template_file.hpp"
-#include "scaffold/zoo_models.hpp"
 #include "format/darknet/to_prototxt.hpp"
 #include "format/prototxt.hpp"
 #include "format/run_names.hpp"
+#include "scaffold/run_folder.hpp"
+#include "scaffold/template_file.hpp"
+#include "scaffold/zoo_models.hpp"
 
 namespace lungo::fit {
 namespace {

@@ -7,8 +7,8 @@
 #include "base/temporary_folder.hpp"
 #include "format/prototxt.hpp"
 #include "format/run_names.hpp"
-#include "runtime/opening.hpp"
 #include "predict/trained_model.hpp"
+#include "runtime/opening.hpp"
 
 namespace lungo::fit {
 namespace {

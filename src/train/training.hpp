@@ -1,8 +1,8 @@
 // A whole training run: steps, tests, snapshots and the log.
 #pragma once
 
-#include "runtime/weight_transfer.hpp"
 #include "eval/scoring.hpp"
+#include "runtime/weight_transfer.hpp"
 #include "train/signals.hpp"
 #include "train/solver.hpp"
 

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "base/log.hpp"
-#include "lungo/error.hpp"
 #include "distributed/link.hpp"
+#include "lungo/error.hpp"
 
 namespace lungo {
 namespace {

@@ -1,9 +1,9 @@
 // A solver's `keep_best` and `early_stop`: the weights that have tested best so far.
 #pragma once
 
+#include "eval/score.hpp"
 #include "format/stored_files.hpp"
 #include "train/snapshot/run_files.hpp"
-#include "eval/score.hpp"
 
 namespace lungo {
 
