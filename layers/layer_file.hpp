@@ -7,6 +7,7 @@
 
 namespace lungo {
 
+using activations::sigmoid, activations::softplus;
 using deploy::axes_between, deploy::concat, deploy::op;
 using deploy::Builder, deploy::Highest, deploy::Ints, deploy::Translation, deploy::Wire;
 using verify::Cases, verify::Draw;

@@ -54,7 +54,7 @@ struct Choice {
   std::vector<datasets::Leaks> leaks;
 };
 
-Choice choose_splits(const Catalog& catalog, const fit::DataOptions& options, bool as_files) {
+Choice choose_splits(const Catalog& catalog, const scaffold::DataOptions& options, bool as_files) {
   using datasets::Splits;
   const auto thinned = [&](Split split) {
     split.images = datasets::fraction_of(catalog, split.images, options.fraction);
@@ -77,7 +77,7 @@ Choice choose_splits(const Catalog& catalog, const fit::DataOptions& options, bo
 void require_no_other_dataset(const std::string& out, const Arguments& sources) {
   const auto is_inside = [&](const std::string& source) { return lies_in(source, out); };
   if (!is_folder(out) || std::ranges::any_of(sources, is_inside) ||
-      is_database(out + "/" + fit::kTrainDatabase) ||
+      is_database(out + "/" + scaffold::kTrainDatabase) ||
       std::ranges::none_of(files_below(out, 3), has_image_extension))
     return;
   throw Error(fmt::format("the output `{}` holds images, as a source would", out),
@@ -162,7 +162,7 @@ void run_convert(const Arguments& arguments) {
   if (FLAGS_format == "leveldb" ||
       (FLAGS_format.empty() && std::ranges::any_of(sources, is_leveldb)))
     return copy_leveldb(arguments);
-  const fit::DataOptions options = data_options({});
+  const scaffold::DataOptions options = data_options({});
   const bool all_splits = options.read.split == datasets::kAllSplits;
   if (all_splits && FLAGS_to == "lmdb") require_no_other_dataset(arguments.back(), sources);
   const Catalog catalog(sources, options.read);

@@ -109,7 +109,7 @@ std::vector<std::string> with_data_flags(std::vector<std::string> own) {
   return own;
 }
 
-fit::DataOptions data_options(const std::string& path) {
+scaffold::DataOptions data_options(const std::string& path) {
   if (!(FLAGS_fraction > 0 && FLAGS_fraction <= 1))
     throw UsageError("`--fraction` must be above 0 and at most 1", "for a quarter, write 0.25");
   return {path,

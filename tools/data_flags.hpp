@@ -15,7 +15,7 @@ namespace lungo::tool {
 /// `own`, followed by the flags of `lungo convert` that bear on the data.
 std::vector<std::string> with_data_flags(std::vector<std::string> own);
 
-fit::DataOptions data_options(const std::string& path);
+scaffold::DataOptions data_options(const std::string& path);
 
 /// Throws UsageError if one of these flags is given without `--data`.
 void require_data_for(const std::vector<std::string>& flags);

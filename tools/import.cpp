@@ -16,7 +16,8 @@ namespace {
 void run_import(const Arguments& arguments) {
   require_flag("out");
   const bool has_weights = arguments.size() > 1;
-  fit::import_darknet({arguments[0], has_weights ? arguments[1] : "", FLAGS_labels, FLAGS_out});
+  scaffold::import_darknet(
+      {arguments[0], has_weights ? arguments[1] : "", FLAGS_labels, FLAGS_out});
   const std::string net = std::filesystem::path(FLAGS_out) / "net.prototxt";
   const std::string weights = std::filesystem::path(FLAGS_out) / "net.caffemodel";
   if (FLAGS_json) {

@@ -24,7 +24,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Names = std::vector<std::string>;
 
-struct Tally {
+struct ClassCounts {
   Index records = 0;
   Index difficult = 0;
   Index masks = 0;
@@ -38,7 +38,7 @@ struct ObjectCensus {
   Index most_in_a_record = 0;
   std::vector<float> image_widths;
   std::vector<float> image_heights;
-  std::map<int, Tally> per_label;
+  std::map<int, ClassCounts> per_label;
 };
 
 // The fork's records have their size only in the Datum, and some only in the image's file.
@@ -59,7 +59,7 @@ void add_to_census(std::string_view bytes, ObjectCensus& census) {
   census.empty_records += record.objects.empty() ? 1 : 0;
   census.most_in_a_record = std::max(census.most_in_a_record, std::ssize(record.objects));
   for (const Object& object : record.objects) {
-    Tally& tally = census.per_label[object.label];
+    ClassCounts& tally = census.per_label[object.label];
     tally.records += object.instance == 0 ? 1 : 0;
     tally.difficult += object.difficult ? 1 : 0;
     tally.masks += object.has_outline() ? 1 : 0;

@@ -17,7 +17,7 @@ namespace {
 void list_models() {
   nlohmann::ordered_json models = nlohmann::ordered_json::object();
   std::vector<std::vector<std::string>> rows = {{"Model", "What it is"}};
-  for (const fit::ZooModel& model : fit::zoo_models()) {
+  for (const scaffold::ZooModel& model : scaffold::zoo_models()) {
     models[model.name] = model.summary;
     rows.push_back({model.name, model.summary});
   }
@@ -30,7 +30,7 @@ void run_new(const Arguments& arguments) {
       throw UsageError("`lungo new` needs the name of a model", "`lungo new` alone lists them");
     return list_models();
   }
-  const fit::RunSummary summary = fit::new_run(run_options(arguments[0]));
+  const scaffold::RunSummary summary = scaffold::new_run(run_options(arguments[0]));
   const std::filesystem::path folder = FLAGS_out;
   if (FLAGS_json) {
     return print_json({{"solver", folder / "solver.prototxt"},

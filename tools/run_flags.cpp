@@ -44,7 +44,7 @@ std::optional<double> epochs_in_flag() {
   return FLAGS_epochs;
 }
 
-fit::RunOptions run_options(const std::string& model) {
+scaffold::RunOptions run_options(const std::string& model) {
   if (FLAGS_data.empty()) {
     if (FLAGS_train.empty() && FLAGS_test.empty())
       throw UsageError("`--data` is missing", "give a dataset, or LMDBs as `--train` and `--test`");
@@ -57,21 +57,21 @@ fit::RunOptions run_options(const std::string& model) {
   std::erase(for_data, "seed");
   require_data_for(for_data);
 
-  fit::RunOptions options{.model = model,
-                          .train = FLAGS_train,
-                          .test = FLAGS_test,
-                          .folder = FLAGS_out,
-                          .weights = weights_in_flag(),
-                          .settings = FLAGS_set,
-                          .epochs = epochs_in_flag(),
-                          .command = making_command(model)};
+  scaffold::RunOptions options{.model = model,
+                               .train = FLAGS_train,
+                               .test = FLAGS_test,
+                               .folder = FLAGS_out,
+                               .weights = weights_in_flag(),
+                               .settings = FLAGS_set,
+                               .epochs = epochs_in_flag(),
+                               .command = making_command(model)};
   if (!FLAGS_data.empty()) options.data = data_options(FLAGS_data);
   if (flag_was_given("seed"))
     options.settings = fmt::format("random_seed={},{}", FLAGS_seed, FLAGS_set);
   return options;
 }
 
-std::string describe_run(const std::string& model, const fit::RunSummary& summary) {
+std::string describe_run(const std::string& model, const scaffold::RunSummary& summary) {
   return fmt::format("{} for {} {}: {:g} epoch{}, which is {} at batch {}, in {} of memory.",
                      visible(model), summary.classes.size(),
                      summary.classes.size() == 1 ? "class" : "classes", summary.epochs,

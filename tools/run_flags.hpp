@@ -11,9 +11,9 @@ std::vector<std::string> with_run_flags(std::vector<std::string> own);
 std::optional<double> epochs_in_flag();
 
 /// Throws UsageError if the flags do not say what to make, and where.
-fit::RunOptions run_options(const std::string& model);
+scaffold::RunOptions run_options(const std::string& model);
 
 /// "lenet for 10 classes: 5 epochs, which is ..."
-std::string describe_run(const std::string& model, const fit::RunSummary& summary);
+std::string describe_run(const std::string& model, const scaffold::RunSummary& summary);
 
 }  // namespace lungo::tool

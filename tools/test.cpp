@@ -57,7 +57,7 @@ void require_kind_of_data(const Layers& layers, const std::string& database) {
 
 // That of its run, if the weights still lie there.
 std::string training_database(const TrainedModel& model) {
-  const std::string path = parent_folder(model.weights.back()) + "/" + fit::kTrainDatabase;
+  const std::string path = parent_folder(model.weights.back()) + "/" + scaffold::kTrainDatabase;
   return is_database(path) ? path : "";
 }
 
@@ -71,8 +71,8 @@ Params net_with_data(const TrainedModel& model, std::optional<TemporaryFolder>& 
                   "name the data in the net's prototxt, and give that as `--model`");
     }
     const std::string database =
-        fit::convert_for_testing(data_options(FLAGS_data), model.data(state),
-                                 training_database(model), scratch.emplace().path());
+        scaffold::convert_for_testing(data_options(FLAGS_data), model.data(state),
+                                      training_database(model), scratch.emplace().path());
     require_kind_of_data(layers_in(net, state), database);
     net = with_database(net, database);
   } else if (model.has_own_net && !reads_database(layers_in(net, state)) &&

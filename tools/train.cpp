@@ -41,7 +41,7 @@ struct Job {
   std::string snapshot;
   std::vector<std::string> weights;
   bool continues = false;
-  std::optional<fit::RunOptions> to_make;
+  std::optional<scaffold::RunOptions> to_make;
 };
 
 std::string solver_in(const std::string& folder) {
@@ -93,13 +93,13 @@ bool has_trained(const std::string& run) {
 
 // A scheduler repeats the command with `--snapshot=auto`, and finds the folder made.
 Job job_of_model(const std::string& model) {
-  fit::RunOptions options = run_options(model);
+  scaffold::RunOptions options = run_options(model);
   Job job{.solver_file = solver_in(FLAGS_out), .snapshot = FLAGS_snapshot};
   if (FLAGS_overwrite || !std::filesystem::exists(job.solver_file)) {
     job.to_make = std::move(options);
     return job;
   }
-  const std::string made_for = fit::command_of_run(FLAGS_out);
+  const std::string made_for = scaffold::command_of_run(FLAGS_out);
   const bool is_same = made_for == visible(options.command);
   job.continues = true;
   if (is_same && (!FLAGS_snapshot.empty() || !has_trained(FLAGS_out))) return job;
@@ -124,7 +124,7 @@ Job chosen_job(const Arguments& arguments) {
   const bool has_data = flag_was_given("data") || flag_was_given("train") || flag_was_given("test");
   if (!has_data && std::filesystem::exists(solver_in(arguments[0])))
     return job_of_run(arguments[0]);
-  if (!has_data && !flag_was_given("out") && !fit::is_zoo_model(arguments[0])) {
+  if (!has_data && !flag_was_given("out") && !scaffold::is_zoo_model(arguments[0])) {
     require_path(arguments[0], "run folder");
     throw Error(fmt::format("`{}` is no folder with a {}", arguments[0], kSolverFile),
                 "to train on from a model, give `--data` and `--out` too");
@@ -132,7 +132,7 @@ Job chosen_job(const Arguments& arguments) {
   return job_of_model(arguments[0]);
 }
 
-void make_run(fit::RunOptions options, ProcessGroup& process_group) {
+void make_run(scaffold::RunOptions options, ProcessGroup& process_group) {
   if (process_group.leads()) {
     // Or the others would take a long conversion for a hang.
     const std::jthread heartbeat([&](const std::stop_token& done) {
@@ -141,7 +141,7 @@ void make_run(fit::RunOptions options, ProcessGroup& process_group) {
     });
     if (process_group.workers() > 1)
       options.settings = fmt::format("workers={},{}", process_group.workers(), options.settings);
-    log_info(describe_run(options.model, fit::new_run(options)));
+    log_info(describe_run(options.model, scaffold::new_run(options)));
   }
   process_group.any(false);
 }

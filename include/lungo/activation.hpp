@@ -23,7 +23,7 @@ LUNGO_KERNEL float exp(float x) {
 #ifdef __CUDA_ARCH__
   return expf(x);
 #else
-  constexpr float kMost = 80;            // Further out, results would soon be denormal, and slow.
+  constexpr float kMost = 87;            // Further out, results would be denormal.
   constexpr float kRounder = 0x1.8p23F;  // Adding it leaves the nearest integer in the last bits.
   const float rounded = x * 1.44269504F + kRounder;
   const float twos = rounded - kRounder;
@@ -37,6 +37,11 @@ LUNGO_KERNEL float exp(float x) {
 
 LUNGO_KERNEL float sigmoid(float x) {
   return 1 / (1 + exp(-x));
+}
+
+/// log(1 + e^x), finite for every finite x.
+LUNGO_KERNEL float softplus(float x) {
+  return (x > 0 ? x : 0) + std::log1p(std::exp(-std::abs(x)));
 }
 
 /// Within 5e-7, by formula 7.1.26 of Abramowitz and Stegun.

@@ -218,7 +218,7 @@ struct Seeds {
 /// The memory lent for one call of `forward` or `backward`.
 struct Context {
   Device& device;
-  Layout layout;  ///< Of every input and output with four axes, and of their gradients.
+  Layout layout;  ///< Of every tensor with four axes; under kToPlanar, of input 0 alone.
   Random random;  ///< New for each pass, and the same in its `forward` and `backward`.
 
   std::span<const Tensor> inputs;

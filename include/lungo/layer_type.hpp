@@ -38,7 +38,7 @@ enum class LayerRole {
   kSoftmaxLoss,     ///< A softmax of bottom 0 gives a classifier's probabilities.
   kAccuracy,        ///< It judges a classifier's scores by its labels.
   kVocEvaluator,    ///< Its top is scored over a whole set, by Pascal VOC's rules...
-  kCocoEvaluator,   ///< ...or by COCO's.
+  kCocoEvaluator,   ///< ...or by COCO's. These two are for built-in layers.
 };
 
 struct LayerType {

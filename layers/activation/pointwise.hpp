@@ -34,7 +34,7 @@ class Pointwise : public Layer {
     d.layouts = Layouts::kAny;
     if (!kHasGradient) d.inputs_without_gradient = {0};
     d.samples_apart = true;
-    d.formula = [this](std::span<const float> x) { return function_(x[0]); };
+    if (kHasGradient) d.formula = [this](std::span<const float> x) { return function_(x[0]); };
   }
 
   void reserve(Reservation& r) const override {

@@ -1,5 +1,4 @@
 // The smooth activations that do not fuse.
-#include "layers/activation/logistic.hpp"
 #include "layers/activation/pointwise.hpp"
 
 namespace lungo {

@@ -1,5 +1,4 @@
 // SSD's loss. The host gives each prior a target, and kernels compute the losses and gradients.
-#include "layers/activation/logistic.hpp"
 #include "layers/detection/multibox_targets.hpp"
 #include "layers/loss/loss_divisor.hpp"
 #include "layers/loss/smooth_l1.hpp"

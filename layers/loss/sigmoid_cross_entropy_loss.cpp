@@ -1,4 +1,3 @@
-#include "layers/activation/logistic.hpp"
 #include "layers/loss/class_labels.hpp"
 #include "layers/loss/loss_divisor.hpp"
 

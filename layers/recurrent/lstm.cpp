@@ -1,5 +1,4 @@
 // LSTM, and LSTMUnit, which is its cell alone.
-#include "layers/activation/logistic.hpp"
 #include "layers/recurrent/recurrent.hpp"
 
 namespace lungo {

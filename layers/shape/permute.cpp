@@ -67,7 +67,9 @@ class Permute : public Layer {
     for (const int axis : order_for(d.inputs[0])) dims.push_back(d.inputs[0][axis]);
     d.output(Shape(dims));
     d.layouts = Layouts::kToPlanar;
-    if (walk_through({.shape = d.inputs[0], .layout = d.layout}).is_copy()) d.view.emplace();
+    // Not by the sizes at hand: an axis of 1 may grow.
+    const Shape any(std::vector<Index>(dims.size(), 2));
+    if (walk_through({.shape = any, .layout = d.layout}).is_copy()) d.view.emplace();
     d.samples_apart = !dims.empty() && order_for(d.inputs[0])[0] == 0;
   }
 

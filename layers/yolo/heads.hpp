@@ -7,7 +7,6 @@
 #include <array>
 
 #include "boxes/box.hpp"
-#include "layers/activation/logistic.hpp"
 #include "layers/vision/images.hpp"
 
 namespace lungo::yolo {

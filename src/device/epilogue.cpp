@@ -3,16 +3,19 @@
 namespace lungo {
 namespace {
 
-// One kernel serves with a scale, a shift or both: the other's array, times 0, stands in for one
-// that is absent. A branch would keep the loop from being vectorised.
+// One kernel serves with a scale, a shift or both. For one that is absent, it reads the other's
+// array and masks all the bits: a branch would keep the loop from being vectorised.
 struct ChannelLines {
+  LUNGO_KERNEL static float masked(float value, std::int32_t mask) {
+    return std::bit_cast<float>(std::bit_cast<std::int32_t>(value) & mask);
+  }
   LUNGO_KERNEL float operator()(float x, Index c) const {
-    return (scales * scale[c] + (1 - scales)) * x + shifts * shift[c];
+    return (masked(scale[c], scales) + masked(1, ~scales)) * x + masked(shift[c], shifts);
   }
   const float* scale;
   const float* shift;
-  float scales;
-  float shifts;
+  std::int32_t scales;
+  std::int32_t shifts;
 };
 
 template <typename T, typename Function, bool HasLines, bool Adds>
@@ -58,8 +61,8 @@ void write_epilogue(Device& device, const ChannelView& view, ViewAs<T> as, Const
                           Write{as(x), {}, as(e.addend), function, as(y)});
   }
   const ChannelLines lines{e.scale != nullptr ? e.scale : e.shift,
-                           e.shift != nullptr ? e.shift : e.scale, e.scale != nullptr ? 1.0F : 0,
-                           e.shift != nullptr ? 1.0F : 0};
+                           e.shift != nullptr ? e.shift : e.scale, e.scale != nullptr ? -1 : 0,
+                           e.shift != nullptr ? -1 : 0};
   using Write = WriteEpilogue<T, Function, true, Adds>;
   for_each_value(device, view, Write{as(x), lines, as(e.addend), function, as(y)});
 }

@@ -54,6 +54,27 @@ void check_one_each(const Params& layer, const char* field, const char* per, int
               fmt::format("give one for each {}, or none", per));
 }
 
+// The passes rely on these.
+void check_offers(const Declaration& d) {
+  const auto require = [](bool holds, const char* need) {
+    if (!holds) throw Error(fmt::format("its `declare` sets {}", need), "correct the plugin");
+  };
+  const bool has_one_top = !d.inputs.empty() && d.outputs.size() == 1;
+  const Epilogue own = d.as_epilogue.value_or(Epilogue());
+  const int weights = (own.frozen_epsilon ? 3 : 0) + (own.scales ? 1 : 0) + (own.shifts ? 1 : 0);
+  require(has_one_top || !(d.formula || d.as_epilogue || d.normalizes || d.reads_sums ||
+                           d.takes_epilogue_from != Epilogue::Stage::kNone),
+          "a part in a fusion, which needs a bottom and one top");
+  require(!(d.formula || d.as_epilogue) || std::ssize(d.weights) == weights,
+          "`formula` or `as_epilogue`, and other weights than that says");
+  require(!d.as_epilogue || d.inputs.size() == (own.adds ? 2U : 1U),
+          "`as_epilogue`, and has other bottoms than that says");
+  require(!d.weights.empty() || !(d.filter_axis || d.packs_filters), "filters, but no weight");
+  require(!(d.inputs.empty() || d.outputs.empty()) || (d.types == Declaration::Types::kFloat32 &&
+                                                       !d.view && d.layouts != Layouts::kToPlanar),
+          "`types`, `view` or `kToPlanar`, which need a bottom and a top");
+}
+
 // Caffe passes over them in silence, and the cause is often a wrong `type`.
 void warn_of_unread_options(const Params& layer, const LayerType& type) {
   for (const std::string& field : given_fields(layer)) {
@@ -250,6 +271,7 @@ class Builder {
   void declare(Node& node) const {
     try {
       redeclare(node, graph_);
+      check_offers(node.declaration);
     } catch (const ChannelFault& fault) {
       throw fault.traced(graph_, node);
     } catch (Error& error) {

@@ -24,7 +24,7 @@ bool reads(const Params& layer, const char* options) {
 // The layers behind one bottom.
 struct Trace {
   std::vector<Params> ends;    // In the order in which their tops are joined.
-  std::vector<Params> passed;  // Those between.
+  std::vector<Params> passed;  // Those that only move or squash values.
 };
 
 class HeadCheck {
@@ -79,8 +79,10 @@ class HeadCheck {
     for (std::size_t index = reader; index-- > 0 && trace.passed.size() < kMostPassed;) {
       const Params& layer = layers_[index];
       if (std::ranges::count(layer.list<std::string>("top"), blob) == 0) continue;
-      if (reads(layer, "convolution_param") || reads(layer, "prior_box_param") ||
-          !layer.has("bottom"))
+      static constexpr std::array kPassed = {"concat_param",     "flatten_param", "permute_param",
+                                             "reshape_param",    "softmax_param", "sigmoid_param",
+                                             "batch_norm_param", "scale_param"};
+      if (std::ranges::none_of(kPassed, [&](const char* field) { return reads(layer, field); }))
         return trace.ends.push_back(layer);
       trace.passed.push_back(layer);
       for (const std::string& bottom : layer.list<std::string>("bottom"))

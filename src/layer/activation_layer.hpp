@@ -16,9 +16,7 @@ class ActivationLayer : public Layer {
     d.types = Declaration::Types::kAlike;
     d.samples_apart = d.takes_gaps = true;
     d.formula = [this](std::span<const float> x) { return value_at(activation_, x[0]); };
-    // Fused kernels take a ReLU's derivative at its output.
-    const auto* relu = std::get_if<activations::Relu>(&activation_);
-    if (relu == nullptr || relu->slope >= 0) d.as_epilogue = Epilogue{.activation = activation_};
+    d.as_epilogue = Epilogue{.activation = activation_};
   }
 
   void reserve(Reservation& r) const override {

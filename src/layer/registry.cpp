@@ -24,6 +24,9 @@ void add(const LayerType& type, std::unique_ptr<Layer> (*create)(const LayerSpec
                     owner.empty() ? "built into Lungo" : fmt::format("in `{}` already", owner)),
         "give the layer another name, or load only one of the two");
   }
+  if (type.role >= LayerRole::kVocEvaluator && !loading_plugin().empty())
+    throw Error(fmt::format("layer type `{}` has a role for built-in layers", type.name),
+                "leave out `role`");
   if (!type.schema.empty()) {
     if (type.options.empty()) {
       throw Error(fmt::format("layer type `{}` has a schema, but no field for it", type.name),

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 namespace {
 
 constexpr int kMostRounds = 100;
@@ -73,4 +73,4 @@ std::vector<Box> fitted_anchors(const std::vector<ObjectSize>& objects, int coun
   return anchors;
 }
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -17,7 +17,7 @@
 #include "scaffold/anchors.hpp"
 #include "scaffold/priors.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 namespace {
 
 namespace fs = std::filesystem;
@@ -253,4 +253,4 @@ Texts Draft::texts() const {
   return texts;
 }
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -9,7 +9,7 @@
 #include "scaffold/template_file.hpp"
 #include "scaffold/zoo_models.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 /// It knows no model. A model asks to be fitted by having variables of the names that
 /// models/README.md lists.
@@ -67,4 +67,4 @@ class Draft {
   std::set<std::string> inherited_;
 };
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

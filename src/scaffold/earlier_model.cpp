@@ -11,7 +11,7 @@
 #include "runtime/opening.hpp"
 #include "scaffold/template_file.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 namespace {
 
 // A head has `groups` of rows, such as one for each prior. In each, `lead` units such as the
@@ -100,4 +100,4 @@ void match_classes(StoredWeights& weights, const ClassChange& change,
   }
 }
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

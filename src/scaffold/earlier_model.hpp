@@ -4,7 +4,7 @@
 #include "format/stored_files.hpp"
 #include "graph/graph.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 struct EarlierModel {
   std::string net_name;
@@ -29,4 +29,4 @@ void match_classes(StoredWeights& weights, const ClassChange& change,
                    const std::vector<LayerWeights>& layers,
                    const std::vector<LayerWeights>& with_one_more);
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

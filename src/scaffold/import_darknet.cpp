@@ -16,7 +16,7 @@
 #include "scaffold/template_file.hpp"
 #include "scaffold/zoo_models.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 namespace {
 
 std::vector<std::string> class_names_in(const std::string& path, const TemplateFile& net) {
@@ -79,4 +79,4 @@ void import_darknet(const ImportOptions& options) {
   write_texts(folder, texts);
 }
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 struct ImportOptions {
   std::string cfg;
@@ -15,4 +15,4 @@ struct ImportOptions {
 /// After a fault, nothing has been written.
 void import_darknet(const ImportOptions& options);
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

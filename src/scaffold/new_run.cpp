@@ -19,7 +19,7 @@
 #include "scaffold/starting_model.hpp"
 #include "train/solver.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 namespace {
 
 namespace fs = std::filesystem;
@@ -244,4 +244,4 @@ std::string command_of_run(const std::string& folder) {
   return TemplateFile::read(fs::path(folder) / kSolverFile).rest_of_line(kMadeBy);
 }
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

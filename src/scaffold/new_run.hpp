@@ -7,7 +7,7 @@
 
 #include "scaffold/run_data.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 struct RunOptions {
   std::string model;  ///< A name in the zoo, or a run's folder or a model file to go on from.
@@ -35,4 +35,4 @@ RunSummary new_run(RunOptions options);
 /// The RunOptions::command of a run's folder, as `visible` shows it. Empty if it has none.
 std::string command_of_run(const std::string& folder);
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 namespace {
 
 double lower_quartile(std::vector<double> values) {
@@ -36,4 +36,4 @@ std::vector<double> fitted_prior_sizes(std::vector<double> usual,
   return usual;
 }
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

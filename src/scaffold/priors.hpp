@@ -3,7 +3,7 @@
 
 #include "scaffold/survey.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 /// In percent of the input: the lower quartile of the class whose objects are smallest.
 double small_object_size(const std::vector<ObjectSize>& objects);
@@ -14,4 +14,4 @@ double small_object_size(const std::vector<ObjectSize>& objects);
 std::vector<double> fitted_prior_sizes(std::vector<double> usual,
                                        const std::vector<ObjectSize>& objects);
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -15,7 +15,7 @@
 #include "datasets/splits/leaks.hpp"
 #include "datasets/splits/splits.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 namespace {
 
 namespace fs = std::filesystem;
@@ -195,4 +195,4 @@ std::string convert_for_testing(DataOptions options, const DataDescription& mode
   return database;
 }
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -4,7 +4,7 @@
 #include "datasets/convert.hpp"
 #include "format/stored_files.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 constexpr const char* kTrainDatabase = "train_lmdb";
 constexpr const char* kTestDatabase = "test_lmdb";
@@ -41,4 +41,4 @@ void convert_for_training(const DataOptions& options, const ImageNeeds& needs,
 std::string convert_for_testing(DataOptions options, const DataDescription& model,
                                 const std::string& trained_on, const std::string& folder);
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -5,7 +5,7 @@
 
 #include "base/files.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 void require_room(const std::string& folder, const Texts& texts,
                   const std::vector<std::string>& others) {
@@ -36,4 +36,4 @@ StoredWeights loaded_layers(const Model& model, const MatchedWeights& matched) {
   return stored;
 }
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

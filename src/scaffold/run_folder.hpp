@@ -5,7 +5,7 @@
 
 #include "runtime/weight_transfer.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 /// By their paths within a folder.
 using Texts = std::map<std::string, std::string>;
@@ -20,4 +20,4 @@ void write_texts(const std::string& folder, const Texts& texts);
 /// The layers of the model's first net that the files had.
 StoredWeights loaded_layers(const Model& model, const MatchedWeights& matched);
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -6,7 +6,7 @@
 #include "data/database_writer.hpp"
 #include "scaffold/run_data.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 namespace fs = std::filesystem;
 
@@ -54,4 +54,4 @@ std::vector<std::string> StagedData::files() {
   return all;
 }
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -6,7 +6,7 @@
 
 #include "base/file_lock.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 /// Unless they are published, it leaves the run's folder as it was.
 class StagedData {
@@ -30,4 +30,4 @@ class StagedData {
   std::shared_ptr<FileLock> lock_;
 };
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -10,7 +10,7 @@
 #include "predict/trained_model.hpp"
 #include "runtime/opening.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 namespace {
 
 namespace fs = std::filesystem;
@@ -54,4 +54,4 @@ StartingModel starting_model(const std::string& name) {
   return {Draft(name), std::move(weights)};
 }
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

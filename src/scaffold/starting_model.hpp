@@ -3,7 +3,7 @@
 
 #include "scaffold/draft.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 struct StartingModel {
   Draft draft;
@@ -14,4 +14,4 @@ struct StartingModel {
 /// path.
 StartingModel starting_model(const std::string& name);
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -11,7 +11,7 @@
 #include "data/faults.hpp"
 #include "data/label_map.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 namespace {
 
 constexpr Index kSampledImages = 2000;
@@ -108,4 +108,4 @@ Survey survey(const std::string& path) {
   return Surveyor(path).run();
 }
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -6,7 +6,7 @@
 
 #include "data/augment/pixels.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 /// An object's size, in fractions of its image.
 struct ObjectSize {
@@ -38,4 +38,4 @@ struct Survey {
 /// Throws Error for a record that cannot be read.
 Survey survey(const std::string& path);
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -8,7 +8,7 @@
 #include "base/number.hpp"
 #include "base/text.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 namespace {
 
 constexpr Index kMostBytes = 1 << 20;
@@ -167,4 +167,4 @@ std::string path_literal(const std::string& path, const std::string& folder) {
   return fmt::format("\"${{here}}/{}", relative.substr(1));
 }
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 /// It relies on the zoo's own way of writing: the variables are in the first `var { }` that starts
 /// a line, and `import` starts a line too.
@@ -58,4 +58,4 @@ std::string literal_for(const std::string& value);
 /// The same for a path, which is written from `folder` so that the two can be moved together.
 std::string path_literal(const std::string& path, const std::string& folder);
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

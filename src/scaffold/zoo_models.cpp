@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "format/zoo.hpp"
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 std::string required_zoo() {
   const std::optional<std::string> zoo = zoo_folder();
@@ -47,4 +47,4 @@ ZooModel zoo_model(const std::string& name) {
               suggest(name, names, "`lungo new` lists them"));
 }
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

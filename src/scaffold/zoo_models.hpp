@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace lungo::fit {
+namespace lungo::scaffold {
 
 struct ZooModel {
   std::string name;
@@ -20,4 +20,4 @@ bool is_zoo_model(const std::string& name);
 /// Throws Error if there is none of that name.
 ZooModel zoo_model(const std::string& name);
 
-}  // namespace lungo::fit
+}  // namespace lungo::scaffold

@@ -10,7 +10,7 @@ namespace {
 using namespace activations;
 
 TEST(Activations, TheirElementaryFunctionsAreAsAccurateAsTheySay) {
-  for (int step = -8000; step <= 8000; ++step) {
+  for (int step = -8700; step <= 8700; ++step) {
     const float x = static_cast<float>(step) / 100;
     EXPECT_NEAR(activations::exp(x) / std::exp(double{x}), 1, 3e-7) << x;
     EXPECT_NEAR(activations::erf(x), std::erf(double{x}), 5e-7) << x;

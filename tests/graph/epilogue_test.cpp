@@ -132,6 +132,33 @@ TEST(Spelling, ThatDiffersInValueGradientOrUseIsLeftAlone) {
             " Sigmoid Eltwise TanH");
 }
 
+TEST(Spelling, LosesNoEpsilon) {
+  using Blob = const std::string&;
+  for (const char* range : {"min: 1e-7 max: 1", "min: 0 max: 0.9999999"}) {
+    EXPECT_EQ(types_of_spelling([&](NetWriter& net, Blob x) {
+                net.add("Clip", {net.add("Sigmoid", {x})},
+                        fmt::format("clip_param {{ {} }}", range));
+              }),
+              "+Sigmoid Clip");
+  }
+  EXPECT_EQ(
+      types_of_spelling([](NetWriter& net, Blob x) { line(net, net.add("ReLU", {x}), 1, 1e-12F); }),
+      "+ReLU Power");
+}
+
+TEST(Epilogue, KeepsAnInfiniteBiasOrScale) {
+  const TestNet net(R"(
+    layer { type: "Input" top: ["x", "mask"] input_param { shape { dim: 2 } } }
+    layer { type: "Bias" bottom: ["x", "mask"] top: "sum" bias_param { axis: 0 } }
+    layer { type: "Scale" bottom: ["x", "mask"] top: "product" scale_param { axis: 0 } })",
+                    {});
+  net.write("x", {1, 2});
+  net.write("mask", {-INFINITY, 3});
+  net->forward();
+  EXPECT_EQ(net.read("sum"), (std::vector<float>{-INFINITY, 5}));
+  EXPECT_EQ(net.read("product"), (std::vector<float>{-INFINITY, 6}));
+}
+
 TEST(Epilogue, AResNetWithSiluTakesTheMemoryOfItsReluTwinInEitherType) {
   const std::string relu = to_prototxt(PrototxtReader("synthetic=true,batch=16")
                                            .read_net(source_path("models/resnet18/net.prototxt")));

@@ -289,6 +289,20 @@ TEST(DetectorHeads, ThatDoNotFitAreNamedInOneErrorWithTheNumbersTheyNeed) {
       mentions(fault(heads_net(24, 12, 8, 3)), {"`rows` (line 14) has `dim: 3`, and needs 6"}));
 }
 
+TEST(DetectorHeads, MayScoreMoreClassesThanASliceKeeps) {
+  const TestNet net(R"(
+    layer { type: "Input" top: ["x", "boxes"] input_param { shape { dim: [1, 4, 4, 4] } shape { dim: [1, 64] } } }
+    layer { type: "Reshape" bottom: "x" top: "rows" reshape_param { shape { dim: [0, -1, 4] } } }
+    layer { type: "Softmax" bottom: "rows" top: "all" softmax_param { axis: 2 } }
+    layer { type: "Slice" bottom: "all" top: ["two", "rest"] slice_param { axis: 2 } }
+    layer { type: "Flatten" bottom: "two" top: "scores" }
+    layer { type: "PriorBox" bottom: ["x", "x"] top: "priors" prior_box_param { min_size: 2 } }
+    layer { type: "DetectionOutput" bottom: ["boxes", "scores", "priors"] top: "found"
+            detection_output_param { num_classes: 2 keep_top_k: 5 } })",
+                    {});
+  EXPECT_TRUE(net->graph().blobs.contains("found"));
+}
+
 TEST(DetectorHeads, NeedNoConversionOfTheirLayout) {
   const TestNet net(heads_net(24, 12, 8, 6), {.state = {Phase::kTest}});
   EXPECT_EQ(node_types(net.net()).find("ToNCHW"), std::string::npos);

@@ -104,6 +104,14 @@ TEST(Views, OfAReshapeShareEvenWhatIsReadLater) {
       compare(Trial(specimen, *open_test_device(false), false, 1).run(), tuned.run()), 1e-4));
 }
 
+TEST(Views, AreNoTransposeOfAnAxisThatMayGrow) {
+  const TestNet net(R"(
+    layer { type: "Input" top: "x" input_param { shape { dim: [1, 5] } } }
+    layer { type: "Permute" bottom: "x" top: "y" permute_param { order: [1, 0] } })",
+                    {});
+  EXPECT_FALSE(net->graph().nodes[1].declaration.view);
+}
+
 TEST(Views, AlongTheBatchAreStretchesWhereTheyAreAligned) {
   for (const Index width : {64, 65}) {
     NetWriter net;

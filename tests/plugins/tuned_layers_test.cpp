@@ -57,6 +57,16 @@ class Copy : public Layer {
   }
 };
 
+// Fusing it would lose its weight.
+class Weighted : public Copy {
+ public:
+  void declare(Declaration& d) const override {
+    Copy::declare(d);
+    d.weight({1}, Filler());
+    d.formula = [](std::span<const float> x) { return x[0]; };
+  }
+};
+
 void try_between_a_split_and_a_join(const std::string& type, bool is_tuned) {
   NetWriter net;
   const NetWriter::Blobs halves = net.add("Slice", {net.convolve("x0", 16, 1)}, "", 2);
@@ -85,6 +95,8 @@ TEST(PluginLayersDeathTest, GetWhatTheyDeclareAndNothingElse) {
     const RegisterLayer<Copy> plain({.name = "Copy"});
     try_between_a_split_and_a_join("Double", true);
     try_between_a_split_and_a_join("Copy", false);
+    const RegisterLayer<Weighted> wrong({.name = "Weighted"});
+    EXPECT_THROW(try_between_a_split_and_a_join("Weighted", false), Error);
     std::_Exit(testing::Test::HasFailure() ? 1 : 0);
   };
   GTEST_FLAG_SET(death_test_style, "threadsafe");

@@ -182,7 +182,7 @@ TEST(MatchingClasses, MovesTheBoxOfEachClassInAnInnerProduct) {
     return std::vector<LayerWeights>{
         {.name = "boxes", .type = "InnerProduct", .shapes = {{rows, 1}}}};
   };
-  fit::match_classes(weights, {{"a", "b"}, {"b", "c", "a"}, 3}, layers(8), layers(10));
+  scaffold::match_classes(weights, {{"a", "b"}, {"b", "c", "a"}, 3}, layers(8), layers(10));
   EXPECT_EQ(weights.layers[0].blobs[0].values, (std::vector<float>{0, 1, 20, 21, 0, 0, 10, 11}));
 }
 

@@ -129,7 +129,7 @@ TEST(DeepImages, AnLmdbOf16BitFilesKeepsItsHighBytesAndSoDoesItsModel) {
 TEST(DeepImages, TrainingOnKeepsTheRangeOnlyForImagesThatSuitIt) {
   const PixelRange of_model{7000, 8200};
   const auto kept_for = [&](double black, double white) {
-    return fit::kept_range(of_model, PixelRange{black, white});
+    return scaffold::kept_range(of_model, PixelRange{black, white});
   };
   EXPECT_EQ(kept_for(7400, 8250), of_model);
   EXPECT_EQ(kept_for(0, 4095), std::nullopt);

@@ -108,17 +108,18 @@ TEST(New, TrainedHeadsKeepTheAnchorsThatTheyLearnt) {
 }
 
 TEST(New, MovesThePriorsTowardsSmallObjects) {
-  const std::vector<fit::ObjectSize> objects = {
+  const std::vector<scaffold::ObjectSize> objects = {
       {0.1F, 0.1F, 1, 1}, {0.5F, 0.5F, 1, 2}, {0.6F, 0.6F, 1, 2}};
-  EXPECT_EQ(fit::fitted_prior_sizes({20, 50, 100}, objects), (std::vector<double>{10, 35.4, 100}));
-  EXPECT_EQ(fit::fitted_prior_sizes({5, 50, 100}, objects), (std::vector<double>{5, 50, 100}));
+  EXPECT_EQ(scaffold::fitted_prior_sizes({20, 50, 100}, objects),
+            (std::vector<double>{10, 35.4, 100}));
+  EXPECT_EQ(scaffold::fitted_prior_sizes({5, 50, 100}, objects), (std::vector<double>{5, 50, 100}));
 }
 
 TEST(New, FindsAnAnchorForEachKindOfObject) {
-  std::vector<fit::ObjectSize> objects(20, {0.25F, 0.25F, 2});
+  std::vector<scaffold::ObjectSize> objects(20, {0.25F, 0.25F, 2});
   objects.insert(objects.end(), 200, {0.5F, 0.5F, 1});
   objects.insert(objects.end(), 10, {1, 1, 0.5F});
-  const std::vector<Box> anchors = fit::fitted_anchors(objects, 3, 128);
+  const std::vector<Box> anchors = scaffold::fitted_anchors(objects, 3, 128);
   const std::vector<Box> expected = {{0, 0, 32, 16}, {0, 0, 64, 64}, {0, 0, 64, 128}};
   for (std::size_t i = 0; i < 3; ++i) EXPECT_GT(iou(anchors[i], expected[i]), 0.999F);
 }
@@ -163,7 +164,7 @@ INSTANTIATE_TEST_SUITE_P(Zoo, EveryDetector, testing::ValuesIn(kDetectors),
                          [](const auto& reduced) { return reduced.param.model; });
 
 TEST(Zoo, HasNoDetectorThatIsNotTested) {
-  for (const fit::ZooModel& model : fit::zoo_models()) {
+  for (const scaffold::ZooModel& model : scaffold::zoo_models()) {
     if (contents(model.folder + "/net.prototxt").find("label_map") == std::string::npos) continue;
     EXPECT_EQ(std::ranges::count(kDetectors, model.name, &Reduced::model), 1) << model.name;
   }

@@ -12,6 +12,9 @@ using Stage = Epilogue::Stage;
 bool append(Epilogue& epilogue, const Epilogue& next, Stage& open) {
   const std::array has = {next.frozen_epsilon.has_value(), next.scales, next.adds,
                           !is_identity(next.activation)};
+  // Fused kernels take a ReLU's derivative at its output, which must show the input's sign.
+  const auto* relu = std::get_if<activations::Relu>(&next.activation);
+  if (relu != nullptr && relu->slope < 0) return false;
   const auto first = std::ranges::find(has, true);
   if (first == has.end() || first - has.begin() < static_cast<int>(open)) return false;
   open = static_cast<Stage>(has.rend() - std::find(has.rbegin(), has.rend(), true));
@@ -57,9 +60,7 @@ void fuse_from(int head, Graph& graph, const std::vector<std::vector<int>>& read
     chain.push_back(readers[link][0]);
   }
   if (chain.size() == 1) return;
-  redeclare(fused, graph);
-  fused.declaration.as_epilogue.reset();
-  fused.declaration.takes_epilogue_from = Stage::kNone;
+  fused.declaration = {};  // So that no other chain takes it. It is declared again below.
   for (const int index : chain) graph.nodes[index] = {};
   graph.nodes[chain.back()] = std::move(fused);
 }
@@ -73,6 +74,9 @@ void fuse_epilogues(Graph& graph) {
       fuse_from(index, graph, readers);
   }
   std::erase_if(graph.nodes, [](const Node& node) { return node.layer == nullptr; });
+  for (Node& node : graph.nodes) {
+    if (node.declaration.inputs.size() != node.inputs.size()) redeclare(node, graph);
+  }
 }
 
 }  // namespace lungo

@@ -2,6 +2,7 @@
 // chain is known by what it computes, at points that are close together where activations bend and
 // that reach to the ends of float32.
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <set>
 
@@ -30,13 +31,17 @@ struct Spelling {
   ValueId input = 0;
 };
 
+// Where the activation is flat, not even an epsilon may differ: it guards a logarithm.
 bool computes(const Graph& graph, const Spelling& spelling, const Activation& activation) {
-  for (int step = 0; step < 500; ++step) {
+  const auto agree_at = [&](float x) {
+    const float y = value_at(activation, x);
+    const float share = std::abs(x) > 1 && y == value_at(activation, 2 * x) ? 0 : 2e-5F;
+    return std::abs(spelling(graph, x) - y) <= share * std::abs(y) + FLT_MIN;
+  };
+  for (int step = 0; step < 400; ++step) {
     const auto steps = static_cast<float>(step);
-    const float distance = step < 400 ? steps / 32 : 12.5F * std::exp2(steps - 400);
-    for (const float x : {distance, -distance}) {
-      const float y = value_at(activation, x);
-      if (!(std::abs(spelling(graph, x) - y) <= 2e-6F * std::max(std::abs(y), 1.0F))) return false;
+    for (const float x : {steps / 32, std::exp2(steps / 2 - 100)}) {
+      if (!agree_at(x) || !agree_at(-x)) return false;
     }
   }
   return true;
@@ -44,7 +49,7 @@ bool computes(const Graph& graph, const Spelling& spelling, const Activation& ac
 
 std::optional<Activation> spelt_by(const Graph& graph, const Spelling& spelling) {
   for (const Activation& activation : activations::each()) {
-    if (computes(graph, spelling, activation)) return activation;
+    if (!is_identity(activation) && computes(graph, spelling, activation)) return activation;
   }
   return std::nullopt;
 }
