@@ -85,7 +85,7 @@ std::optional<int> gpu_from_flag(const Seat& seat) {
                             seat.neighbours),
                 "start one worker for each GPU");
   }
-  if (seat.workers == 1) log_info(fmt::format("One process uses one GPU: GPU {}", gpus[0]));
+  if (seat.workers == 1) log_info(fmt::format("One process uses one GPU, number {}", gpus[0]));
   return gpus[seat.on_machine];
 }
 

@@ -85,7 +85,7 @@ void run_selftest(const Arguments& /*arguments*/) {
   if (mismatches.empty()) return;
   mismatches.back().help =
       "report this, for a plugin's layer to its author, with the output of `lungo device_query`; "
-      "`--cudnn=false` or `--optimize=false` may avoid the fault";
+      "unless finite differences found it, `--cudnn=false` or `--optimize=false` may avoid it";
   throw Error(mismatches);
 }
 

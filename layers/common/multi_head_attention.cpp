@@ -408,10 +408,11 @@ class MultiHeadAttention : public Layer {
     }
     const Index features = shape[feature_axis(shape)];
     if (features == 0 || features % heads_ != 0) {
-      throw Error(params_.where("num_heads"),
-                  fmt::format("it cannot divide the {} features of shape {} among {} heads",
-                              features, shape.str(), heads_),
-                  "choose a `num_heads` that divides the last of 3 axes, or the channels of 4");
+      throw Error(
+          params_.where("num_heads"),
+          fmt::format("it cannot divide the {} features of shape {} among {} heads", features,
+                      shape.str(), heads_),
+          "choose a `num_heads` that divides the features of a token, or the channels of an image");
     }
   }
 

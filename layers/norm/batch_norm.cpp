@@ -78,6 +78,12 @@ class NormalizingLayer : public Layer {
                        {c.saved[0].data, norm.view.channels}, gradients, c.scratch[0]);
   }
 
+  void to_onnx(const Translation& t) const {
+    if (!t.declared().scales_channels)
+      t.refuse("it needs channels, and stored statistics in place of each batch's");
+    t.give_scale_and_shift();
+  }
+
  protected:
   enum class Role { kMean, kVariance, kWeight, kGamma, kBeta };
   struct Blob {

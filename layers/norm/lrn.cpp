@@ -125,7 +125,7 @@ const RegisterLayer<Lrn> kLrn(
   optional float alpha = 2 [default = 1];  // Multiplies the mean of its squares.
   optional float beta = 3 [default = 0.75];  // The power of the divisor.
   optional NormRegion norm_region = 4 [default = ACROSS_CHANNELS];  // Where the neighbours lie.
-  optional float k = 5 [default = 1];  // Added to that product. Within a channel, 1 is.
+  optional float k = 5 [default = 1];  // Added before that power; 1 within a channel.
   optional Engine engine = 6 [default = DEFAULT];  // Ignored.)",
      .cases = [](Cases& c) {
        c.add("across", "", {normal({2, 7, 3, 2})});

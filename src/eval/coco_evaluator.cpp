@@ -3,7 +3,7 @@
 #include "data/detection.hpp"
 #include "data/feeds/annotated_feed.hpp"
 #include "eval/evaluator.hpp"
-#include "layer/coco_state.hpp"
+#include "layer/detection_states.hpp"
 
 namespace lungo {
 namespace {

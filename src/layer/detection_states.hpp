@@ -21,4 +21,11 @@ struct JudgeState : BatchInSet {
   float overlap_threshold = 0;
 };
 
+/// Of the latest batch.
+struct CocoState : BatchInSet {
+  std::vector<float> detections;
+  std::vector<float> masks;
+  int mask_side = 0;
+};
+
 }  // namespace lungo

@@ -232,7 +232,7 @@ class Scheduler {
         step.input_gradients.push_back(kNoBuffer);
       } else if (total == kNoBuffer) {
         step.input_gradients.push_back(total = buffer_for(input, whole_gradients_, same));
-      } else if (i == 0 && node.declaration.adds_gradient) {
+      } else if (i == 0 && in_place_ && node.declaration.adds_gradient) {
         step.input_gradients.push_back(total);
         step.adds = true;
       } else {

@@ -1,4 +1,5 @@
-#include "verify/bf16_cases.hpp"
+// Small nets that lie between two convolutions, so that their activations are in bf16.
+#include "verify/self_test.hpp"
 
 #include <fmt/core.h>
 

@@ -4,9 +4,9 @@
 
 #include <cmath>
 
+#include "base/log.hpp"
 #include "layer/registry.hpp"
 #include "solvers/update_rule.hpp"
-#include "verify/bf16_cases.hpp"
 #include "verify/gradient_check.hpp"
 #include "verify/short_training.hpp"
 
@@ -81,13 +81,35 @@ SelfCheck check_of(const std::string& name, const Specimen& specimen) {
           }};
 }
 
+// Each image that it reads is a part of a join, with a gradient from there, and an activation
+// follows.
+Specimen among_others(const LayerCase& layer) {
+  Specimen specimen = specimen_of(layer, true);
+  for (const std::string& x : std::exchange(specimen.keep, {})) {
+    specimen.layers += fmt::format(R"(
+      layer {{ name: '{0}/a' type: 'Convolution' bottom: '{0}' top: '{0}/a' {1} }}
+      layer {{ type: 'Concat' bottom: ['{0}', '{0}/a'] top: '{0}/b' }}
+      layer {{ name: '{0}/c' type: 'Convolution' bottom: '{0}/b' top: '{0}/c' {1} }})",
+                                   x, "convolution_param { num_output: 3 kernel_size: 1 }");
+  }
+  if (layer.tops > 0) specimen.layers += "layer { type: 'Sigmoid' bottom: 'y0' top: 'z' }";
+  return specimen;
+}
+
 }  // namespace
 
 std::vector<SelfCheck> self_checks() {
   std::vector<SelfCheck> checks;
   for (const LayerCase& layer : layer_cases()) {
     checks.push_back(check_of(layer.name, layer));
-    if (!layer_registry().at(layer.type()).plugin.empty()) checks.back().of_plugin = layer;
+    if (layer_registry().at(layer.type()).plugin.empty()) continue;
+    checks.back().of_plugin = layer;
+    checks.push_back(check_of(layer.name + ", among other layers", among_others(layer)));
+  }
+  for (const auto& [name, layer] : layer_registry()) {
+    if (!layer.plugin.empty() && layer.type.cases == nullptr)
+      log_warning(
+          {.message = fmt::format("`{}` is not tested", name), .help = "register its `cases`"});
   }
   for (const LayerCase& layer : large_cases())
     checks.push_back(check_of("Large tensors/" + layer.name, layer));
@@ -135,6 +157,7 @@ Difference run_check(const SelfCheck& check, Backend& oracle, Backend& device) {
   const Arrays expected = check.run(oracle);
   if (check.of_plugin) {
     Difference gradients = check_gradients(*check.of_plugin, oracle);
+    gradients.where += ", by finite differences";
     if (gradients.error > kGradientTolerance) return gradients;
   }
   try {

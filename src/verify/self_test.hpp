@@ -23,6 +23,10 @@ std::vector<SelfCheck> self_checks();
 /// For a GPU with TF32 on, which `self_checks` is not.
 std::vector<SelfCheck> tf32_checks();
 
+/// Nets between two convolutions, by name. Where one has a kink or a maximum, its values are too
+/// far apart for rounding to change the side that they fall on.
+std::vector<std::pair<std::string, Specimen>> bf16_cases();
+
 /// For a device that multiplies in bf16.
 std::vector<SelfCheck> bf16_checks();
 

@@ -4,7 +4,7 @@
 #include "device/gpu.hpp"
 #include "format/prototxt.hpp"
 #include "support/stand_in.hpp"
-#include "verify/bf16_cases.hpp"
+#include "verify/self_test.hpp"
 
 namespace lungo::test {
 namespace {

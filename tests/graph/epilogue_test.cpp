@@ -134,7 +134,7 @@ TEST(Spelling, ThatDiffersInValueGradientOrUseIsLeftAlone) {
 
 TEST(Spelling, LosesNoEpsilon) {
   using Blob = const std::string&;
-  for (const char* range : {"min: 1e-7 max: 1", "min: 0 max: 0.9999999"}) {
+  for (const char* range : {"min: 1e-7 max: 1", "min: 1.2e-38 max: 1", "min: 0 max: 0.9999999"}) {
     EXPECT_EQ(types_of_spelling([&](NetWriter& net, Blob x) {
                 net.add("Clip", {net.add("Sigmoid", {x})},
                         fmt::format("clip_param {{ {} }}", range));

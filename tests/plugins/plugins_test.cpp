@@ -125,7 +125,7 @@ TEST_F(Plugins, ShowTheMeaningsOfTheirOptions) {
 TEST_F(Plugins, HaveTheirCasesRunByTheSelfTest) {
   const Outcome right = run_with_softsign("selftest --only=Softsign --json");
   ASSERT_EQ(right.status, 0) << right.err;
-  EXPECT_EQ(nlohmann::json::parse(right.out)["subjects"]["Softsign"]["checks"], 2);
+  EXPECT_EQ(nlohmann::json::parse(right.out)["subjects"]["Softsign"]["checks"], 4);
 
   const Outcome wrong = run_with_softsign("selftest --only=Softsign", "gradient");
   EXPECT_EQ(wrong.status, 1);
@@ -133,6 +133,11 @@ TEST_F(Plugins, HaveTheirCasesRunByTheSelfTest) {
   EXPECT_EQ(wrong.err.find("Softsign/plain"), std::string::npos);
   EXPECT_TRUE(mentions(run_with_softsign("selftest --only=Softsign", "no gradient").err,
                        {"no input or weight has a gradient"}));
+  for (const char* unkept : {"gaps", "adding", "epilogue"}) {
+    EXPECT_TRUE(mentions(run_with_softsign("selftest --only=Softsign", unkept).err,
+                         {"`Softsign/plain, among other layers` fails"}))
+        << unkept;
+  }
 }
 
 // tests/python/test_export_layers.py runs such a file.

@@ -31,6 +31,10 @@ class Softsign : public Layer {
 
   void declare(Declaration& d) const override {
     d.output(d.inputs[0]);
+    d.layouts = Layouts::kAny;
+    d.takes_gaps = has_fault("gaps");
+    d.adds_gradient = has_fault("adding");
+    if (has_fault("epilogue")) d.takes_epilogue_from = Epilogue::Stage::kActivate;
     if (has_fault("no gradient")) d.inputs_without_gradient = {0};
   }
 
@@ -59,7 +63,7 @@ const RegisterLayer<Softsign> kSoftsign({.name = "Softsign",
                                          .schema = R"(
   optional float gain = 1 [default = 1];  // What large values tend to.)",
                                          .cases = [](verify::Cases& c) {
-                                           c.add("plain", "", {verify::separated({2, 3, 4})});
+                                           c.add("plain", "", {verify::separated({2, 3, 4, 2})});
                                            c.add("gain", "gain: 2.5", {verify::separated({5, 7})});
                                          }});
 

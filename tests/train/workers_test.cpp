@@ -258,7 +258,7 @@ TEST_F(GpuWorkers, TakeAllGpusAndFailOnAMismatchedCollective) {
   EXPECT_EQ(all.status, 0);
   EXPECT_TRUE(mentions(all.err, {"first of 3 workers, which take 12 records"}));
 
-  const Outcome mismatched = run_lungo_with("GPUs=2 miscounted_sum=4", train + "0,1");
+  const Outcome mismatched = run_lungo_with("cards=2 miscounted_sum=4", train + "0,1");
   EXPECT_EQ(mismatched.status, 1);
   EXPECT_TRUE(mentions(mismatched.err, {"same collective calls", "NCCL failed"}));
   EXPECT_TRUE(mentions(run_lungo_with("cards=2", train + "0,2").err, {"no GPU 2", "in worker 1"}));

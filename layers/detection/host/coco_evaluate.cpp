@@ -1,5 +1,5 @@
 #include "device/host_access.hpp"
-#include "layer/coco_state.hpp"
+#include "layer/detection_states.hpp"
 #include "layers/detection/ground_truth_rows.hpp"
 
 namespace lungo {

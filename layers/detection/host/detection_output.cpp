@@ -217,7 +217,7 @@ const RegisterLayer<DetectionOutput> kDetectionOutput(
   // RefineDet's: a prior of lower objectness detects nothing.
   optional float objectness_score = 24 [default = 0.01];
   optional bool clip = 1000 [default = false];  // OpenCV's: clips boxes before NMS.
-  // OpenCV's, whose number for it is taken. Only true is supported.
+  // Priors are shares of the image, as OpenCV's nets say. Only true is supported.
   optional bool normalized_bbox = 7001 [default = true];)",
      .has_gradient = false,
      .cases = [](Cases& c) {

@@ -64,10 +64,12 @@ std::vector<FieldSummary> summarize_fields(const MessageType& type) {
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor& field = *type.field(i);
     const bool is_float = field.cpp_type() == FieldDescriptor::CPPTYPE_FLOAT;
-    fields.push_back({.name = std::string(field.name()),
-                      .takes = accepted_values(field) + (field.is_repeated() ? ", repeated" : ""),
-                      .meaning = comment_on(field),
-                      .message = field.message_type()});
+    fields.push_back(
+        {.name = std::string(field.name()),
+         .takes = accepted_values(field) +
+                  (field.is_repeated() ? ", repeated" : (field.is_required() ? ", required" : "")),
+         .meaning = comment_on(field),
+         .message = field.message_type()});
     if (field.has_default_value())
       fields.back().usual =
           is_float ? fmt::format("{}", field.default_value_float()) : default_text(field);

@@ -22,7 +22,7 @@ bool holds(const Field& condition) {
   if (const std::optional<double> value = parse_flag(condition.as_text())) return *value != 0;
   throw Error(condition.at,
               fmt::format("`if` takes `true`, `false` or a number, not `{}`", condition.text),
-              "write a test inside `${ }`, as in `if: \"${depth > 18}\"`");
+              "write those in lower case, or a test inside `${ }`, as in `if: \"${depth > 18}\"`");
 }
 
 std::vector<Field*> fields_named(Message& message, std::string_view name) {

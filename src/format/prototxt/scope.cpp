@@ -161,7 +161,8 @@ Error Scope::unknown(std::string_view name, const Location& at) const {
   const std::string message = fmt::format("there is no variable `{}`", name);
   if (is_built_in(name)) {
     return {at, message,
-            name == "index" ? "it exists in a block, and in a layer that has `repeat`"
+            name == "index" ? "it exists in a block, and in the fields other than `if` of a layer "
+                              "that has `repeat`; to choose among the copies, repeat a block"
                             : "it exists in a block, when the layer that uses the block gives it"};
   }
   return {

@@ -2,7 +2,6 @@
 // chain is known by what it computes, at points that are close together where activations bend and
 // that reach to the ends of float32.
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 #include <set>
 
@@ -35,12 +34,11 @@ struct Spelling {
 bool computes(const Graph& graph, const Spelling& spelling, const Activation& activation) {
   const auto agree_at = [&](float x) {
     const float y = value_at(activation, x);
-    const float share = std::abs(x) > 1 && y == value_at(activation, 2 * x) ? 0 : 2e-5F;
-    return std::abs(spelling(graph, x) - y) <= share * std::abs(y) + FLT_MIN;
+    const float share = std::abs(x) > 1 && y == value_at(activation, 2 * x) ? 0 : 5e-5F;
+    return std::abs(spelling(graph, x) - y) <= share * std::abs(y);
   };
-  for (int step = 0; step < 400; ++step) {
-    const auto steps = static_cast<float>(step);
-    for (const float x : {steps / 32, std::exp2(steps / 2 - 100)}) {
+  for (int step = 0; step < 200; ++step) {
+    for (const float x : {(static_cast<float>(step) + 0.5F) / 24, std::ldexp(1.0F, step - 100)}) {
       if (!agree_at(x) || !agree_at(-x)) return false;
     }
   }
