@@ -82,15 +82,15 @@ constexpr auto activators(const std::variant<Functions...>& /*any*/) {
 }
 
 // ReLU costs less than a call. The others pass through the nearest cache, so that no kernel has to
-// be compiled for each of them.
-template <int Pixels, int Count>
+// be compiled for each of them. Even a call that is not made costs registers, hence `MayCall`.
+template <bool MayCall, int Pixels, int Count>
 HWY_INLINE void activate(Vector (&sums)[Pixels][Count], const Activation& activation) {
   if (const auto* relu = std::get_if<activations::Relu>(&activation)) {
     LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
       Vector& sum = sums[i / Count][i % Count];
       sum = hn::IfThenElse(hn::Gt(sum, all(0)), sum, hn::Mul(sum, all(relu->slope)));
     }
-  } else if (!is_identity(activation)) {
+  } else if (MayCall && !is_identity(activation)) {
     static constexpr auto kActivators = activators(Activation());
     alignas(64) float values[Pixels * Count * kLanes];
     LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i)
@@ -102,7 +102,7 @@ HWY_INLINE void activate(Vector (&sums)[Pixels][Count], const Activation& activa
 }
 
 // Writes the sums of `Count` whole vectors of channels through the epilogue, at `Pixels` places.
-template <int Pixels, int Count, typename T>
+template <bool MayCall = true, int Pixels, int Count, typename T>
 HWY_INLINE void write(Vector (&sums)[Pixels][Count], const EpilogueOperands& epilogue,
                       Index channel, const Index (&places)[Pixels], T* y) {
   if (epilogue.scale != nullptr) {
@@ -123,7 +123,7 @@ HWY_INLINE void write(Vector (&sums)[Pixels][Count], const EpilogueOperands& epi
       sum = hn::Add(sum, load(addend + places[i / Count] + channel + i % Count * kLanes));
     }
   }
-  activate(sums, epilogue.activation);
+  activate<MayCall>(sums, epilogue.activation);
   LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
     store(sums[i / Count][i % Count], y + places[i / Count] + channel + i % Count * kLanes);
   }
@@ -147,7 +147,7 @@ HWY_NOINLINE void write_some(const float* sums, Index count, const EpilogueOpera
   if (epilogue.scale != nullptr) sum = hn::Mul(sum, load_first(epilogue.scale + channel, left));
   if (epilogue.shift != nullptr) sum = hn::Add(sum, load_first(epilogue.shift + channel, left));
   if (addend != nullptr) sum = hn::Add(sum, load_first(addend + place + channel, left));
-  activate(last, epilogue.activation);
+  activate<true>(last, epilogue.activation);
   if constexpr (!HWY_MEM_OPS_MIGHT_FAULT && std::is_same_v<T, float>)
     return hn::BlendedStore(sum, hn::FirstN(kFloats, left), kFloats, y + place + channel);
   std::array<T, kLanes> lanes;

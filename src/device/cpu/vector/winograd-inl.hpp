@@ -122,7 +122,7 @@ struct Spaced {
 };
 
 // A tile that lies wholly inside its image.
-template <typename T>
+template <bool MayCall, typename T>
 struct WholeTile {
   HWY_INLINE void put(int row, const Vector (&line)[kTileSide]) const {
     Vector sums[kTileSide][1];
@@ -131,7 +131,7 @@ struct WholeTile {
       sums[column][0] = line[column];
       places[column] = tile.origin + row * tile.row_step + column * tile.column_step;
     }
-    write(sums, epilogue, channel, places, y);
+    write<MayCall>(sums, epilogue, channel, places, y);
   }
 
   const Tile& tile;
@@ -189,7 +189,7 @@ void tile_to_points(ConstValues dy, const Tile& tile, Index channels, const Pane
   });
 }
 
-template <typename T>
+template <bool MayCall, typename T>
 void points_to_pixels(const float* points, Index point_step, Index channels, const Tile& given_tile,
                       const EpilogueOperands& given_epilogue, T* y) {
   const Tile tile = given_tile;
@@ -197,7 +197,8 @@ void points_to_pixels(const float* points, Index point_step, Index channels, con
   Index c = 0;
   for (; is_whole(tile, kTileSide) && c + kLanes <= channels; c += kLanes) {
     transform<kWindowSide, kTileSide, line_of_tile>(points + c, kWindowSide * point_step,
-                                                    point_step, WholeTile<T>{tile, epilogue, c, y});
+                                                    point_step,
+                                                    WholeTile<MayCall, T>{tile, epilogue, c, y});
   }
   for (; c < channels; c += kWidestPanel) {
     const Index count = std::min<Index>(kWidestPanel, channels - c);
@@ -219,7 +220,10 @@ void points_to_pixels(const float* points, Index point_step, Index channels, con
 void points_to_tile(const float* points, Index point_step, Index channels, const Tile& tile,
                     const EpilogueOperands& epilogue, MutableValues y) {
   with_views(y.type, [&]<typename T>(ViewAs<T>) {
-    points_to_pixels(points, point_step, channels, tile, epilogue, y.as<T>());
+    const bool calls = !is_identity(epilogue.activation) &&
+                       !std::holds_alternative<activations::Relu>(epilogue.activation);
+    (calls ? points_to_pixels<true, T> : points_to_pixels<false, T>)(points, point_step, channels,
+                                                                     tile, epilogue, y.as<T>());
   });
 }
 
