@@ -4,14 +4,14 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from .. import _core
+from .._core import schema
 
 # The class that generated code gives an enum, whose own module is private.
 _ENUM: Any = type(descriptor_pb2.FieldDescriptorProto.Type)
 
 
 def _definitions() -> dict[str, Any]:
-    written = descriptor_pb2.FileDescriptorProto.FromString(_core.schema())
+    written = descriptor_pb2.FileDescriptorProto.FromString(schema())
     # A pool of its own, so that another package's caffe.proto cannot clash with it.
     pool = descriptor_pool.DescriptorPool()
     pool.Add(written)
