@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "lungo/layer.hpp"
+#include "layers/layer_file.hpp"
 #include "lungo/parallel.hpp"
 
 namespace lungo {

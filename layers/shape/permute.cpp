@@ -69,7 +69,7 @@ class Permute : public Layer {
     d.layouts = Layouts::kToPlanar;
     // Not by the sizes at hand: an axis of 1 may grow.
     const Shape any(std::vector<Index>(dims.size(), 2));
-    if (walk_through({.shape = any, .layout = d.layout}).is_copy()) d.view.emplace();
+    if (walk_through({.shape = any, .layout = d.layout}).is_copy()) d.view = Declaration::View();
     d.samples_apart = !dims.empty() && order_for(d.inputs[0])[0] == 0;
   }
 

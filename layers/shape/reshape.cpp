@@ -38,7 +38,7 @@ class Flatten : public SameValues {
       throw Error(params_.where("end_axis"), "its `end_axis` comes before its `axis`", "swap them");
     }
     d.output(input.slice(0, first).append({input.count(first, end)}).append(input.slice(end)));
-    d.view.emplace();
+    d.view = Declaration::View();
     d.samples_apart = first > 0;
   }
 
@@ -94,7 +94,7 @@ class Reshape : public SameValues {
                   "correct a `dim`: 0 copies the bottom's size, and -1 takes what is left");
     }
     d.output(output);
-    d.view.emplace();
+    d.view = Declaration::View();
     d.samples_apart = input.rank() > 0 && output.rank() > 0 && output[0] == input[0];
   }
 

@@ -1,5 +1,6 @@
 #include "export/caffe_layer.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "base/text.hpp"

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include <utility>
+
 #include "base/log.hpp"
 #include "layer/registry.hpp"
 #include "solvers/update_rule.hpp"
