@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "device/elementwise.hpp"
+#include "layers/layer_file.hpp"
 
 namespace lungo {
 namespace {
