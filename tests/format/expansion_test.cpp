@@ -91,6 +91,7 @@ TEST(Expressions, CompareChooseRoundAndIndex) {
       {"${w[0]} ${w[n - 6] * 2} ${w[len(w) - 1]} ${len(n)} ${n[0]}", "16 64 14 1 7"},
       {"${find(scales, s)} ${find(w, 32)} ${scales[0]}", "1 1 n"},
       {"${len(joined)} ${joined[3]}", "4 5"},
+      {"${len(joined[:n - 4])} ${w[:yes ? 1 : 2]}", "3 16"},
       // Files of 0.1 may have these.
       {"${one + 1} x${one} ${min + 1} ${(yes)}", "5 x4 3 1"},
   };

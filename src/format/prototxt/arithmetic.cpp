@@ -138,7 +138,8 @@ class Calculator {
     if (name.empty()) throw expected("a number or a variable");
     if (take("(")) return {call(name, depth + 1)};
     const Term term = skipping_ ? Term{} : Term{0, look_up_(name, depth), name};
-    return take("[") ? item(term, depth + 1) : term;
+    if (!take("[")) return term;
+    return take(":") ? first_items(term, depth + 1) : item(term, depth + 1);
   }
 
   Term numeral() {
@@ -166,6 +167,17 @@ class Calculator {
                   fmt::format("use a whole number from 0 to {}", size - 1));
     }
     return {0, list.items.subspan(static_cast<std::size_t>(index), 1), list.name};
+  }
+
+  Term first_items(const Term& list, int depth) {
+    const double count = exact(choice(depth));
+    require("]");
+    if (skipping_) return {};
+    if (const Index size = std::ssize(list.items); !as_whole(count) || count < 1 || count > size) {
+      throw fault(fmt::format("`{}` has no first {} items", list.name, spell(count)),
+                  fmt::format("use a whole number from 1 to {}", size));
+    }
+    return {0, list.items.first(static_cast<std::size_t>(count)), list.name};
   }
 
   double call(std::string_view name, int depth) {
