@@ -31,3 +31,13 @@ function(lungo_use_internals target)
   get_property(headers GLOBAL PROPERTY LUNGO_FOLDER_HEADERS)
   target_link_libraries(${target} PRIVATE lungo ${headers})
 endfunction()
+
+# An imported target for a library that has no CMake package. Debian's OpenCV has one only with
+# libopencv-dev, which brings every module.
+function(lungo_find_library name header)
+  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES opencv4 opencv5 REQUIRED)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+  add_library(found::${name} UNKNOWN IMPORTED)
+  set_target_properties(found::${name} PROPERTIES
+    IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+endfunction()

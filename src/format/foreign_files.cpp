@@ -30,8 +30,10 @@ const std::vector<ForeignKind> kKinds = {
      "check the path; after a download, read it for the server's error"},
     {{"pk\x03\x04"},
      "a zip archive or a PyTorch checkpoint",
-     "unpack it if it is an archive; save a checkpoint's tensors with "
-     "`safetensors.torch.save_file`"},
+     "unpack an archive; a checkpoint is a model, or `--weights`"},
+    {{"\x80\x02\x8a\x0a"},
+     "a checkpoint in the format of PyTorch before 1.6",
+     "load it and save it again, with a later PyTorch"},
     {{"\x1f\x8b"}, "compressed with gzip", "unpack it first"},
     {{"[net]"}, "a Darknet cfg", "make a net of it with `lungo import`"},
 };

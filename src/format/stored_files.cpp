@@ -13,8 +13,9 @@
 #include "format/hdf5_weights.hpp"
 #include "format/long_messages.hpp"
 #include "format/prototxt/old_layers.hpp"
+#include "format/pytorch/checkpoint.hpp"
+#include "format/pytorch/safetensors.hpp"
 #include "format/run_messages.hpp"
-#include "format/safetensors.hpp"
 #include "format/wrong_files.hpp"
 #include "proto/stored.pb.h"
 
@@ -163,6 +164,7 @@ StoredWeights read_weights(const std::string& path) {
     throw Error(fmt::format("`{}` is Darknet's weights, which say nothing without their net", path),
                 "use `lungo import` with their cfg, or give them to a YOLO model as `--weights`");
   }
+  if (pytorch::starts_like_checkpoint(start)) return pytorch::Checkpoint(path).weights();
   if (starts_like_safetensors(start))
     return parse_safetensors(read_file(path, "weights file", kMostMessageBytes), path);
 

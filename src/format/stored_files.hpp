@@ -132,7 +132,7 @@ struct StoredState {
 StoredBlob read_blob(const std::string& path);
 void write_blob(const std::string& path, const StoredBlob& blob, const Replaces& replaces = {});
 
-/// Takes every generation of Caffe's format, HDF5 and NVCaffe's.
+/// Takes every generation of Caffe's format, HDF5, NVCaffe's and PyTorch's.
 StoredWeights read_weights(const std::string& path);
 void write_weights(const std::string& path, const StoredWeights& weights,
                    const Replaces& replaces = {});

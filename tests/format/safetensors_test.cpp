@@ -1,4 +1,4 @@
-#include "format/safetensors.hpp"
+#include "format/pytorch/safetensors.hpp"
 
 #include <fmt/core.h>
 

@@ -9,8 +9,7 @@ namespace lungo {
 
 bool starts_like_safetensors(std::string_view bytes);
 
-/// Each module becomes a layer of its name, and a BatchNorm module also a Scale, "NAME/scale".
-/// docs/weights.md has the rules. Throws Error, naming `path`, for a damaged file.
+/// Under the rules of state_dict.hpp. Throws Error, naming `path`, for a damaged file.
 StoredWeights parse_safetensors(std::string_view bytes, const std::string& path);
 
 }  // namespace lungo
