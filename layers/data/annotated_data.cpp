@@ -50,7 +50,9 @@ const RegisterLayer<AnnotatedData> kAnnotatedData(
   optional string label_map_file = 2;  // Names the classes.
   optional AnnotatedDatum.AnnotationType anno_type = 3;  // Ignored: there is only one.
   // How often a sample is made of parts of four images.
-  optional float mosaic_prob = 7001 [default = 0];)",
+  optional float mosaic_prob = 7001 [default = 0];
+  // The share of the solver's `max_iter` after which there are no more mosaics.
+  optional float mosaic_until = 7002 [default = 1];)",
      .has_gradient = false,
      .role = LayerRole::kObjectDatabase});
 

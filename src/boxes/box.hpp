@@ -57,6 +57,11 @@ constexpr Box enclosure(const Box& a, const Box& b) {
           std::max(a.ymax, b.ymax)};
 }
 
+/// In fractions of `window`.
+constexpr Box seen_through(const Box& window, const Box& box) {
+  return box.shifted(-window.xmin, -window.ymin).scaled(1 / window.width(), 1 / window.height());
+}
+
 /// Intersection over union, or Jaccard overlap.
 constexpr float iou(const Box& a, const Box& b) {
   const float shared = intersection(a, b).area();

@@ -2,6 +2,7 @@
 // value. Mask g belongs to row g of the labels, and covers the net's whole input.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "lungo/shape.hpp"
@@ -25,6 +26,22 @@ struct PackedMask {
   constexpr bool at(Index y, Index x) const {
     const auto bits = static_cast<int>(values[y * row_values + x / kPixelsPerValue]);
     return (bits >> x % kPixelsPerValue & 1) != 0;
+  }
+
+  /// How much of a square, from this top left corner, is the object.
+  constexpr float share_of_square(Index top, Index left, Index side) const {
+    Index covered = 0;
+    for (Index y = top; y < top + side; ++y) {
+      for (Index x = left; x < left + side;) {
+        const Index shift = x % kPixelsPerValue;
+        const Index run = std::min(left + side - x, kPixelsPerValue - shift);
+        const auto bits = static_cast<unsigned>(values[y * row_values + x / kPixelsPerValue]);
+        for (unsigned rest = bits >> shift & ((1U << run) - 1); rest != 0; rest &= rest - 1)
+          ++covered;
+        x += run;
+      }
+    }
+    return static_cast<float>(covered) / static_cast<float>(side * side);
   }
 
   const float* values = nullptr;

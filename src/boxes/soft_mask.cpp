@@ -57,4 +57,19 @@ Mask SoftMask::pasted(const Box& box, int width, int height) const {
   return mask;
 }
 
+SoftMask SoftMask::cropped(const Box& part) const {
+  const auto cells = static_cast<float>(side);
+  const auto nearest = [&](float low, float length, int cell) {
+    const float place = low * cells + length * (static_cast<float>(cell) + 0.5F);
+    return static_cast<int>(std::clamp(place, 0.F, cells - 1));
+  };
+  SoftMask shown{side, {}};
+  for (int row = 0; row < side; ++row) {
+    const int first = nearest(part.ymin, part.height(), row) * side;
+    for (int column = 0; column < side; ++column)
+      shown.values.push_back(values[first + nearest(part.xmin, part.width(), column)]);
+  }
+  return shown;
+}
+
 }  // namespace lungo

@@ -12,6 +12,8 @@ struct SoftMask {
   /// The pixels of an image where it is above a half, if it spans `box`. It is placed as
   /// torchvision places it: with a border of zeros, on whole pixels, and bilinearly.
   Mask pasted(const Box& box, int width, int height) const;
+  /// What it shows of `part`, in fractions of its box, as a square of its own.
+  SoftMask cropped(const Box& part) const;
 };
 
 }  // namespace lungo

@@ -5,15 +5,6 @@ find_package(PNG REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-# An imported target for a library that has no CMake package. Debian's OpenCV has one only with
-# libopencv-dev, which brings every module.
-function(lungo_find_library name header)
-  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES opencv4 opencv5 REQUIRED)
-  find_library(${name}_LIBRARY ${name} REQUIRED)
-  add_library(found::${name} UNKNOWN IMPORTED)
-  set_target_properties(found::${name} PROPERTIES
-    IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
-endfunction()
 lungo_find_library(lmdb lmdb.h)
 lungo_find_library(leveldb leveldb/db.h)
 lungo_find_library(yaml-cpp yaml-cpp/yaml.h)

@@ -53,7 +53,8 @@ AnnotatedDataset::AnnotatedDataset(AnnotatedSource source)
       database_(source_.path, source_.named_at),
       transformer_(source_.transform),
       augmenter_(source_.augmentation),
-      channels_(channels_to_read(database_, transformer_)) {
+      channels_(channels_to_read(database_, transformer_)),
+      cache_(cache_bytes()) {
   plan_.emplace(augmenter_, survey(), source_.batch_size, source_.shuffled);
   if (source_.augmentation.mosaic_probability > 0) most_objects_ *= 4;
   try {
@@ -156,16 +157,29 @@ augment::Scene AnnotatedDataset::stored_scene(Index record) const {
   }
 }
 
+Index AnnotatedDataset::cache_bytes() const {
+  const augment::Options& options = source_.augmentation;
+  if (!options.affine) return 0;
+  const Index image = Index{channels_} * options.resizes[0].width * options.resizes[0].height;
+  return std::min(options.affine->cache_bytes, size() * image);
+}
+
+augment::Scene AnnotatedDataset::scene_to_augment(Index record) const {
+  if (!source_.augmentation.affine) return stored_scene(record);
+  return cache_.get(record, [&] { return augmenter_.shrunk(stored_scene(record)); });
+}
+
 augment::Scene AnnotatedDataset::augmented(const BatchDraw& batch, Index record,
                                            Random random) const {
-  augment::Scene scene = stored_scene(record);
+  augment::Scene scene = scene_to_augment(record);
   bool reading_another = false;
-  const auto another = [&](augment::Draws& draws) {
+  std::function<augment::Scene(augment::Draws&)> another = [&](augment::Draws& draws) {
     reading_another = true;
-    augment::Scene other = stored_scene(draws.below(size()));
+    augment::Scene other = scene_to_augment(draws.below(size()));
     reading_another = false;
     return other;
   };
+  if (batch.progress > source_.augmentation.mosaic_until) another = nullptr;
   try {
     return augmenter_.apply(std::move(scene), plan_->canvas_for(batch.records, batch.random),
                             random, another);

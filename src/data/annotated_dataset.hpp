@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "data/augment/canvas_plan.hpp"
+#include "data/augment/scene_cache.hpp"
 #include "data/database.hpp"
 #include "data/dataset.hpp"
 #include "data/transform.hpp"
@@ -46,7 +47,7 @@ class AnnotatedDataset final : public Dataset {
   std::uint32_t checksum_of(Index record) const override;
   Index shuffled_record(Index position, Random order) const override;
   std::shared_ptr<const Dataset> for_batches_of(Index samples) const override;
-  Index resident_bytes() const override { return database_.resident_bytes(); }
+  Index resident_bytes() const override { return database_.resident_bytes() + cache_bytes(); }
   void load(Index record, Random random, std::span<float* const> tops) const override;
   void load_in(const BatchDraw& batch, Index record, Random random,
                std::span<float* const> tops) const override;
@@ -62,6 +63,8 @@ class AnnotatedDataset final : public Dataset {
  private:
   std::vector<augment::Size> survey();
   augment::Scene stored_scene(Index record) const;
+  augment::Scene scene_to_augment(Index record) const;
+  Index cache_bytes() const;
   void write_objects(const augment::Scene& scene, std::span<float* const> tops) const;
   Error about(Index record, const Error& fault) const;
 
@@ -71,6 +74,7 @@ class AnnotatedDataset final : public Dataset {
   augment::Augmenter augmenter_;
   std::optional<augment::CanvasPlan> plan_;
   int channels_;
+  mutable augment::SceneCache cache_;
   Index most_objects_ = 1;
 };
 

@@ -15,6 +15,7 @@ namespace lungo {
 struct BatchDraw {
   std::span<const Index> records;
   Random random;
+  double progress = 0;  ///< The share of a training run that lies before it, up to 1.
 };
 
 /// What a loader draws from. Thread-safe.

@@ -36,13 +36,17 @@ std::vector<Detection> detections_in(const DetectorOutput& output, Index image,
   for (std::size_t i = 0; i < output.rows.size() / DetectionRow::kValues; ++i) {
     const float* values = &output.rows[i * DetectionRow::kValues];
     const DetectionRow row{values[0], values[1], values[2], Box::at(values + 3)};
-    const Box box = frame.to_source(row.box).scaled(width, height).clipped(width, height);
+    const Box whole = frame.to_source(row.box).scaled(width, height);
+    const Box box = whole.clipped(width, height);
     if (row.image != static_cast<float>(image) || !(row.label >= 0 && row.label < 1e9F) ||
         std::isnan(row.score) || box.empty()) {
       continue;
     }
     detections.push_back({static_cast<int>(row.label), row.score, box});
-    if (output.mask_side > 0) detections.back().mask = mask_of(output, i, frame.place.width() < 0);
+    if (output.mask_side == 0) continue;
+    // The mask spans the box as the net gave it, which may reach into a letterbox's padding.
+    const SoftMask mask = mask_of(output, i, frame.place.width() < 0);
+    detections.back().mask = box == whole ? mask : mask.cropped(seen_through(whole, box));
   }
   sort_by_score(detections);
   return detections;

@@ -180,7 +180,8 @@ class Loader::Ring {
       std::vector<Index> records(options_.whole);
       for (Index row = 0; row < options_.whole; ++row)
         records[row] = options_.record_at(*dataset_, first + row);
-      const BatchDraw batch{records, options_.random.fork(~first)};
+      const double progress = static_cast<double>(first) / static_cast<double>(options_.end);
+      const BatchDraw batch{records, options_.random.fork(~first), std::min(progress, 1.0)};
       for (; sample < std::min(chunk.first + chunk.count, part.count) && !stopping_; ++sample) {
         for (std::size_t top = 0; top < tops.size(); ++top) {
           tops[top] = slot + top_offsets_[top] + sample * sample_floats_[top];

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <vector>
 
@@ -21,8 +22,9 @@ struct LoaderOptions {
   bool shuffle = false;  ///< A new order for each epoch.
   int threads = 1;
   Random random;
-  Index start = 0;  ///< The position of the first sample.
-  Random order;     ///< Loaders with the same one shuffle datasets of one size alike.
+  Index start = 0;                                ///< The position of the first sample.
+  Index end = std::numeric_limits<Index>::max();  ///< The position at which the run is to end.
+  Random order;  ///< Loaders with the same one shuffle datasets of one size alike.
 
   // For slots that hold parts of batches. The defaults make each slot a whole one.
   Index whole = batch_size;                     ///< The samples of a batch.

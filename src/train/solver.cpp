@@ -76,6 +76,8 @@ void Solver::allocate(std::optional<std::uint64_t> seed) {
   const std::uint64_t own = seed.value_or(given >= 0 ? given : std::random_device()());
   seed_ = std::stoull(process_group().leaders(std::to_string(own)));
   model_.allocate(seed_);
+  for (const auto& [layer, feed] : model_.net().feeds())
+    feed->expect_batches(params_.get<Index>("max_iter") * batches_);
   updater_.allocate();
   guard_.allocate();
   ema_.allocate();

@@ -110,6 +110,54 @@ TEST(Augment, AMosaicShowsPartsOfFourImages) {
   EXPECT_GT(total / 10, 0.7);
 }
 
+TEST(Augment, AnAffineMapMovesBoxesAndMasksWithThePixels) {
+  for (const std::string limits : {"scale: 0.3 translate: 0.1", "rotate: 40 shear: 10"}) {
+    for (const std::string data : {"", "mosaic_prob: 1"}) {
+      const augment::Augmenter augmenter = augmenter_for(
+          "resize_param { height: 128 width: 128 resize_mode: FIT_LARGE_SIZE_AND_PAD } mirror: "
+          "true "
+          "affine_param { " +
+              limits + " }",
+          data);
+      std::size_t most_objects = 0;
+      for (int seed = 0; seed < 12; ++seed) {
+        const Scene scene =
+            augmented(augmenter, augment::scene_of(shapes(140, 100, seed), 3), seed);
+        most_objects = std::max(most_objects, scene.objects.size());
+        for (const int label : {1, 2}) EXPECT_GT(agreement(scene, label), 0.8) << limits << seed;
+      }
+      EXPECT_EQ(most_objects > 2, !data.empty());
+    }
+  }
+}
+
+TEST(Augment, AnAffineMapWithoutLimitsIsTheLetterbox) {
+  const std::string letterbox =
+      "resize_param { height: 64 width: 64 resize_mode: FIT_LARGE_SIZE_AND_PAD pad_to_multiple: 16 "
+      "pad_value: 114 } ";
+  const Scene stored = augment::scene_of(shapes(64, 40, 1), 3);
+  const Scene plain = augmented(augmenter_for(letterbox), stored);
+  const Scene mapped = augmented(augmenter_for(letterbox + "affine_param { }"), stored);
+  EXPECT_EQ(plain.size(), (Size{64, 48}));
+  EXPECT_EQ(plain.image.row(3)[0], 114);
+  EXPECT_EQ(plain.image.row(4)[0], 0);
+  EXPECT_EQ(mapped.image.pixels, plain.image.pixels);
+  for (const int i : {0, 1}) {
+    EXPECT_GT(iou(mapped.objects.at(i).object.box, plain.objects.at(i).object.box), 0.9999F);
+    EXPECT_EQ(mapped.objects[i].pixels(plain.size()), plain.objects[i].pixels(plain.size()));
+  }
+  EXPECT_TRUE(mentions(error_of([&] { augmenter_for(letterbox + "affine_param { }", kCrops); }),
+                       {"takes the place of crops"}));
+}
+
+TEST(Augment, TheOutlinesOfALargePhotoShrinkWithIt) {
+  const augment::Augmenter augmenter =
+      augmenter_for("resize_param { height: 60 width: 80 } affine_param { }");
+  const Scene small = augmenter.shrunk(augment::scene_of(shapes(400, 300, 1), 3));
+  EXPECT_EQ(small.objects.at(0).labelled_size, (Size{160, 120}));
+  for (const int label : {1, 2}) EXPECT_GT(agreement(augmented(augmenter, small), label), 0.85);
+}
+
 TEST(Augment, TheEmitRuleSaysWhichBoxesStay) {
   const auto kept = [](const augment::Emit& emit) {
     Scene scene;

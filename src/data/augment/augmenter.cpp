@@ -6,27 +6,33 @@
 
 #include <cmath>
 
+#include "data/augment/affine.hpp"
 #include "data/augment/crop_sampler.hpp"
 
 namespace lungo::augment {
 namespace {
 
 // A side that should come out whole must not lose a pixel to rounding.
-Size scaled(Size size, double factor) {
+Size scaled(Size size, double factor, double rounding = 1e-6) {
   const auto side = [&](int pixels) {
-    return static_cast<int>(std::clamp(pixels * factor + 1e-6, 1.0, 1e9));
+    return static_cast<int>(std::clamp(pixels * factor + rounding, 1.0, 1e9));
   };
   return {side(size.width), side(size.height)};
 }
 
+double factor_to_fit(Size size, Size room) {
+  return std::min(1.0 * room.width / size.width, 1.0 * room.height / size.height);
+}
+
 Size fitted_into(Size size, Size room) {
-  return scaled(size, std::min(1.0 * room.width / size.width, 1.0 * room.height / size.height));
+  return scaled(size, factor_to_fit(size, room));
 }
 
 Size resized_size(Size size, const Resize* resize) {
   if (resize == nullptr) return size;
   const Size target{resize->width, resize->height};
   if (resize->mode == Resize::Mode::kWarp) return target;
+  if (resize->rectangular) return scaled(size, factor_to_fit(size, target), 0.5);
   if (resize->mode == Resize::Mode::kFitAndPad) return fitted_into(size, target);
   const Size covering =
       scaled(size, std::max(1.0 * target.width / size.width, 1.0 * target.height / size.height));
@@ -80,7 +86,8 @@ Scene mosaic(const std::function<Scene(int)>& piece, Size size, int channels, Dr
 
 bool Augmenter::follows_images() const {
   return options_.crop_height == 0 &&
-         (options_.resizes.empty() || options_.resizes[0].mode == Resize::Mode::kFitSmallSide);
+         (options_.resizes.empty() || options_.resizes[0].mode == Resize::Mode::kFitSmallSide ||
+          options_.resizes[0].rectangular);
 }
 
 const Resize* Augmenter::choose_resize(Random random) const {
@@ -169,7 +176,9 @@ void Augmenter::crop(Scene& scene, Draws& draws) const {
 Scene Augmenter::single(Scene scene, const Canvas& canvas, Draws& draws) const {
   render(scene, canvas, draws);
   if (canvas.resize != nullptr && canvas.resize->mode == Resize::Mode::kFitAndPad) {
-    const Size whole{canvas.resize->width, canvas.resize->height};
+    const Size whole = canvas.resize->rectangular
+                           ? canvas.size
+                           : Size{canvas.resize->width, canvas.resize->height};
     scene.pad((whole.width - scene.image.width) / 2, (whole.height - scene.image.height) / 2, whole,
               *canvas.resize);
   }
@@ -181,11 +190,47 @@ Scene Augmenter::single(Scene scene, const Canvas& canvas, Draws& draws) const {
   return scene;
 }
 
+Scene Augmenter::shrunk(Scene scene) const {
+  const Resize& largest = *std::ranges::max_element(options_.resizes, {}, &Resize::width);
+  const Size size = resized_size(scene.size(), &largest);
+  if (size.width >= scene.image.width || size.height >= scene.image.height) return scene;
+  scene.image = resampled(scene.image, {0, 0, scene.image.width, scene.image.height}, size);
+  // An outline is drawn anew for each sample, and one of a large photo would take long.
+  const Size enough = scaled(size, 2);
+  for (SceneObject& each : scene.objects) {
+    if (!options_.keeps_outlines || !each.object.has_outline() ||
+        each.labelled_size.width <= 2 * enough.width)
+      continue;
+    each.object.mask = Mask::from_pixels(each.pixels(enough), enough.width, enough.height);
+    each.object.polygons.clear();
+    each.labelled_size = enough;
+  }
+  return scene;
+}
+
+Scene Augmenter::mapped(std::vector<Scene> scenes, const Canvas& canvas, Draws& draws) const {
+  std::vector<Piece> pieces;
+  for (Scene& scene : scenes) {
+    const Size size = resized_size(scene.size(), canvas.resize);
+    pieces.push_back({std::move(scene), size});
+  }
+  Scene whole = through_random_map(std::move(pieces), canvas, options_, draws);
+  distort(whole.image, options_.distortion, draws);
+  add_noise(whole.image, options_.noise, draws);
+  return whole;
+}
+
 Scene Augmenter::apply(Scene scene, const Canvas& canvas, Random random,
                        const std::function<Scene(Draws&)>& other) const {
   Draws draws(random);
-  if (!other || !draws.chance(options_.mosaic_probability))
-    return single(std::move(scene), canvas, draws);
+  const bool is_mosaic = other && draws.chance(options_.mosaic_probability);
+  if (options_.affine) {
+    std::vector<Scene> scenes;
+    scenes.push_back(std::move(scene));
+    while (is_mosaic && scenes.size() < 4) scenes.push_back(other(draws));
+    return mapped(std::move(scenes), canvas, draws);
+  }
+  if (!is_mosaic) return single(std::move(scene), canvas, draws);
   const int channels = scene.image.channels;
   const auto piece = [&](int corner) {
     return single(corner == 0 ? std::move(scene) : other(draws), canvas, draws);

@@ -27,6 +27,9 @@ class Augmenter {
   /// The smallest canvas for an image of this size.
   Canvas canvas_for(Size image, const Resize* resize) const;
 
+  /// With no more pixels than an affine map starts from, so that it is worth keeping.
+  Scene shrunk(Scene scene) const;
+
   /// The result has the canvas's size. `other` gives a further scene at random, for a mosaic.
   Scene apply(Scene scene, const Canvas& canvas, Random random,
               const std::function<Scene(Draws&)>& other = {}) const;
@@ -36,6 +39,7 @@ class Augmenter {
   void render(Scene& scene, const Canvas& canvas, Draws& draws) const;
   void crop(Scene& scene, Draws& draws) const;
   Scene single(Scene scene, const Canvas& canvas, Draws& draws) const;
+  Scene mapped(std::vector<Scene> scenes, const Canvas& canvas, Draws& draws) const;
 
   Options options_;
 };

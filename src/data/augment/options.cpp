@@ -119,8 +119,11 @@ Resize resize_in(const Params& params) {
   for (const std::string& name : params.list<std::string>("interp_mode"))
     resize.interpolations.push_back(kInterpolations.at(name));
   if (resize.interpolations.empty()) resize.interpolations = {Resize::Interpolation::kLinear};
-  for (const char* field : {"max_size", "pad_to_multiple"}) {
-    if (!params.has(field) || resize.mode == Resize::Mode::kFitSmallSide) continue;
+  resize.rectangular = resize.mode == Resize::Mode::kFitAndPad && params.has("pad_to_multiple");
+  for (const std::string field : {"max_size", "pad_to_multiple"}) {
+    if (!params.has(field) || resize.mode == Resize::Mode::kFitSmallSide ||
+        (resize.rectangular && field == "pad_to_multiple"))
+      continue;
     throw Error(params.where(field), fmt::format("`{}` means nothing at a fixed size", field),
                 "remove it, or set `resize_mode: FIT_SMALL_SIZE`");
   }
@@ -155,6 +158,10 @@ void read_crop(const Params& transform, Options& options) {
                 "only one of `crop_h` and `crop_w` is set", "set both, or `crop_size`");
   }
   for (const Resize& resize : options.resizes) {
+    if (resize.rectangular && options.crop_height > 0) {
+      throw Error(transform.where(square > 0 ? "crop_size" : "crop_h"),
+                  "a crop may not fit in a letterbox with `pad_to_multiple`", "remove one of them");
+    }
     if (resize.height >= options.crop_height && resize.width >= options.crop_width) continue;
     throw Error(transform.where(square > 0 ? "crop_size" : "crop_h"),
                 fmt::format("a crop of {}x{} does not fit in an image resized to {}x{}",
@@ -163,7 +170,35 @@ void read_crop(const Params& transform, Options& options) {
   }
 }
 
+Affine affine_in(const Params& transform, const Options& others) {
+  constexpr Index kMebibyte = 1 << 20;
+  if (others.resizes.empty() || others.resizes[0].mode == Resize::Mode::kFitSmallSide ||
+      others.crop_height > 0 || others.expansion.probability > 0 || !others.samplers.empty()) {
+    throw Error(transform.where("affine_param"),
+                "an affine map takes the place of crops and of `expand_param`, and needs a size",
+                "remove those, and give a `resize_param` with WARP or FIT_LARGE_SIZE_AND_PAD");
+  }
+  for (const Resize& resize : others.resizes) {
+    if (resize.padding == Resize::Padding::kConstant &&
+        resize.interpolations == std::vector{Resize::Interpolation::kLinear})
+      continue;
+    throw Error(transform.where("affine_param"),
+                "an affine map is bilinear, and pads with a colour",
+                "remove `interp_mode` and `pad_mode` from its `resize_param`");
+  }
+  const Params params = transform.child("affine_param");
+  return {within(params, "scale", 0.F, 0.99F), share(params, "translate"),
+          within(params, "rotate", 0.F, 180.F), within(params, "shear", 0.F, 40.F),
+          params.get<Index>("cache_size") * kMebibyte};
+}
+
 }  // namespace
+
+bool Emit::keeps(const Box& window, const Box& box) const {
+  if (rule == Rule::kCovered) return coverage(box, window) > least_covered;
+  return rule == Rule::kAll || (box.centre_x() >= window.xmin && box.centre_x() <= window.xmax &&
+                                box.centre_y() >= window.ymin && box.centre_y() <= window.ymax);
+}
 
 Options Options::steady() const {
   Options kept{.fill = fill, .noise = noise, .crop_height = crop_height, .crop_width = crop_width};
@@ -181,6 +216,7 @@ Options options_of(const Params& layer, bool training) {
                   .fill = colour_in(transform, "mean_value"),
                   .emit = emit_in(transform),
                   .mosaic_probability = share(data, "mosaic_prob"),
+                  .mosaic_until = share(data, "mosaic_until"),
                   .noise = noise_in(transform),
                   .training = training,
                   .mirror = transform.get<bool>("mirror")};
@@ -201,6 +237,7 @@ Options options_of(const Params& layer, bool training) {
                 "give them all one `resize_mode`");
   }
   read_crop(transform, options);
+  if (training && transform.has("affine_param")) options.affine = affine_in(transform, options);
   return options;
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "boxes/box.hpp"
 #include "lungo/params.hpp"
 
 namespace lungo::augment {
@@ -44,6 +45,8 @@ struct Emit {
   enum class Rule { kAll, kCentre, kCovered };
   Rule rule = Rule::kAll;
   float least_covered = 0;
+
+  bool keeps(const Box& window, const Box& box) const;
 };
 
 struct Resize {
@@ -58,8 +61,18 @@ struct Resize {
   Padding padding = Padding::kConstant;
   std::vector<float> pad_values;
   std::vector<Interpolation> interpolations;
-  int longest_side = 0;  ///< For kFitSmallSide, as is the next; 0 sets no limit.
+  int longest_side = 0;  ///< For kFitSmallSide; 0 sets no limit.
   int multiple = 1;
+  bool rectangular = false;  ///< kFitAndPad pads only to the `multiple`.
+};
+
+/// The limits of a random map, each either way.
+struct Affine {
+  float scale = 0;     ///< From 1.
+  float shift = 0;     ///< In fractions of the canvas.
+  float rotation = 0;  ///< In degrees, as is the next.
+  float shear = 0;
+  Index cache_bytes = 0;
 };
 
 struct Noise {
@@ -85,12 +98,15 @@ struct Options {
   std::vector<CropSampler> samplers;
   Emit emit;
   std::vector<Resize> resizes;
+  std::optional<Affine> affine;
   float mosaic_probability = 0;
+  float mosaic_until = 1;  ///< A share of the run.
   Noise noise;
   int crop_height = 0;
   int crop_width = 0;
   bool training = false;  ///< The crop is then anywhere, and not in the centre.
   bool mirror = false;
+  bool keeps_outlines = true;  ///< Or else an affine map drops them, unless it turns them.
 
   /// With all that is random left out, for prediction.
   Options steady() const;

@@ -5,20 +5,9 @@
 namespace lungo::augment {
 namespace {
 
-Box seen_through(const Box& window, const Box& box) {
-  return box.shifted(-window.xmin, -window.ymin).scaled(1 / window.width(), 1 / window.height());
-}
-
 Box upright_box(Box box) {
   if (box.xmin > box.xmax) std::swap(box.xmin, box.xmax);
   return box;
-}
-
-bool emits(const Emit& emit, const Box& window, const Box& box) {
-  if (emit.rule == Emit::Rule::kCovered) return coverage(box, window) > emit.least_covered;
-  return emit.rule == Emit::Rule::kAll ||
-         (box.centre_x() >= window.xmin && box.centre_x() <= window.xmax &&
-          box.centre_y() >= window.ymin && box.centre_y() <= window.ymax);
 }
 
 // For each pixel of the scene along one axis, the stored pixel under its centre, or -1.
@@ -45,6 +34,7 @@ Box Frame::to_source(const Box& box) const {
 }
 
 std::vector<std::uint8_t> SceneObject::pixels(Size scene) const {
+  if (!drawn.empty()) return drawn;
   const Mask mask = object.has_outline() ? object.outline(labelled_size.width, labelled_size.height)
                                          : Mask{1, 1, {0, 1}};
   const Box shown = object.has_outline() ? visible : object.box;
@@ -73,7 +63,7 @@ void Scene::look_through(const Box& window, const Emit& emit) {
   frame.place = seen_through(window, frame.place);
   for (SceneObject& each : objects) {
     Box& box = each.object.box;
-    box = emits(emit, window, box) ? seen_through(window, box).clipped() : Box{};
+    box = emit.keeps(window, box) ? seen_through(window, box).clipped() : Box{};
     each.frame.place = seen_through(window, each.frame.place);
     each.visible = seen_through(window, each.visible).clipped();
   }

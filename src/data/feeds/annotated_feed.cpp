@@ -143,6 +143,7 @@ AnnotatedSource annotated_source_of(const LayerSpec& spec, const std::string& da
       .batch_size = batch_size_in(data),
       .shuffled = data.get<bool>("shuffle"),
       .with_masks = spec.outputs > Top::kMasks};
+  source.augmentation.keeps_outlines = source.with_masks;
   source.transform.force_color |= data.get<bool>("force_encoded_color");
   if (source.path.empty()) {
     throw Error(source.named_at, "it names no LMDB",

@@ -34,6 +34,8 @@ class Feed : public State {
   /// How many samples have been drawn by all workers, in batches that are finished.
   Index position() const { return position_of(turn_); }
   void seek(Index position);
+  /// How long the run is, for augmentation that changes towards its end. Before the first batch.
+  void expect_batches(Index count) { options_.end = std::max<Index>(count, 1) * options_.stride; }
   /// The record behind a row of what it delivered `passes_ago` forward passes before the latest.
   Index record(Index passes_ago, Index row) const;
   std::string describe(Index passes_ago, Index row) const;
