@@ -11,6 +11,7 @@ using activations::sigmoid, activations::softplus;
 using deploy::axes_between, deploy::concat, deploy::op;
 using deploy::Builder, deploy::Highest, deploy::Ints, deploy::Translation, deploy::Wire;
 using verify::Cases, verify::Draw;
-using verify::labels, verify::markers, verify::normal, verify::positive, verify::separated;
+using verify::labels, verify::markers, verify::normal, verify::objects, verify::positive,
+    verify::separated;
 
 }  // namespace lungo

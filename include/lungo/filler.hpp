@@ -22,13 +22,14 @@ class Filler {
   void fill(Device& device, const Tensor& tensor, Random random) const;
 
  private:
-  enum class Kind { kConstant, kUniform, kGaussian, kUnitBall, kXavier, kMsra, kBilinear };
+  enum class Kind { kConstant, kUniform, kGaussian, kUnitBall, kXavier, kMsra, kBilinear, kRamp };
 
   float fan(const Shape& shape) const;
 
   Kind kind_ = Kind::kConstant;
   float offset_ = 0;  // The constant, the least value or the mean.
-  float spread_ = 0;  // The range or the standard deviation.
+  float spread_ = 0;  // The range, the standard deviation or the slope.
+  Index period_ = 1;
   int sparse_ = -1;
   float fan_in_share_ = 1;
   Location where_;

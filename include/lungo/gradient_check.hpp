@@ -15,12 +15,13 @@ namespace lungo::verify {
 
 /// An input's shape, and how its values are drawn.
 struct Draw {
-  enum class Kind { kNormal, kPositive, kSeparated, kLabels, kMarkers };
+  enum class Kind { kNormal, kPositive, kSeparated, kLabels, kMarkers, kObjects };
 
   Shape shape;
   Kind kind = Kind::kNormal;
   Index classes = 0;
   std::optional<int> ignored;
+  Index images = 1;
 
   /// For input `index` of `count`. Separated values stay apart from those of the other inputs.
   std::vector<float> values(Random random, int index = 0, int count = 1) const;
@@ -45,6 +46,10 @@ inline Draw labels(const Shape& shape, Index classes, std::optional<int> ignored
 /// otherwise 1.
 inline Draw markers(const Shape& shape) {
   return {shape, Draw::Kind::kMarkers};
+}
+/// Rows as AnnotatedData gives them: boxes around the middle, of each image in turn.
+inline Draw objects(Index count, Index images, Index classes) {
+  return {{1, 1, count, 8}, Draw::Kind::kObjects, classes, {}, images};
 }
 
 struct LayerCase {

@@ -78,6 +78,7 @@ struct Declaration {
     int input = 0;
     Index classes = 0;
     std::optional<int> ignored;
+    bool of_objects = false;  ///< It holds AnnotatedData's rows, whose labels count from 1.
   };
 
   enum class Types {

@@ -40,6 +40,8 @@ struct Survivors {
 
 /// `most` is for each image, and if it is negative there is no limit.
 Survivors suppress(const Candidates& candidates, float least_score, float overlap, Index most);
+/// The same without NMS, for groups that share their boxes.
+Survivors best_of(const Candidates& candidates, float least_score, Index most);
 /// The same by DIoU-NMS, for groups that share their boxes. ONNX has no operator for it, so it is a
 /// loop.
 Survivors suppress_by_diou(const Candidates& candidates, float least_score, float overlap,
@@ -49,8 +51,10 @@ Survivors suppress_by_diou(const Candidates& candidates, float least_score, floa
 Wire listed(const Wire& rows, const Wire& scores, Index values);
 
 enum class RowOrder { kByScore, kByLabel };
-/// A matrix of DetectionRows, with placeholders if no image has a box.
-Wire detections(const Survivors& survivors, const Wire& labels, RowOrder order);
+/// A matrix of DetectionRows, with placeholders if no image has a box. Any `extra` value of each
+/// survivor follows its row.
+Wire detections(const Survivors& survivors, const Wire& labels, RowOrder order,
+                const std::optional<Wire>& extra = {});
 /// That matrix in the shape of a detector's top.
 Wire as_detection_blob(const Wire& rows);
 

@@ -25,14 +25,14 @@ struct Repeat {
   TensorView<T> y;
 };
 
-template <typename T>
+// With the usual scale known to the compiler, the loop around it is vectorised.
+template <typename T, bool Doubles>
 struct SumRepeats {
   LUNGO_KERNEL void operator()(ValueIndex i, const Place& at) const {
     float sum = 0;
-    for (Index row = at.row * down; row < (at.row + 1) * down; ++row) {
-      for (Index column = at.column * across; column < (at.column + 1) * across; ++column) {
-        sum += dy[out.index(at, row, column)];
-      }
+    for (Index row = 0; row < (Doubles ? 2 : down); ++row) {
+      for (Index column = 0; column < (Doubles ? 2 : across); ++column)
+        sum += dy[out.index(at, at.row * down + row, at.column * across + column)];
     }
     dx[i] = sum;
   }
@@ -154,10 +154,13 @@ class Upsample : public Layer {
     float* dx = c.input_gradients[0].data;
     if (!has_mask_) {
       return with_views(c.tuning.type, [&]<typename T>(ViewAs<T> as) {
-        for_each_place(
-            c.device, sides.in,
-            SumRepeats<T>{sides.out, scale_[0], scale_[1], as(ConstValues(c.output_gradients[0])),
-                          as(c.input_gradients[0])});
+        const auto sum = [&]<bool Doubles>(std::bool_constant<Doubles> /*is_usual*/) {
+          for_each_place(c.device, sides.in,
+                         SumRepeats<T, Doubles>{sides.out, scale_[0], scale_[1],
+                                                as(ConstValues(c.output_gradients[0])),
+                                                as(c.input_gradients[0])});
+        };
+        scale_ == Shape{2, 2} ? sum(std::true_type()) : sum(std::false_type());
       });
     }
     for_each_place(c.device, sides.in, UnpoolBackward{sides, c.inputs[1].data, sources(c), dy, dx});

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cmath>
+#include <string>
 
 #include "boxes/box.hpp"
 #include "lungo/host_device.hpp"
@@ -11,6 +12,12 @@
 namespace lungo::yolo {
 
 enum class BoxLoss { kOriginal, kIou, kGiou, kDiou, kCiou };
+
+/// By its name in a schema.
+inline BoxLoss box_loss_named(const std::string& name) {
+  constexpr std::array kNames = {"ORIGINAL", "IOU", "GIOU", "DIOU", "CIOU"};
+  return static_cast<BoxLoss>(std::find(kNames.begin(), kNames.end(), name) - kNames.begin());
+}
 
 /// A number with its derivatives by a box's centre, width and height. Arithmetic keeps them exact.
 struct Sloped {
@@ -76,6 +83,11 @@ LUNGO_KERNEL Sloped overlap_loss(BoxLoss kind, const std::array<float, 4>& shape
   const Sloped difference = turn * turn * Sloped{kFourOverPiSquared};
   const Sloped weight{difference.value / (std::max(loss.value, 0.F) + difference.value + 1e-7F)};
   return loss + distance + weight * difference;
+}
+
+LUNGO_KERNEL Sloped loss_of_box(BoxLoss kind, const Box& box, const Box& ground_truth) {
+  return overlap_loss(kind, std::array{box.centre_x(), box.centre_y(), box.width(), box.height()},
+                      ground_truth);
 }
 
 }  // namespace lungo::yolo

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <limits>
-#include <map>
 
 #include "device/host_access.hpp"
 #include "layer/sample_fault.hpp"
@@ -267,11 +266,6 @@ float amount_in(const Params& params, const char* field, float most) {
 }
 
 Rules rules_of(const Params& layer, const Params& head, const Heads& heads) {
-  static const std::map<std::string, BoxLoss> kLosses = {{"ORIGINAL", BoxLoss::kOriginal},
-                                                         {"IOU", BoxLoss::kIou},
-                                                         {"GIOU", BoxLoss::kGiou},
-                                                         {"DIOU", BoxLoss::kDiou},
-                                                         {"CIOU", BoxLoss::kCiou}};
   constexpr float kMostWeight = 1e6F;
   constexpr float kUnlimited = std::numeric_limits<float>::infinity();
   const auto owner = [&](const char* field) -> const Params& {
@@ -287,7 +281,7 @@ Rules rules_of(const Params& layer, const Params& head, const Heads& heads) {
   }
   const Rules rules{.ignore_thresh = amount("ignore_thresh", 1),
                     .iou_thresh = amount("iou_thresh", 1),
-                    .box_loss = kLosses.at(owner("box_loss").get<std::string>("box_loss")),
+                    .box_loss = box_loss_named(owner("box_loss").get<std::string>("box_loss")),
                     .box_weight = amount("box_weight", kMostWeight),
                     .smoothing = amount("label_smoothing", 1),
                     .objectness_weight = amount_in(head, "objectness_weight", kMostWeight),

@@ -38,12 +38,16 @@ LUNGO_KERNEL void bilinear_tap(Index i, Index size, float* y) {
   y[i] = (1 - across / factor) * (1 - down / factor);
 }
 
+LUNGO_KERNEL void climb_ramp(Index i, float first, float slope, Index period, float* y) {
+  y[i] = first + slope * static_cast<float>(i % period);
+}
+
 }  // namespace
 
 Filler::Filler(const Params& params) : sparse_(params.get<int>("sparse")), where_(params.where()) {
   // In the order of Kind.
   const std::vector<std::string> names = {"constant", "uniform", "gaussian", "positive_unitball",
-                                          "xavier",   "msra",    "bilinear"};
+                                          "xavier",   "msra",    "bilinear", "ramp"};
   const auto name = params.get<std::string>("type");
   const auto found = std::find(names.begin(), names.end(), name);
   if (found == names.end()) {
@@ -52,7 +56,12 @@ Filler::Filler(const Params& params) : sparse_(params.get<int>("sparse")), where
   }
   kind_ = static_cast<Kind>(found - names.begin());
 
-  if (kind_ == Kind::kConstant) offset_ = params.get<float>("value");
+  if (kind_ == Kind::kConstant || kind_ == Kind::kRamp) offset_ = params.get<float>("value");
+  if (kind_ == Kind::kRamp) {
+    spread_ = params.get<float>("slope");
+    period_ = params.get<Index>("period");
+    if (period_ == 0) throw Error(params.where("period"), "`period` is 0", "make it 1 or more");
+  }
   if (kind_ == Kind::kUniform) {
     offset_ = params.get<float>("min");
     spread_ = params.get<float>("max") - offset_;
@@ -110,6 +119,8 @@ void Filler::fill(Device& device, const Tensor& tensor, Random random) const {
                                          std::sqrt(2 / fan(tensor.shape)), tensor.data);
     case Kind::kBilinear:
       return parallel_for<bilinear_tap>(device, count, tensor.shape[3], tensor.data);
+    case Kind::kRamp:
+      return parallel_for<climb_ramp>(device, count, offset_, spread_, period_, tensor.data);
   }
 }
 

@@ -16,6 +16,7 @@
 #include "data/label_map.hpp"
 #include "format/portable_net.hpp"
 #include "layer/registry.hpp"
+#include "runtime/opening.hpp"
 
 namespace lungo {
 namespace {
@@ -154,6 +155,10 @@ std::string net_for_prediction(const Params& net, const NetState& state) {
     }
   }
   return portable_net(net.get<std::string>("name"), kept, softmax_losses);
+}
+
+std::string net_for_prediction(const Params& net) {
+  return net_for_prediction(net, state_of(net, Phase::kTest));
 }
 
 std::optional<StoredBlob> mean_image_of(const Layers& layers) {

@@ -26,6 +26,8 @@ DataDescription describe_data(const Layers& training, const Layers& testing);
 /// The net in this state, as a model file holds it. It leaves out what only scores or saves, if
 /// that needs a plugin, Python or a file.
 std::string net_for_prediction(const Params& net, const NetState& state);
+/// In its own TEST phase.
+std::string net_for_prediction(const Params& net);
 std::optional<StoredBlob> mean_image_of(const Layers& layers);
 
 /// Throws Error if the LMDB of `testing` numbers the classes otherwise. It may lack the last ones.

@@ -1,5 +1,6 @@
 #include "runtime/labels.hpp"
 
+#include "boxes/detections.hpp"
 #include "lungo/parallel.hpp"
 
 namespace lungo {
@@ -31,10 +32,27 @@ LUNGO_KERNEL void check_label(Index i, const float* labels, Range range, BadLabe
   *record = fault;
 }
 
+// Its item is the image. Label 0 is the background, which the layers pass over.
+LUNGO_KERNEL void check_object(Index i, const GroundTruthRow* rows, float classes, BadLabel fault,
+                               BadLabel* record) {
+  const GroundTruthRow& row = rows[i];
+  if (row.is_placeholder() || (row.label >= 0 && row.label <= classes) || !claim(&record->found))
+    return;
+  fault.item = row.image < 1e9F ? static_cast<Index>(row.image) : 0;
+  fault.value = row.label;
+  *record = fault;
+}
+
 }  // namespace
 
 void look_for_bad_label(Device& device, const Tensor& labels, const Declaration::Labels& range,
                         int node, Index turn, BadLabel* record) {
+  if (range.of_objects) {
+    return parallel_for<check_object>(device, labels.count() / GroundTruthRow::kValues,
+                                      reinterpret_cast<const GroundTruthRow*>(labels.data),
+                                      static_cast<float>(range.classes), BadLabel{1, node, turn},
+                                      record);
+  }
   const Range plain{static_cast<float>(range.classes), range.ignored.has_value(),
                     static_cast<float>(range.ignored.value_or(0))};
   parallel_for<check_label>(device, labels.count(), static_cast<const float*>(labels.data), plain,

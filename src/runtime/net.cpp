@@ -227,9 +227,16 @@ void Net::check_labels() {
   const Node& node = graph_.nodes[bad.node];
   const Declaration::Labels& range = *node.declaration.labels;
   const Value& labels = graph_.values[node.inputs[range.input]];
-  const std::string owner =
-      record_behind(node.inputs[range.input], bad.turn, bad.item / labels.shape.count(1))
-          .value_or(fmt::format("item {} of `{}`", bad.item, labels.name));
+  const Index sample = range.of_objects ? bad.item : bad.item / labels.shape.count(1);
+  const std::string owner = record_behind(node.inputs[range.input], bad.turn, sample)
+                                .value_or(fmt::format("item {} of `{}`", bad.item, labels.name));
+  if (range.of_objects) {
+    throw Error(
+        blame_layer(Error(fmt::format("{} has an object with label {}, but the classes are 1 to {}",
+                                      owner, bad.value, range.classes),
+                          "make `classes` the number of classes in the data"),
+                    node.name, node.where));
+  }
   // Only losses and scores have classes. Other layers use the numbers to look something up.
   const Error error =
       node.declaration.terms

@@ -1,9 +1,22 @@
 #include "verify/draw.hpp"
 
+#include <array>
 #include <numeric>
 #include <utility>
 
 namespace lungo::verify {
+namespace {
+
+float value_of_object(const Draw& draw, Index i, Random random) {
+  const Index values = draw.shape[3];
+  const auto image = static_cast<float>(i / values % draw.images);
+  const auto label = static_cast<float>(1 + random.below(i, draw.classes));
+  const float margin = 0.4F * random.uniform(i);
+  return std::array<float, 8>{image, label, 0, margin, margin, 1 - margin, 1 - margin, 0}.at(
+      i % values);
+}
+
+}  // namespace
 
 std::vector<Index> shuffled(Index count, Random random) {
   std::vector<Index> numbers(count);
@@ -34,6 +47,9 @@ std::vector<float> Draw::values(Random random, int index, int count) const {
         break;
       case Kind::kMarkers:
         drawn[i] = i < shape.count(1) || random.below(i, 4) == 0 ? 0 : 1;
+        break;
+      case Kind::kObjects:
+        drawn[i] = value_of_object(*this, i, random);
         break;
     }
   }

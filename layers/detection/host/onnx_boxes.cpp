@@ -58,6 +58,17 @@ Highest highest_above(const Wire& scores, float limit, Index least) {
   return {where(above(made[0], limit), made[0], kDropped), made[1]};
 }
 
+// `scores` take the place of the candidates' own.
+Survivors best_by(const Wire& scores, const Candidates& candidates, Index count) {
+  const Wire items = size_of(scores, 2);
+  const Highest best = highest(reshape(scores, {0, -1}), std::max<Index>(count, 1));
+  const Wire places = op("Mod", {best.places, items});
+  return {best.values,
+          candidates.share_boxes ? take(candidates.boxes, places)
+                                 : take(reshape(candidates.boxes, {0, -1, 4}), best.places),
+          cast(best.places / items, Type::kFloat), places, std::max<Index>(count, 1)};
+}
+
 }  // namespace
 
 Wire boxes_around(const Wire& centres, const Wire& sides) {
@@ -87,7 +98,6 @@ Wire take(const Wire& list, const Wire& places) {
 
 Survivors suppress(const Candidates& candidates, float least_score, float overlap, Index most) {
   const Index count = most < 0 ? candidates.least_count : std::min(most, candidates.least_count);
-  const Wire items = size_of(candidates.scores, 2);
   Wire boxes = candidates.boxes;
   Wire scores = candidates.scores;
   if (!candidates.share_boxes) {
@@ -97,12 +107,12 @@ Survivors suppress(const Candidates& candidates, float least_score, float overla
   }
   scores = op("Reshape", {scores_after_nms(boxes, scores, least_score, overlap, count),
                           op("Shape", {candidates.scores})});
-  const Highest best = highest(reshape(scores, {0, -1}), std::max<Index>(count, 1));
-  const Wire places = op("Mod", {best.places, items});
-  return {best.values,
-          candidates.share_boxes ? take(candidates.boxes, places)
-                                 : take(reshape(candidates.boxes, {0, -1, 4}), best.places),
-          cast(best.places / items, Type::kFloat), places, std::max<Index>(count, 1)};
+  return best_by(scores, candidates, count);
+}
+
+Survivors best_of(const Candidates& candidates, float least_score, Index most) {
+  return best_by(where(above(candidates.scores, least_score), candidates.scores, kDropped),
+                 candidates, std::min(most, candidates.least_count));
 }
 
 Survivors suppress_by_diou(const Candidates& candidates, float least_score, float overlap,
@@ -140,11 +150,13 @@ Wire listed(const Wire& rows, const Wire& scores, Index values) {
   return op("Compress", {all, reshape(above(scores, kDropped), {-1})}, {{"axis", 0}});
 }
 
-Wire detections(const Survivors& survivors, const Wire& labels, RowOrder order) {
-  constexpr Index kFields = DetectionRow::kValues - 1;
+Wire detections(const Survivors& survivors, const Wire& labels, RowOrder order,
+                const std::optional<Wire>& extra) {
+  const Index fields = DetectionRow::kValues - (extra ? 0 : 1);
   Builder& b = *labels.builder;
   Wire rows =
       concat({unsqueeze(labels, {2}), unsqueeze(survivors.scores, {2}), survivors.boxes}, 2);
+  if (extra) rows = concat({rows, unsqueeze(*extra, {2})}, 2);
   if (order == RowOrder::kByLabel) rows = take(rows, highest(labels * -1, survivors.count).places);
 
   // Each image gets one more row, which counts only if no other does.
@@ -153,7 +165,7 @@ Wire detections(const Survivors& survivors, const Wire& labels, RowOrder order) 
   const Wire last = op("Where", {found, b.scalar(kDropped), b.scalar(0)});
   const Wire scores = slice(pick(rows, 2, 1), 1, 0, survivors.count);
   const Wire column = op("Expand", {last, op("Shape", {slice(scores, 1, 0, 1)})});
-  return listed(rows, concat({scores, column}, 1), kFields);
+  return listed(rows, concat({scores, column}, 1), fields);
 }
 
 Wire as_detection_blob(const Wire& rows) {
