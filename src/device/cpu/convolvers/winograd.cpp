@@ -309,8 +309,15 @@ bool winograd_pays(const Convolution& p, bool against_bf16) {
   const auto tiles = static_cast<double>(Tiling(forward_pass(p)).count());
   const auto pairs = static_cast<double>(p.in_channels * p.out_channels);
   const auto channels = static_cast<double>(p.in_channels + p.out_channels);
+  // Fewer channels than a vector has lanes take a direct product as long as a whole vector does.
+  const auto direct_pairs =
+      static_cast<double>(std::min(p.in_channels, p.out_channels) < kMostLanes / 2
+                              ? pairs
+                              : std::max<Index>(p.in_channels, kMostLanes) *
+                                    std::max<Index>(p.out_channels, kMostLanes));
   return tiles * (kPoints * pairs + kTileCost * channels) + kFilterCost * pairs <
-         static_cast<double>(p.batch * p.output.count()) * kTaps * pairs / (against_bf16 ? 2 : 1);
+         static_cast<double>(p.batch * p.output.count()) * kTaps * direct_pairs /
+             (against_bf16 ? 2 : 1);
 }
 
 }  // namespace lungo::cpu
