@@ -77,7 +77,7 @@ void require_free_to_write(const std::string& file, const Replaces& replaces) {
 
 deploy::DeployedNet load_and_describe(const deploy::Request& request, Backend& cpu) {
   deploy::DeployedNet net = deploy::load(request, cpu);
-  if (net.images) log_info(net.images->description());
+  if (net.images) log_info(net.images->description(/*for_fixed_input*/ true));
   return net;
 }
 

@@ -1,4 +1,4 @@
-// lungo import: Darknet's files as a net and its weights.
+// lungo import: a YOLO checkpoint or Darknet's files, as a net and its weights.
 #include <fmt/core.h>
 
 #include <filesystem>
@@ -6,7 +6,9 @@
 
 #include "base/text.hpp"
 #include "flags.hpp"
+#include "format/pytorch/checkpoint.hpp"
 #include "image_flags.hpp"
+#include "scaffold/checkpoint_model.hpp"
 #include "scaffold/import_darknet.hpp"
 #include "verb.hpp"
 
@@ -15,9 +17,18 @@ namespace {
 
 void run_import(const Arguments& arguments) {
   require_flag("out");
-  const bool has_weights = arguments.size() > 1;
-  scaffold::import_darknet(
-      {arguments[0], has_weights ? arguments[1] : "", FLAGS_labels, FLAGS_out});
+  pytorch::refuse_missing_checkpoint(arguments[0]);
+  const bool is_checkpoint = pytorch::is_checkpoint(arguments[0]);
+  const bool has_weights = is_checkpoint || arguments.size() > 1;
+  if (!is_checkpoint) {
+    scaffold::import_darknet(
+        {arguments[0], has_weights ? arguments[1] : "", FLAGS_labels, FLAGS_out});
+  } else if (arguments.size() > 1 || flag_was_given("labels")) {
+    throw UsageError("a checkpoint holds its own weights and the names of its classes",
+                     "give only the checkpoint and `--out`");
+  } else {
+    scaffold::import_checkpoint(arguments[0], FLAGS_out);
+  }
   const std::string net = std::filesystem::path(FLAGS_out) / "net.prototxt";
   const std::string weights = std::filesystem::path(FLAGS_out) / "net.caffemodel";
   if (FLAGS_json) {
@@ -29,9 +40,9 @@ void run_import(const Arguments& arguments) {
 
 const RegisterVerb kImport(
     {.name = "import",
-     .summary = "Makes a net and its weights from Darknet's files.",
-     .synopsis = "--out=DIR [--labels=NAMES] CFG [WEIGHTS]",
-     .example = "lungo import yolov3.cfg yolov3.weights --labels=coco.names --out=yolov3",
+     .summary = "Makes a net and its weights from a YOLO checkpoint or from Darknet's files.",
+     .synopsis = "--out=DIR CHECKPOINT | [--labels=NAMES] CFG [WEIGHTS]",
+     .example = "lungo import yolo11n.pt --out=yolo11n",
      .flags = {"out", "labels", "overwrite", "json"},
      .min_arguments = 1,
      .max_arguments = 2,

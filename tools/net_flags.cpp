@@ -12,10 +12,11 @@
 #include "format/run_names.hpp"
 #include "model_argument.hpp"
 #include "runtime/opening.hpp"
+#include "scaffold/checkpoint_model.hpp"
 
 DEFINE_string(
     weights, "",
-    "Weights files (.caffemodel, .safetensors or Darknet's), or OWNER/NAME on huggingface.co");
+    "Weights files (.caffemodel, .safetensors, .pt or Darknet's), or OWNER/NAME on huggingface.co");
 DEFINE_int32(iterations, 0,
              "How many batches to run; by default an epoch in `test`, and 20 in `time`");
 DEFINE_bool(reinit_mismatched, false,
@@ -61,6 +62,11 @@ std::vector<std::string> weights_in_flag() {
   for (std::string& file : files)
     file = is_run_folder(file) ? weights_of_run(file) : local_weights(file);
   return files;
+}
+
+bool lacks_data(const std::string& folder) {
+  return scaffold::awaits_data(folder) && FLAGS_set.find("train_data=") == std::string::npos &&
+         FLAGS_set.find("synthetic=") == std::string::npos;
 }
 
 Params read_model() {
@@ -110,7 +116,8 @@ Subject::Subject(const Arguments& arguments, Phase model_phase) {
     own_model->add(params, chosen);
   } else if (arguments.empty()) {
     open_solver(FLAGS_solver, FLAGS_set, device_options());
-  } else if (const auto file = std::filesystem::path(arguments[0]) / kSolverFile; exists(file)) {
+  } else if (const auto file = std::filesystem::path(arguments[0]) / kSolverFile;
+             exists(file) && !lacks_data(arguments[0])) {
     open_solver(file, FLAGS_set, device_options());
   } else {
     open_trained(arguments[0]);

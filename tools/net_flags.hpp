@@ -28,6 +28,8 @@ OnMismatch chosen_mismatch();
 
 /// The files of `--weights`, with a run's folder as its weights, and a name on the hub downloaded.
 std::vector<std::string> weights_in_flag();
+/// Whether it is an imported model, for whose solver `--set` names no data either.
+bool lacks_data(const std::string& folder);
 
 /// Reads `--model`, with `--set`.
 Params read_model();

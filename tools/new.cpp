@@ -19,7 +19,9 @@ void list_models() {
   std::vector<std::vector<std::string>> rows = {{"Model", "What it is"}};
   for (const scaffold::ZooModel& model : scaffold::zoo_models()) {
     models[model.name] = model.summary;
-    rows.push_back({model.name, model.summary});
+    if (model.name.ends_with("-seg")) continue;
+    const std::string name = model.name + (model.variables.contains("masks") ? "[-seg]" : "");
+    rows.push_back({name, model.summary});
   }
   FLAGS_json ? print_json({{"models", models}}) : print_table(rows, 2);
 }

@@ -116,7 +116,8 @@ void run_test(const Arguments& arguments) {
   ScoringOptions scoring = scoring_options(FLAGS_ap_version);
 
   const TrainedModel trained = only_model(arguments);
-  if (FLAGS_model.empty() && trained.description && !flag_was_given("ap_version"))
+  if (FLAGS_model.empty() && trained.description && !trained.description->ap_version.empty() &&
+      !flag_was_given("ap_version"))
     scoring = scoring_options(trained.description->ap_version);
   const std::unique_ptr<Backend> device = open_device(device_options());
   std::optional<TemporaryFolder> scratch;

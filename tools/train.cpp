@@ -76,6 +76,10 @@ Job job_of_run(const std::string& folder) {
     if (flag != "epochs" && flag_was_given(flag.c_str()))
       throw UsageError(fmt::format("`--{}` is for making a run, which needs `--data`", flag));
   }
+  if (lacks_data(folder)) {
+    throw Error(fmt::format("`{}` is an imported model, and has no data", folder),
+                "give `--data` and `--out` too");
+  }
   std::string settings = FLAGS_set;
   if (const std::optional<double> epochs = epochs_in_flag())
     settings += fmt::format("{}epochs={}", settings.empty() ? "" : ",", *epochs);
@@ -113,8 +117,10 @@ Job job_of_model(const std::string& model) {
 }
 
 Job chosen_job(const Arguments& arguments) {
-  if (arguments.empty() && flag_was_given("data"))
-    throw UsageError("`--data` needs the name of a model before it", "`lungo new` lists them");
+  if (arguments.empty() && flag_was_given("data") && FLAGS_solver.empty()) {
+    if (FLAGS_out.empty()) gflags::SetCommandLineOption("out", "run");
+    return job_of_model(scaffold::kDefaultModel);
+  }
   if (arguments.empty()) return job_of_solver();
   if (arguments[0].ends_with(".prototxt")) {
     throw UsageError(fmt::format("unexpected argument `{}`", arguments[0]),
@@ -181,7 +187,7 @@ void run_train(const Arguments& arguments) {
     if (job.to_make) make_run(*job.to_make, *process_group);
     subject = std::make_unique<Subject>(job.solver_file, job.settings, device);
     const TrainingResult result = train(*subject->solver, options);
-    if (!arguments.empty()) log_next_step(job, result);
+    if (FLAGS_solver.empty()) log_next_step(job, result);
     if (!FLAGS_json || !process_group->leads()) return;
     print_json(with_breakdowns({{"iteration", subject->solver->iteration()},
                                 {"finished", !result.stopped_early},
@@ -195,10 +201,9 @@ void run_train(const Arguments& arguments) {
 const RegisterVerb kTrain(
     {.name = "train",
      .summary = "Trains a model on your data, continues a run, or runs a solver file.",
-     .synopsis = "MODEL --data=DATASET --out=DIR | RUN | --solver=FILE [--weights=FILE] "
+     .synopsis = "[MODEL] --data=DATASET --out=DIR | RUN | --solver=FILE [--weights=FILE] "
                  "[--snapshot=FILE|auto]",
-     .example =
-         "lungo train ssd_resnet18 --data=my_dataset --out=run --weights=timm/resnet18.a1_in1k",
+     .example = "lungo train yolo11n.pt --data=my_dataset --out=run",
      .flags = with_net_flags(with_run_flags({"solver", "weights", "reinit_mismatched", "snapshot",
                                              "sigint_effect", "sighup_effect", "worker_timeout",
                                              "overwrite"})),

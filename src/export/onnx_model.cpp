@@ -134,9 +134,23 @@ void add_layers(const DeployedNet& net, Conversion& conversion) {
   if (!faults.empty()) throw Error(faults);
 }
 
+// The caller places such an image, so a program must be able to read how.
+void note_letterbox(const augment::Options& geometry, std::map<std::string, std::string>& notes) {
+  using Resize = augment::Resize;
+  if (geometry.resizes.empty() || geometry.resizes[0].mode != Resize::Mode::kFitAndPad) return;
+  const Resize& resize = geometry.resizes[0];
+  notes["letterbox"] = fmt::format("{}x{}", resize.width, resize.height);
+  if (resize.padding != Resize::Padding::kConstant) return;
+  notes["pad_value"] =
+      resize.pad_values.empty() ? "0" : fmt::format("{}", fmt::join(resize.pad_values, ","));
+}
+
 std::map<std::string, std::string> notes_on(const DeployedNet& net) {
   std::map<std::string, std::string> notes;
-  if (net.images) notes["preparation"] = visible(net.images->description());
+  if (net.images) {
+    notes["preparation"] = visible(net.images->description(/*for_fixed_input*/ true));
+    note_letterbox(net.images->geometry(), notes);
+  }
   std::vector<std::string> classes;
   for (const std::string& name : net.request.data.class_names) classes.push_back(visible(name));
   if (!classes.empty()) notes["classes"] = fmt::format("{}", fmt::join(classes, "\n"));

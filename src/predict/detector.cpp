@@ -83,6 +83,7 @@ std::optional<Index> detector_classes(const Params& net) {
     for (const Field& field :
          {Field{"detection_output_param", "num_classes", 1},
           Field{"roi_targets_param", "num_classes", 1}, Field{"yolo_param", "classes", 0},
+          Field{"anchor_free_output_param", "classes", 0},
           Field{"yolov3_detection_output_param", "num_classes", 0}}) {
       const Params options = layer.child(field.options);
       if (options.has(field.name)) return options.get<Index>(field.name) - field.backgrounds;

@@ -69,6 +69,25 @@ void warn_of_depth(const std::string& path, const DecodedImage& decoded,
   }
 }
 
+std::string comma_list(const std::vector<float>& values) {
+  return fmt::format("{}", fmt::join(values, ","));
+}
+
+std::string resizing_in_words(const augment::Resize& resize, bool for_fixed_input) {
+  using Resize = augment::Resize;
+  const std::string size = fmt::format("{}x{}", resize.width, resize.height);
+  if (resize.mode == Resize::Mode::kWarp) return size;
+  if (resize.mode == Resize::Mode::kFitSmallSide) return size + " or more, in proportion";
+  const std::array<std::string, 3> fills = {
+      resize.pad_values.empty() ? "0" : comma_list(resize.pad_values), "its mirror image",
+      "its edge"};
+  return fmt::format("{}, in proportion, centred and padded with {}{}", size,
+                     fills.at(static_cast<int>(resize.padding)),
+                     resize.rectangular && !for_fixed_input
+                         ? fmt::format(" to a multiple of {}", resize.multiple)
+                         : "");
+}
+
 }  // namespace
 
 ImageInput::ImageInput(const std::vector<NetInput>& inputs, DataDescription data,
@@ -155,21 +174,14 @@ std::optional<augment::Size> ImageInput::size() const {
   return augment::Size{geometry_.resizes[0].width, geometry_.resizes[0].height};
 }
 
-std::string ImageInput::description() const {
-  const auto listed = [](const std::vector<float>& values) {
-    return fmt::format("{}", fmt::join(values, ","));
-  };
-  std::string resizing = "unchanged";
-  if (size()) {
-    constexpr std::array kWays = {"", " or more, in proportion", ", in proportion and padded"};
-    resizing = fmt::format("{}x{}{}", size()->width, size()->height,
-                           kWays[static_cast<int>(geometry_.resizes[0].mode)]);
-  }
+std::string ImageInput::description(bool for_fixed_input) const {
+  const std::string resizing =
+      size() ? resizing_in_words(geometry_.resizes[0], for_fixed_input) : "unchanged";
   std::string crop = transform_.crop_size > 0 ? std::to_string(transform_.crop_size) : "none";
   if (geometry_.crop_height > 0)
     crop = fmt::format("{}x{}", geometry_.crop_width, geometry_.crop_height);
   std::string mean = transform_.mean_file.empty() ? "0" : "image";
-  if (!transform_.mean_values.empty()) mean = listed(transform_.mean_values);
+  if (!transform_.mean_values.empty()) mean = comma_list(transform_.mean_values);
   std::string depth;
   if (const auto& range = data_.pixel_range)
     depth = fmt::format("with more than 8 bits, {} to {} become 0 to 255; ", range->black,
@@ -177,7 +189,7 @@ std::string ImageInput::description() const {
   return fmt::format(
       "Images: {}size {}, crop {}, {}, mean {}, scale {}{}", depth, resizing, crop,
       channels_ == 1 ? "grey" : (transform_.rgb ? "RGB" : "BGR"), mean, transform_.scale,
-      transform_.deviations.empty() ? "" : ", deviation " + listed(transform_.deviations));
+      transform_.deviations.empty() ? "" : ", deviation " + comma_list(transform_.deviations));
 }
 
 PreparedImage ImageInput::prepare(Image image) const {

@@ -42,8 +42,8 @@ class ImageInput {
 
   const augment::Options& geometry() const { return geometry_; }
   const Transform& transform() const { return transform_; }
-  /// What is done to each image, for the log.
-  std::string description() const;
+  /// What is done to each image, for the log. An export's input is fixed, so a letterbox fills it.
+  std::string description(bool for_fixed_input = false) const;
 
   const DataDescription& data() const { return data_; }
 

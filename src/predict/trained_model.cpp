@@ -8,9 +8,12 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "data/label_map.hpp"
 #include "format/portable_net.hpp"
 #include "format/prototxt.hpp"
+#include "format/pytorch/yolo_net.hpp"
 #include "format/run_names.hpp"
+#include "format/zoo.hpp"
 #include "runtime/opening.hpp"
 
 namespace lungo {
@@ -28,7 +31,19 @@ std::optional<Params> solver_of_run(const fs::path& folder) {
   return PrototxtReader().read_solver(folder / kSolverFile);
 }
 
+TrainedModel open_checkpoint(const std::string& path, const std::string& settings) {
+  const pytorch::YoloNet yolo = pytorch::yolo_net_in(pytorch::Checkpoint(path));
+  PrototxtReader reader(settings);
+  // As a file of the zoo, or it would import blocks that lie beside the checkpoint.
+  const fs::path name = zoo_folder().value_or("/") / fs::path(path).filename();
+  Params net = reader.parse_net(yolo.text, name.string() + " (its net)");
+  reader.require_settings_used();
+  return {
+      std::move(net), {path}, ModelDescription{.data = data_of_classes(yolo.class_names)}, true};
+}
+
 TrainedModel open_model_file(const std::string& path, const std::string& settings) {
+  if (pytorch::is_checkpoint(path)) return open_checkpoint(path, settings);
   if (path.ends_with(".prototxt")) {
     throw Error(fmt::format("`{}` is a net without its weights", path),
                 "give it as `--model`, and the weights as `--weights`");
@@ -48,6 +63,19 @@ TrainedModel open_model_file(const std::string& path, const std::string& setting
 }
 
 }  // namespace
+
+DataDescription data_of_classes(std::vector<std::string> names) {
+  names.insert(names.begin(), kBackgroundName);
+  return {names, names};
+}
+
+std::optional<ModelDescription> describe_checkpoint(const std::string& path) {
+  const pytorch::Checkpoint checkpoint(path);
+  const std::optional<pytorch::Module>& model = checkpoint.model();
+  if (!model || model->attribute("names") == nullptr || model->type() == "ClassificationModel")
+    return std::nullopt;
+  return ModelDescription{.data = data_of_classes(pytorch::class_names_in(*model))};
+}
 
 DataDescription TrainedModel::data(const NetState& state) const {
   const Layers testing = layers_in(net, state);
@@ -70,12 +98,16 @@ std::string TrainedModel::test_database(const NetState& state) const {
 
 TrainedModel pair_up(Params net, std::vector<std::string> weights) {
   TrainedModel model{std::move(net), std::move(weights)};
-  if (!model.weights.empty()) model.description = read_description(model.weights.back());
+  if (model.weights.empty()) return model;
+  const std::string& last = model.weights.back();
+  model.description =
+      pytorch::is_checkpoint(last) ? describe_checkpoint(last) : read_description(last);
   return model;
 }
 
 TrainedModel open_model(const std::string& path, const std::string& settings,
                         bool ignore_unknown_fields, std::vector<std::string> weights) {
+  pytorch::refuse_missing_checkpoint(path);
   require_path(path, "model file or run folder");
   if (std::error_code ignored; !fs::is_directory(path, ignored))
     return open_model_file(path, settings);

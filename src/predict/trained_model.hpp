@@ -18,11 +18,16 @@ struct TrainedModel {
   std::string test_database(const NetState& state) const;
 };
 
+/// Of a detector of which only these names are known. They leave out the background.
+DataDescription data_of_classes(std::vector<std::string> names);
+/// Its classes, if it is a detector that names them, whatever its net.
+std::optional<ModelDescription> describe_checkpoint(const std::string& path);
+
 TrainedModel pair_up(Params net, std::vector<std::string> weights);
 
-/// `path` is a model file or a run's folder. `settings` is the text of --set, for which it takes
-/// the folder's prototxt. `weights` take the place of a folder's own. Throws Error if there are
-/// none, or no net for them.
+/// `path` is a model file, a YOLO checkpoint or a run's folder. `settings` is the text of --set,
+/// for which it takes the folder's prototxt. `weights` take the place of a folder's own. Throws
+/// Error if there are none, or no net for them.
 TrainedModel open_model(const std::string& path, const std::string& settings = {},
                         bool ignore_unknown_fields = false, std::vector<std::string> weights = {});
 

@@ -13,6 +13,7 @@
 #include "base/spelling.hpp"
 #include "base/text.hpp"
 #include "format/prototxt/schema.hpp"
+#include "format/pytorch/yolo_net.hpp"
 #include "format/run_names.hpp"
 #include "scaffold/anchors.hpp"
 #include "scaffold/priors.hpp"
@@ -27,13 +28,17 @@ constexpr Index kLeastStepsInEpoch = 32;
 constexpr double kSmallestBatch = 8;
 constexpr double kSmallestExtraPrior = 4;
 constexpr double kImagesInShortRun = 100'000;
+constexpr double kImagesInLongRun = 640'000;
+constexpr double kFewEpochs = 15;
+constexpr double kManyEpochs = 75;
 constexpr double kTestsInRun = 20;
 constexpr double kSnapshotsInRun = 5;
 
 // These follow the data and the length of the run, and no weight has learnt with them.
-constexpr std::array kFittedAnew = {
-    "classes", "train_data", "test_data", "label_map", "batch",      "test_batch", "synthetic",
-    "masks",   "pretrained", "negatives", "zoom_out",  "least_crop", "iou_thresh"};
+constexpr std::array kFittedAnew = {"classes",    "train_data", "test_data", "label_map",
+                                    "batch",      "test_batch", "synthetic", "masks",
+                                    "pretrained", "negatives",  "zoom_out",  "least_crop",
+                                    "iou_thresh", "zoom",       "colour",    "mosaic_until"};
 
 bool any_declares(const Texts& files, const std::string& variable) {
   return std::ranges::any_of(
@@ -47,8 +52,8 @@ bool is_box_size(const std::string& variable) {
 
 }  // namespace
 
-Draft::Draft(const std::string& folder, const std::string& imports_folder)
-    : net_(TemplateFile::read(fs::path(folder) / kNetFile)),
+Draft::Draft(TemplateFile net, const std::string& folder, const std::string& imports_folder)
+    : net_(std::move(net)),
       solver_(TemplateFile::read(fs::path(folder) / kSolverFile)),
       net_imports_(net_.imports(imports_folder)),
       solver_imports_(solver_.imports(imports_folder)) {
@@ -64,14 +69,29 @@ Draft::Draft(const std::string& folder, const std::string& imports_folder)
   }
 }
 
-Draft::Draft(const std::string& run) : Draft(run, run) {
+Draft::Draft(const ZooModel& model)
+    : Draft(TemplateFile::read(fs::path(model.folder) / kNetFile), model.folder, required_zoo()) {
+  for (const auto& [name, value] : model.variables) set(name, literal_for(value));
+}
+
+Draft::Draft(const std::string& net_text, const ZooModel& solver_of)
+    : Draft(TemplateFile(net_text), solver_of.folder, required_zoo()) {}
+
+Draft::Draft(const std::string& run)
+    : Draft(TemplateFile::read(fs::path(run) / kNetFile), run, run) {
   solver_.set_line("net:", fmt::format(" \"${{here}}/{}\"", kNetFile));
   if (solver_.rest_of_line("snapshot_prefix: \"${snapshots}/").empty())
     solver_.set_line("snapshot_prefix:", " \"${here}/\"");
   set("workers", 1);
   for (const ZooModel& model : zoo_models()) {
     const Draft original(model);
-    if (original.net_name() != net_name()) continue;
+    const auto differs = [&](const auto& variable) {
+      return word(variable.first) != variable.second;
+    };
+    const bool stands_in = net_name() == pytorch::kImportedYolo && model.name == kModelForImports;
+    if (!stands_in &&
+        (original.net_name() != net_name() || std::ranges::any_of(model.variables, differs)))
+      continue;
     for (const char* name : kFittedAnew) {
       if (const std::optional<std::string> value = original.net_.value(name)) set(name, *value);
     }
@@ -81,6 +101,18 @@ Draft::Draft(const std::string& run) : Draft(run, run) {
 
 std::optional<double> Draft::number(const std::string& variable) const {
   return net_.has(variable) ? net_.number(variable) : solver_.number(variable);
+}
+
+std::optional<std::string> Draft::word(const std::string& variable) const {
+  std::optional<std::string> value = (net_.has(variable) ? net_ : solver_).value(variable);
+  if (value) std::erase(*value, '"');
+  return value;
+}
+
+bool Draft::is_model_of(const EarlierModel& earlier) const {
+  const auto scale = earlier.variables.find("scale");
+  return earlier.net_name == net_name() &&
+         (scale == earlier.variables.end() || word("scale") == scale->second);
 }
 
 bool Draft::choose_field(const std::string& field, const std::string& value) {
@@ -181,13 +213,41 @@ void Draft::fit_schedule(const Survey& train, const Survey& test) {
 
 // The paper's augmentation needs many steps to repay. And a fresh net that sees only the hardest
 // negatives gives every prior the same score for its first thousand steps or so.
-void Draft::fit_to_short_run(bool from_scratch) {
-  if (number("epochs").value_or(0) * number("train_records").value_or(0) > kImagesInShortRun)
-    return;
+void Draft::fit_to_length_of_run(bool from_scratch) {
+  const double images = number("epochs").value_or(0) * number("train_records").value_or(0);
+  set("long_run", images > kImagesInLongRun ? "true" : "false");
+  if (images > kImagesInShortRun) return;
   set("iou_thresh", 0.5);  // Fitted anchors can be so alike that the best of them is a toss-up.
   set("zoom_out", 1.25);
   set("least_crop", 0.7);
   if (from_scratch) set("negatives", 30);
+}
+
+// Strong augmentation only repays once the images have been seen often enough to be learnt by
+// heart.
+void Draft::fit_augmentation() {
+  const double strength = std::clamp(
+      (number("epochs").value_or(0) - kFewEpochs) / (kManyEpochs - kFewEpochs), 0.0, 1.0);
+  const auto between = [&](double mild, double full) {
+    return std::round(100 * std::lerp(mild, full, strength)) / 100;
+  };
+  set("zoom", between(0.2, 0.5));
+  set("colour", between(0.4, 1));
+  set("mosaic_until", between(0.4, 0.9));
+}
+
+// Weights that know the classes need only a nudge. Others need to go a certain way, which takes
+// longer steps if there are few.
+void Draft::fit_learning_rate(Start start) {
+  constexpr double kGentle = 3e-4;
+  constexpr double kUsual = 7e-4;
+  constexpr double kHighest = 2e-3;
+  constexpr double kStepsAtHighest = 500;
+  const double steps = number("epochs").value_or(1) * number("train_records").value_or(1) /
+                       number("batch").value_or(1);
+  double rate = std::clamp(kHighest * std::sqrt(kStepsAtHighest / steps), kUsual, kHighest);
+  if (start != Start::kOtherClasses) rate = start == Start::kNothing ? kHighest : kGentle;
+  set("adam_rate", fmt::format("{:.2g}", rate));
 }
 
 std::vector<double> Draft::series(const std::string& stem) const {
@@ -219,7 +279,7 @@ void Draft::fit_boxes(const Survey& train) {
 }
 
 bool Draft::inherit(const EarlierModel& earlier) {
-  const bool is_same_model = !earlier.variables.empty() && earlier.net_name == net_name();
+  const bool is_same_model = !earlier.variables.empty() && is_model_of(earlier);
   std::vector<std::string> names = net_.variables();
   const auto is_known = [&](const std::string& name) { return earlier.variables.contains(name); };
   std::erase_if(names, [&](const std::string& name) {
@@ -243,6 +303,10 @@ Draft Draft::with_one_more_class() const {
   Draft wider = *this;
   wider.choose("classes", fmt::format("{}", number("classes").value_or(0) + 1));
   return wider;
+}
+
+Params Draft::read_net(PrototxtReader& reader) const {
+  return reader.parse_net(net_.text(), fs::path(required_zoo()) / kNetFile);
 }
 
 Texts Draft::texts() const {

@@ -13,8 +13,11 @@
 #include "base/text.hpp"
 #include "data/database_writer.hpp"
 #include "data/label_map.hpp"
+#include "format/hub.hpp"
 #include "format/prototxt.hpp"
+#include "format/pytorch/checkpoint.hpp"
 #include "format/run_names.hpp"
+#include "scaffold/checkpoint_model.hpp"
 #include "scaffold/staged_data.hpp"
 #include "scaffold/starting_model.hpp"
 #include "train/solver.hpp"
@@ -99,6 +102,7 @@ std::string with_classes_matched(const std::string& path, const ClassChange& cha
 struct FirstLayers {
   StoredWeights weights;
   bool have_heads = false;
+  bool is_whole = false;
 };
 
 FirstLayers load_first_layers(const Draft& draft, const RunOptions& options,
@@ -123,7 +127,8 @@ FirstLayers load_first_layers(const Draft& draft, const RunOptions& options,
   }
   // For other classes, SSD keeps the layers that predict its boxes, and YOLO does not.
   const std::size_t renewable = draft.has_anchors() ? 0 : matched.report.mismatched.size();
-  return {loaded_layers(model, matched), matched.report.fresh.size() == renewable};
+  return {loaded_layers(model, matched), matched.report.fresh.size() == renewable,
+          matched.report.fresh.empty()};
 }
 
 // Returns what it starts from.
@@ -131,22 +136,42 @@ std::optional<StoredWeights> fit_draft(Draft& draft, const RunOptions& options,
                                        const EarlierModel& earlier, const Survey& train,
                                        const Survey& test) {
   const bool knows_boxes = draft.inherit(earlier);
-  if (knows_boxes && draft.detects())
+  if (knows_boxes && draft.has_box_sizes())
     log_info(
         fmt::format("The priors or anchors of {} go with it", visible(options.weights.back())));
-  if (!train.has_masks) draft.set("masks", "false");
+  if (!train.has_masks && draft.word("masks") == "true") {
+    log_info(fmt::format("{} has no masks, so the model learns only boxes", visible(train.path)));
+    draft.set("masks", "false");
+  }
   draft.fit_classes_and_input(train);
   draft.fit_schedule(train, test);
-  draft.fit_to_short_run(options.weights.empty());
+  draft.fit_to_length_of_run(options.weights.empty());
+  draft.fit_augmentation();
   if (options.weights.empty()) {
+    draft.fit_learning_rate(Draft::Start::kNothing);
     if (draft.detects()) draft.fit_boxes(train);
     return std::nullopt;
   }
+  if (!earlier.net_name.empty() && !draft.is_model_of(earlier) &&
+      pytorch::is_checkpoint(options.weights.back())) {
+    log_warning({fmt::format("`{}` is another model than `{}`, so only some of its layers fit",
+                             options.weights.back(), options.model),
+                 {},
+                 {},
+                 "to train the checkpoint's own net, give it in place of the model"});
+  }
   FirstLayers first = load_first_layers(draft, options, earlier, train);
   draft.start_from(kFirstWeights);
+  const bool knows_classes = first.is_whole && train.has_names &&
+                             std::ranges::all_of(train.class_names, [&](const std::string& name) {
+                               return name == train.class_names[0] ||
+                                      std::ranges::count(earlier.data.stored_class_names, name) > 0;
+                             });
+  draft.fit_learning_rate(knows_classes ? Draft::Start::kTheseClasses
+                                        : Draft::Start::kOtherClasses);
   // Heads that come trained have learnt their boxes.
   if (draft.detects() && !first.have_heads && !knows_boxes) draft.fit_boxes(train);
-  if (first.have_heads && !knows_boxes && (draft.has_anchors() || draft.has("prior0"))) {
+  if (first.have_heads && !knows_boxes && draft.has_box_sizes()) {
     log_warning({"the trained heads are taken to have learnt the published priors or anchors",
                  {},
                  {},
@@ -170,7 +195,7 @@ std::shared_ptr<FileLock> lock_earlier_run(const fs::path& folder) {
 }
 
 ImageNeeds needs_of(const Draft& draft, const EarlierModel& earlier) {
-  const bool is_same_model = earlier.net_name == draft.net_name();
+  const bool is_same_model = draft.is_model_of(earlier);
   return {is_same_model ? earlier.data.stored_shape : Shape{},
           draft.detects() ? 0 : static_cast<int>(draft.number("size").value_or(0)),
           earlier.data.pixel_range};
@@ -179,7 +204,7 @@ ImageNeeds needs_of(const Draft& draft, const EarlierModel& earlier) {
 }  // namespace
 
 RunSummary new_run(RunOptions options) {
-  auto [draft, own_weights] = starting_model(options.model);
+  auto [draft, own_weights, earlier_one] = starting_model(options.model);
   if (!own_weights.empty()) {
     if (!options.weights.empty()) {
       throw Error(fmt::format("`{}` brings its own weights", options.model),
@@ -195,9 +220,12 @@ RunSummary new_run(RunOptions options) {
   const prototxt::Settings settings(options.settings);
   for (const auto& setting : settings.all()) draft.choose(setting.name, setting.value);
   if (options.epochs) draft.choose("epochs", fmt::format("{}", *options.epochs));
+  if (const std::string backbone = draft.word("backbone").value_or("none");
+      options.weights.empty() && backbone != "none")
+    options.weights = {local_weights(backbone)};
   for (const std::string& file : options.weights) require_path(file, "weights file");
-  const EarlierModel earlier =
-      options.weights.empty() ? EarlierModel{} : earlier_model(options.weights.back());
+  if (!earlier_one && !options.weights.empty()) earlier_one = model_behind(options.weights.back());
+  const EarlierModel earlier = earlier_one.value_or(EarlierModel{});
 
   std::optional<StagedData> converted;
   if (options.data) {

@@ -10,7 +10,7 @@
 namespace lungo::scaffold {
 
 struct RunOptions {
-  std::string model;  ///< A name in the zoo, or a run's folder or a model file to go on from.
+  std::string model;  ///< A name in the zoo, or a run's folder, a model file or a checkpoint.
   std::string train;
   std::string test;
   std::optional<DataOptions> data;  ///< In place of the two LMDBs.

@@ -163,9 +163,11 @@ std::string convert_for_testing(DataOptions options, const DataDescription& mode
   }
 
   std::string& classes = options.convert.classes.order;
-  if (!model.stored_class_names.empty()) {
+  const auto& names =
+      model.stored_class_names.empty() ? model.class_names : model.stored_class_names;
+  if (!names.empty()) {
     options.read.classes = classes = fs::path(folder) / "classes.txt";
-    write_file(classes, fmt::format("{}\n", fmt::join(model.stored_class_names, "\n")));
+    write_file(classes, fmt::format("{}\n", fmt::join(names, "\n")));
   }
   if (asked.empty()) options.read.split = "test";
   if (!options.convert.pixel_range) options.convert.pixel_range = model.pixel_range;

@@ -7,7 +7,8 @@ namespace lungo::scaffold {
 
 struct StartingModel {
   Draft draft;
-  std::string weights;  ///< Empty for a model of the zoo.
+  std::string weights;                  ///< Empty for a model of the zoo.
+  std::optional<EarlierModel> earlier;  ///< Of those weights, if finding the draft has shown it.
 };
 
 /// `name` is as RunOptions::model. A name that the zoo has means the zoo's model, and `./NAME` a

@@ -8,8 +8,29 @@
 #include "base/spelling.hpp"
 #include "base/text.hpp"
 #include "format/zoo.hpp"
+#include "scaffold/template_file.hpp"
 
 namespace lungo::scaffold {
+namespace {
+
+void add_family(const ZooModel& family, const TemplateFile& net, std::vector<ZooModel>& models) {
+  std::string scales = net.value("scales").value_or("");
+  std::erase_if(scales, [](char c) { return c == '[' || c == ']' || c == '"'; });
+  for (const std::string& scale : scales.empty() ? std::vector{scales} : split_list(scales)) {
+    ZooModel model = family;
+    model.name += scale;
+    if (!scale.empty()) model.variables["scale"] = scale;
+    if (net.value("masks") == "false") {
+      model.variables["masks"] = "false";
+      models.push_back(model);
+      model.name += "-seg";
+      model.variables["masks"] = "true";
+    }
+    models.push_back(model);
+  }
+}
+
+}  // namespace
 
 std::string required_zoo() {
   const std::optional<std::string> zoo = zoo_folder();
@@ -18,18 +39,14 @@ std::string required_zoo() {
 }
 
 std::vector<ZooModel> zoo_models() {
-  constexpr Index kMostBytes = 1 << 20;
   std::vector<ZooModel> models;
   for (const auto& entry : std::filesystem::directory_iterator(required_zoo())) {
     const std::filesystem::path net = entry.path() / "net.prototxt";
     if (!std::filesystem::exists(net)) continue;
-    const std::string text = read_text_file(net, "model file", kMostBytes)->text;
-    const std::size_t start = text.find_first_not_of("# ");
-    models.push_back(
-        {entry.path().filename(), entry.path(), text.substr(start, text.find('\n') - start)});
+    const TemplateFile file = TemplateFile::read(net);
+    add_family({entry.path().filename(), entry.path(), file.rest_of_line("# ")}, file, models);
   }
-  std::sort(models.begin(), models.end(),
-            [](const ZooModel& a, const ZooModel& b) { return a.name < b.name; });
+  std::ranges::stable_sort(models, {}, &ZooModel::folder);
   return models;
 }
 

@@ -68,7 +68,8 @@ class MemoryPlans : public testing::Test {
 };
 
 TEST_F(MemoryPlans, RecomputationChangesNoBitAndUpdatesStatisticsOnce) {
-  for (const std::string& net : {std::string(), tiny_ssd(), tiny_yolo(), tiny_mask_rcnn()}) {
+  for (const std::string& net :
+       {std::string(), tiny_ssd(), tiny_yolo(), tiny_anchor_free(), tiny_mask_rcnn()}) {
     net.empty() ? put_small_job() : put_detector_job(net);
     if (net.empty()) {  // So that Dropout's output is worth dropping.
       std::string deeper = contents("net.prototxt");
@@ -105,8 +106,8 @@ std::string tiny_scaled_yolo() {
 }
 
 TEST_F(MemoryPlans, PiecesGiveTheGradientsOfTheWholeBatch) {
-  for (const std::string& net :
-       {std::string(), tiny_ssd(), tiny_yolo(), tiny_scaled_yolo(), tiny_mask_rcnn()}) {
+  for (const std::string& net : {std::string(), tiny_ssd(), tiny_yolo(), tiny_scaled_yolo(),
+                                 tiny_anchor_free(), tiny_mask_rcnn()}) {
     std::filesystem::remove("start.caffemodel");
     net.empty() ? put_small_job() : put_detector_job(net, 2);
     net.empty() ? remove_batch_norm() : start_from_a_step();

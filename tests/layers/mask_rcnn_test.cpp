@@ -7,6 +7,7 @@
 #include "data/fixtures.hpp"
 #include "format/npy.hpp"
 #include "support/json.hpp"
+#include "support/noise.hpp"
 #include "support/stand_in.hpp"
 #include "support/training.hpp"
 
@@ -15,45 +16,27 @@ namespace {
 
 class TorchvisionMaskRcnn : public testing::Test {
  protected:
-  static constexpr int kPeriod = 65521;
   static constexpr int kBuckets = 31;
 
   void SetUp() override {
     if (stand_in_gpu() != nullptr) GTEST_SKIP() << "this takes a minute on the stand-in GPU";
-    for (std::uint32_t i = 0; i < kPeriod; ++i) {
-      std::uint32_t bits = i;
-      for (int round = 0; round < 3; ++round) bits = (bits ^ bits >> 15) * 0x9E3779B1U;
-      table_.push_back(static_cast<float>(bits >> 16) / 32768 - 1);
-    }
     put_weights();
-  }
-
-  // The script's noise, scaled. It repeats, so most of a large tensor is a copy.
-  std::vector<float> seeded(Index seed, Index count, float centre, float spread) const {
-    std::vector<float> values(count);
-    for (Index i = 0; i < std::min<Index>(count, kPeriod); ++i)
-      values[i] = centre + spread * table_[(seed * 7919 + i) % kPeriod];
-    for (Index i = kPeriod; i < count; i += kPeriod)
-      std::copy_n(values.data(), std::min<Index>(count - i, kPeriod), &values[i]);
-    return values;
   }
 
   std::vector<float> weights_of(int index) const {
     const Json& tensor = record_["tensors"][index];
     Index count = 1;
     for (const Index size : tensor["shape"]) count *= size;
-    return seeded(index, count, tensor["range"][0], tensor["range"][1]);
+    return peer_noise(index, count, tensor["range"][0], tensor["range"][1]);
   }
 
   // Of `scale * (from - less)`.
-  std::vector<double> sketch(const float* from, const float* less, Index count,
-                             double scale) const {
-    std::vector<double> sums(kBuckets);
-    double* sum = sums.data();
-    const float* factor = table_.data();
-    for (Index i = 0; i < count; ++i)
-      sum[i % kBuckets] += scale * (from[i] - less[i]) * factor[i % kPeriod];
-    return sums;
+  static std::vector<double> sketch(const float* from, const float* less, Index count,
+                                    float scale) {
+    std::vector<float> differences(from, from + count);
+    float* difference = differences.data();
+    for (Index i = 0; i < count; ++i) difference[i] = scale * (from[i] - less[i]);
+    return random_sums(differences, kBuckets);
   }
 
   void put_weights() const {
@@ -77,7 +60,7 @@ class TorchvisionMaskRcnn : public testing::Test {
     const int width = image["width"];
     const int height = image["height"];
     Image pixels(width, height, 3);
-    const std::vector<float> red_first = seeded(index, std::ssize(pixels.pixels), 64, 64);
+    const std::vector<float> red_first = peer_noise(index, std::ssize(pixels.pixels), 64, 64);
     for (std::size_t i = 0; i < red_first.size(); ++i)
       pixels.pixels[i / 3 * 3 + 2 - i % 3] = static_cast<std::uint8_t>(red_first[i]);
     AnnotatedRecord record{.width = width, .height = height};
@@ -106,7 +89,6 @@ class TorchvisionMaskRcnn : public testing::Test {
       Json::parse(contents(source_path("tests/layers/mask_rcnn_torchvision.json")));
   const std::string net_ = source_path("models/mask_rcnn_r50_fpn/net.prototxt") +
                            " --set=" + record_["settings"].get<std::string>();
-  std::vector<float> table_;
 };
 
 TEST_F(TorchvisionMaskRcnn, HasTheSameDetectionsAndMasks) {

@@ -145,7 +145,7 @@ def zoo_subject(tool, folder, model, settings=""):
 
     # Residual sums and max pooling add to the variance, which smaller scales take back.
     name = model.parent.name
-    deep = name in ("resnet50", "yolov3") or "rcnn" in name
+    deep = name in ("resnet50", "yolov3", "yolo_mobilenetv3") or "rcnn" in name
     gain = 0.65 if deep else 0.8 if "resnet" in name or "tiny" in name else 0.95
     random = np.random.default_rng(0)
     weights = {}
@@ -157,6 +157,8 @@ def zoo_subject(tool, folder, model, settings=""):
             weights[layer["name"]][0] *= 0.05
         if "cls_score" in layer["name"]:  # Or the best scores are all 1.
             weights[layer["name"]][0] *= 0.25
+        if layer["name"].endswith("proto.cv3.conv"):  # Or the masks are nearly flat.
+            weights[layer["name"]][0] *= 20
     path = write_weights(folder / "random.caffemodel", weights)
     return Subject(tool, folder, model, path, [given] if given else [])
 

@@ -1,6 +1,9 @@
 """ONNX Runtime against Lungo, on the zoo at small sizes and on published weights."""
 
+import json
+
 import numpy as np
+import onnxruntime
 import pytest
 from exporting import (
     Subject,
@@ -27,10 +30,15 @@ ZOO = {
     "ssd_inception": "size=128,classes=3",
     "ssd_mobilenet": "size=96,classes=3",
     "ssd_resnet18": "size=96,classes=3",
+    "yolo11": "size=96,classes=3,masks=true",
+    "yolo26": "size=96,classes=3",
+    "yolo_mobilenetv3": "size=96,classes=3",
+    "yolo_resnet18": "size=96,classes=3",
     "yolov3": "size=64,classes=3",
     "yolov3_squeezenet": "size=96,classes=3",
     "yolov3_tiny": "size=96,classes=3",
     "yolov4_tiny": "size=96,classes=3",
+    "yolov8": "size=96,classes=3",
 }
 
 
@@ -47,12 +55,47 @@ def test_zoo_model(name, tool, root, tmp_path, record_property):
     record_property("difference", difference)
     if any(map(holds_detections, blobs.values())):
         require_real_detections(blobs, 2)
-        assert ("detection_masks" in blobs) == name.startswith("mask")
+        assert ("detection_masks" in blobs) == (name.startswith("mask") or "masks" in ZOO[name])
     else:
         (scores,) = blobs.values()
         assert np.abs(scores[0] - scores[1]).max() > 0.01
     for large in (subject.weights, tmp_path / "net.onnx"):
         large.unlink()
+
+
+@pytest.mark.parametrize("name", ["yolov8n", "yolo11n-seg", "yolo26n"])
+def test_yolo_checkpoint(name, tool, shared, tmp_path):
+    """Prepared as the metadata says, a photo gives the boxes that `predict` finds in it."""
+    checkpoint = shared / f"corpus/yolo/{name}.pt"
+    photo = shared / "data/coco-sample/images/000000252219.jpg"
+    tool("export", checkpoint, "--preprocess", f"--out={tmp_path / 'net.onnx'}")
+    session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
+    notes = session.get_modelmeta().custom_metadata_map
+    assert notes["letterbox"] == "640x640"
+    pixels = np.asarray(Image.open(photo))[..., ::-1]
+    top = (640 - len(pixels)) // 2
+    padded = np.full((1, 640, 640, 3), int(notes["pad_value"]), np.uint8)
+    padded[0, top : top + len(pixels)] = pixels
+    rows = infer(session, [padded])["detection_out"][0, 0]
+    rows = rows[rows[:, 2] > 0.25]
+
+    seen = tool("predict", checkpoint, photo, "--set=rectangular=false", "--json").stdout
+    found = json.loads(seen)["pictures"][0]["detections"]
+    assert len(found) > 3
+    classes = notes["classes"].split("\n")
+    assert [classes[int(label)] for label in rows[:, 1]] == [each["name"] for each in found]
+    boxes = rows[:, 3:] * 640 - [0, top, 0, top]
+    np.testing.assert_allclose(boxes, [each["box"] for each in found], atol=0.5)
+
+
+def test_a_letterbox_is_stated_without_any_data(tool, root, tmp_path):
+    settings = "size=96,classes=3"
+    subject = zoo_subject(tool, tmp_path, root / "models/yolov3_tiny/net.prototxt", settings)
+    subject.model = tmp_path / "sourceless.prototxt"
+    subject.model.write_text('import: "yolov3_tiny/net.prototxt" var { test_data: "" }')
+    notes = subject.export().get_modelmeta().custom_metadata_map
+    assert (notes["letterbox"], notes["pad_value"]) == ("96x96", "127.5")
+    assert "centred and padded with 127.5, crop none, RGB" in notes["preparation"]
 
 
 @pytest.fixture

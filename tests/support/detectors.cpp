@@ -44,6 +44,28 @@ std::string tiny_yolo() {
     layer { name: "yolo" type: "YoloOutputs2" bottom: ["coarse", "fine", "label"] })";
 }
 
+std::string tiny_anchor_free() {
+  return R"(
+    import: "blocks/anchor_free.prototxt"
+    import: "blocks/convolution.prototxt"
+    var { classes: 2  train_data: "db"  test_data: "db"  batch: 4  test_batch: 4  size: 32
+          masks: true  score: "CocoScore" }
+    layer { name: "data" type: "AnchorFreeImages" with { largest_stride: 8 } }
+    layer { name: "f" type: "ConvBN" bottom: "data" top: "f" repeat: 2 with { channels: 16 stride: 2 } }
+    layer { name: "g" type: "ConvBN" bottom: "f" top: "g" with { channels: 24 stride: 2 } }
+    block { type: "Level"
+      layer { name: "${name}/m" type: "ConvBN" bottom: "${bottom}" top: "${name}/m" with { channels: 24 } }
+      layer { name: "cv2.${name}" type: "YoloPrediction" bottom: "${name}/m" top: "cv2.${name}" with { channels: 32 } }
+      layer { name: "cv3.${name}" type: "YoloPrediction" bottom: "${name}/m" top: "cv3.${name}"
+              with { channels: 2 bias: -3 } }
+      layer { name: "cv4.${name}" type: "YoloPrediction" bottom: "${name}/m" top: "cv4.${name}" with { channels: 4 } } }
+    layer { name: "0" type: "Level" bottom: "f" }
+    layer { name: "1" type: "Level" bottom: "g" }
+    layer { name: "proto" type: "ConvBN" bottom: "f.0" top: "proto" with { channels: 4 } }
+    layer { name: "loss" type: "AnchorFreeLosses" with { head: "" levels: 2 } }
+    layer { name: "detections" type: "AnchorFreeDetections" with { head: "" levels: 2 } })";
+}
+
 std::string tiny_mask_rcnn() {
   return R"(
     import: "blocks/rcnn.prototxt"

@@ -9,6 +9,8 @@ namespace lungo::test {
 std::string tiny_ssd();
 /// Also `box_loss`.
 std::string tiny_yolo();
+/// With masks.
+std::string tiny_anchor_free();
 /// Also `size` and `channels`.
 std::string tiny_mask_rcnn();
 

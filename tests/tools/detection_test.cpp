@@ -155,18 +155,45 @@ const std::vector<Reduced> kDetectors = {
     {"ssd_inception", "size=64"},
     {"ssd_mobilenet", "size=32"},
     {"ssd_resnet18", "size=32"},
+    {"yolo11n-seg", "size=64"},
+    {"yolo26n", "size=64"},
+    {"yolo_mobilenetv3", "size=64,backbone=none"},
+    {"yolo_resnet18-seg", "size=64,backbone=none"},
     {"yolov3", "size=32"},
     {"yolov3_squeezenet", "size=64"},
     {"yolov3_tiny", "size=64"},
-    {"yolov4_tiny", "size=64,score=CocoScore"}};
+    {"yolov4_tiny", "size=64,score=CocoScore"},
+    {"yolov8n", "size=64,long_run=true"}};
 
 INSTANTIATE_TEST_SUITE_P(Zoo, EveryDetector, testing::ValuesIn(kDetectors),
-                         [](const auto& reduced) { return reduced.param.model; });
+                         [](const auto& reduced) {
+                           return reduced.param.model.substr(0, reduced.param.model.find('-'));
+                         });
 
 TEST(Zoo, HasNoDetectorThatIsNotTested) {
+  std::string last;
   for (const scaffold::ZooModel& model : scaffold::zoo_models()) {
     if (contents(model.folder + "/net.prototxt").find("label_map") == std::string::npos) continue;
-    EXPECT_EQ(std::ranges::count(kDetectors, model.name, &Reduced::model), 1) << model.name;
+    const auto folder = [](const Reduced& tested) {
+      return scaffold::zoo_model(tested.model).folder;
+    };
+    if (std::exchange(last, model.folder) == model.folder) continue;
+    EXPECT_EQ(std::ranges::count(kDetectors, model.folder, folder), 1) << model.name;
+  }
+}
+
+// The authors' counts, less any 16 values that only number the bins.
+TEST(Zoo, TheAnchorFreeFamiliesHaveThePublishedWeights) {
+  for (const auto& [family, settings, weights] :
+       {std::tuple("yolov8", "scale=l", 43'691'504),
+        std::tuple("yolov8", "scale=x,masks=true", 71'827'872),
+        std::tuple("yolo11", "scale=l,masks=true", 27'678'352),
+        std::tuple("yolo11", "scale=x", 56'966'160), std::tuple("yolo26", "scale=x", 58'993'368)}) {
+    const std::string net = source_path(std::string("models/") + family + "/net.prototxt");
+    EXPECT_EQ(json_of("check --phase=TRAIN --model=" + net +
+                      " --set=synthetic=true,batch=1,size=64," + settings)["learnable"],
+              weights)
+        << family << settings;
   }
 }
 

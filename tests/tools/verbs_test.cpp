@@ -351,7 +351,7 @@ TEST_F(Verbs, EachZooClassifierHasItsPublishedWeightsAndTakesAStep) {
     if (!std::filesystem::exists(solver)) continue;
     const std::string flags = "--solver='" + solver + "' --set=synthetic=true";
     const Json checked = json_of("check", flags + ",batch=2");
-    if (contents(solver).find("detection_eval") != std::string::npos) continue;
+    if (contents(folder.path() / "net.prototxt").find("label_map") != std::string::npos) continue;
     found[folder.path().filename()] = checked.at("learnable");
 
     const Json step = json_of("train", flags + ",batch=2,size=36,max_iter=1,test_iter=1," +

@@ -30,6 +30,13 @@ TEST(Overfit, Yolo) {
   }
 }
 
+TEST(Overfit, AnchorFree) {
+  const Json result =
+      overfit(tiny_anchor_free(), 150, "--set=mosaic=0,zoom=0,shift=0,flip=false,colour=0");
+  EXPECT_GT(result["evaluations"]["detection_eval"]["ap50"].get<double>(), 0.9);
+  EXPECT_GT(result["evaluations"]["mask_eval"]["ap50"].get<double>(), 0.9);
+}
+
 TEST(Overfit, MaskRcnn) {
   const Json result = overfit(tiny_mask_rcnn(), 200);
   EXPECT_GT(result["evaluations"]["detection_eval"]["ap50"].get<double>(), 0.9);
