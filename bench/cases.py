@@ -36,6 +36,7 @@ CASES = {
     for case in (
         Case("ssd300_vgg16", 4, 300, 300, steps=3),
         Case("yolov3", 4, 416, 416, steps=3),
+        Case("yolo11", 8, 640, 640, steps=3),  # At its default scale, n.
         Case("mask_rcnn_r50_fpn", 1, 480, 640, steps=3),
         Case("resnet50", 16, 224, 224, steps=3),
         Case("mobilenet_v1", 16, 224, 224, steps=9),

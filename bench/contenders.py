@@ -1,5 +1,6 @@
 """One turn of Lungo or of a peer, in a process of its own."""
 
+import importlib.util
 import json
 import math
 import re
@@ -15,7 +16,8 @@ from processes import ROOT, run_for_json
 
 SOLVER_SETTINGS = (
     f"--set=type=SGD,base_lr={SGD['lr']},momentum={SGD['momentum']},"
-    f"weight_decay={SGD['weight_decay']},lr_policy=fixed,warmup_iter=0"
+    f"weight_decay={SGD['weight_decay']},lr_policy=fixed,warmup_iter=0,"
+    "average_decay=0,clip_gradients=-1"
 )
 # They decode or score what the net has computed, which an exported net leaves to its caller.
 AFTER_THE_NET = "Accuracy|SoftmaxWithLoss|PriorBox|DetectionOutput|YoloOutput|DetectionEvaluate"
@@ -58,6 +60,8 @@ class Contenders:
         """Lungo, and the peers that are installed and can run the case."""
         found: dict[str, Callable[[Case], Turn]] = {"Lungo": self.lungo}
         float32_cpu = self.options.gpu is None and not self.options.bf16
+        if case.model == "yolo11" and not importlib.util.find_spec("ultralytics"):
+            return found
         if case.trains:
             found["PyTorch"] = self.pytorch
             if float32_cpu and self.options.caffe and case.model in CAFFE_HAS_THE_LAYERS:

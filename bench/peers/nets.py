@@ -173,4 +173,6 @@ NETS: dict[str, Callable[[], nn.Module]] = {
 def count_learnable(net: nn.Module) -> int:
     """As `lungo check` does, with the scales and shifts of a frozen BatchNorm."""
     buffers = [values for name, values in net.named_buffers() if name.endswith(("weight", "bias"))]
-    return sum(values.numel() for values in [*net.parameters(), *buffers])
+    # Ultralytics' `dfl` only numbers the bins of a box.
+    weights = [values for name, values in net.named_parameters() if ".dfl." not in name]
+    return sum(values.numel() for values in [*weights, *buffers])

@@ -26,6 +26,19 @@ def widened(outputs: Iterable[torch.Tensor]) -> list[torch.Tensor]:
     return [output.float() for output in outputs]
 
 
+def yolo11n_and_loss(images: torch.Tensor) -> tuple[nn.Module, Loss]:
+    """Ultralytics' own model and loss. As in Lungo's noise, the first image has eight boxes."""
+    from ultralytics.cfg import get_cfg
+    from ultralytics.nn.tasks import DetectionModel
+
+    net = DetectionModel("yolo11n.yaml", verbose=False)
+    net.args = get_cfg()
+    near, far = torch.rand(8, 2) * 0.45, 1 - torch.rand(8, 2) * 0.45
+    boxes = torch.cat([(near + far) / 2, far - near], 1)
+    batch = {"img": images, "batch_idx": torch.zeros(8), "cls": torch.zeros(8, 1), "bboxes": boxes}
+    return net, lambda: net(batch)[0].sum() / len(images)
+
+
 def net_and_loss(job: dict[str, Any]) -> tuple[nn.Module, Loss]:
     images = torch.empty(job["batch"], job["channels"], job["height"], job["width"])
     images = images.uniform_(-1, 1).to(memory_format=torch.channels_last)
@@ -33,6 +46,8 @@ def net_and_loss(job: dict[str, Any]) -> tuple[nn.Module, Loss]:
         net = mask_rcnn(job["height"], job["width"], job["frozen_variance"])
         targets = [crowd_target(job)] * job["batch"]
         return net, lambda: sum(net(list(images), targets).values())
+    if job["model"] == "yolo11":
+        return yolo11n_and_loss(images)
     net = NETS[job["model"]]()
     boxes = random_boxes()
     if job["model"] == "ssd300_vgg16":
