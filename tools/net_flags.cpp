@@ -9,6 +9,7 @@
 #include "export/deployed_net.hpp"
 #include "flags.hpp"
 #include "format/hub.hpp"
+#include "format/prototxt/settings.hpp"
 #include "format/run_names.hpp"
 #include "model_argument.hpp"
 #include "runtime/opening.hpp"
@@ -65,8 +66,9 @@ std::vector<std::string> weights_in_flag() {
 }
 
 bool lacks_data(const std::string& folder) {
-  return scaffold::awaits_data(folder) && FLAGS_set.find("train_data=") == std::string::npos &&
-         FLAGS_set.find("synthetic=") == std::string::npos;
+  prototxt::Settings settings(FLAGS_set);
+  return scaffold::awaits_data(folder) && settings.for_variable("train_data") == nullptr &&
+         settings.for_variable("synthetic") == nullptr;
 }
 
 Params read_model() {

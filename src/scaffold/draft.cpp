@@ -83,20 +83,17 @@ Draft::Draft(const std::string& run)
   if (solver_.rest_of_line("snapshot_prefix: \"${snapshots}/").empty())
     solver_.set_line("snapshot_prefix:", " \"${here}/\"");
   set("workers", 1);
-  for (const ZooModel& model : zoo_models()) {
-    const Draft original(model);
-    const auto differs = [&](const auto& variable) {
-      return word(variable.first) != variable.second;
-    };
-    const bool stands_in = net_name() == pytorch::kImportedYolo && model.name == kModelForImports;
-    if (!stands_in &&
-        (original.net_name() != net_name() || std::ranges::any_of(model.variables, differs)))
-      continue;
-    for (const char* name : kFittedAnew) {
-      if (const std::optional<std::string> value = original.net_.value(name)) set(name, *value);
-    }
-    for (const char* name : {"epochs", "warmup_epochs"}) set(name, *original.solver_.value(name));
+  NamedValues variables;
+  for (const std::string& name : net_.variables()) variables[name] = *word(name);
+  const std::optional<ZooModel> model = net_name() == pytorch::kImportedYolo
+                                            ? zoo_model(kModelForImports)
+                                            : zoo_model_of_net(net_name(), variables);
+  if (!model) return;
+  const Draft original(*model);
+  for (const char* name : kFittedAnew) {
+    if (const std::optional<std::string> value = original.net_.value(name)) set(name, *value);
   }
+  for (const char* name : {"epochs", "warmup_epochs"}) set(name, *original.solver_.value(name));
 }
 
 std::optional<double> Draft::number(const std::string& variable) const {

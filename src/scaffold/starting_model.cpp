@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "format/prototxt.hpp"
@@ -27,22 +26,17 @@ bool gives_the_net(Draft draft, const ModelDescription& model) {
 // A model file holds only the net that predicts, so the one that trains comes from the zoo.
 Draft draft_behind(const std::string& path) {
   const TrainedModel model = open_model(path);
-  const auto name = model.net.get<std::string>("name");
-  const NamedValues& variables = model.description->variables;
-  const auto differs = [&](const auto& own) {
-    return variables.contains(own.first) && variables.at(own.first) != own.second;
-  };
-  for (const ZooModel& candidate : zoo_models()) {
-    Draft draft(candidate);
-    if (draft.net_name() != name || std::ranges::any_of(candidate.variables, differs)) continue;
-    if (gives_the_net(draft, *model.description)) return draft;
-    throw Error(fmt::format("the net in `{}` differs from the zoo's `{}`", path, candidate.name),
-                fmt::format("give its run's folder, which has the edits; or take the zoo's net, "
-                            "with `{} --weights={}`",
-                            candidate.name, path));
+  const std::optional<ZooModel> original =
+      zoo_model_of_net(model.net.get<std::string>("name"), model.description->variables);
+  if (!original) {
+    throw Error(fmt::format("`{}` is no model of the zoo, and holds no net for training", path),
+                "train its own solver, and start from this file with `--weights`");
   }
-  throw Error(fmt::format("`{}` is no model of the zoo, and holds no net for training", path),
-              "train its own solver, and start from this file with `--weights`");
+  if (Draft draft(*original); gives_the_net(draft, *model.description)) return draft;
+  throw Error(fmt::format("the net in `{}` differs from the zoo's `{}`", path, original->name),
+              fmt::format("give its run's folder, which has the edits; or take the zoo's net, "
+                          "with `{} --weights={}`",
+                          original->name, path));
 }
 
 }  // namespace

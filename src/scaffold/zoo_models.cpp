@@ -44,10 +44,22 @@ std::vector<ZooModel> zoo_models() {
     const std::filesystem::path net = entry.path() / "net.prototxt";
     if (!std::filesystem::exists(net)) continue;
     const TemplateFile file = TemplateFile::read(net);
-    add_family({entry.path().filename(), entry.path(), file.rest_of_line("# ")}, file, models);
+    add_family({entry.path().filename(), entry.path(), file.net_name(), file.rest_of_line("# ")},
+               file, models);
   }
   std::ranges::stable_sort(models, {}, &ZooModel::folder);
   return models;
+}
+
+std::optional<ZooModel> zoo_model_of_net(const std::string& net_name,
+                                         const NamedValues& variables) {
+  const auto differs = [&](const auto& own) {
+    return variables.contains(own.first) && variables.at(own.first) != own.second;
+  };
+  for (const ZooModel& model : zoo_models()) {
+    if (model.net_name == net_name && std::ranges::none_of(model.variables, differs)) return model;
+  }
+  return std::nullopt;
 }
 
 bool is_zoo_model(const std::string& name) {

@@ -1,19 +1,22 @@
 // The models that the zoo holds.
 #pragma once
 
-#include <map>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "format/stored_files.hpp"
 
 namespace lungo::scaffold {
 
 struct ZooModel {
   std::string name;
   std::string folder;
+  std::string net_name;
   std::string summary;  ///< The first line of its net.
   /// What makes it this one of its folder's family. A net with `scales` is one model for each, and
   /// with `masks: false` another with "-seg" after its name.
-  std::map<std::string, std::string> variables;
+  NamedValues variables;
 };
 
 /// For a run that names none.
@@ -25,6 +28,8 @@ constexpr const char* kModelForImports = "yolo11n-seg";
 std::string required_zoo();
 /// By folder.
 std::vector<ZooModel> zoo_models();
+/// The one with a net of this name, at the scale and with the masks that `variables` say.
+std::optional<ZooModel> zoo_model_of_net(const std::string& net_name, const NamedValues& variables);
 bool is_zoo_model(const std::string& name);
 /// Throws Error if there is none of that name.
 ZooModel zoo_model(const std::string& name);

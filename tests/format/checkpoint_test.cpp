@@ -128,6 +128,19 @@ TEST(Checkpoint, WhatWouldChangeTheResultIsRefusedByName) {
                        {"`model.0.conv`", "`stride`", "height and width"}));
 }
 
+TEST(Checkpoint, AKnownBlockWithWeightsOfItsOwnIsRefused) {
+  const auto fault = [](const pickle::Entries& children, const pickle::Entries& parameters) {
+    const Code join = pickle::module("ultralytics.nn.modules.conv.Concat",
+                                     {{"f", pickle::integer(-1)}}, children, parameters);
+    return fault_of_net(pickle::module(
+        "ultralytics.nn.tasks.DetectionModel", {},
+        {{"model", pickle::module("torch.nn.Sequential", {}, {{"0", join}, {"1", join}})}}));
+  };
+  EXPECT_TRUE(mentions(fault({}, {{"w", pickle::tensor({2})}}), {"`model.0`", "know: `w`"}));
+  EXPECT_TRUE(mentions(fault({{"gate", pickle::module("torch.nn.Sigmoid", {})}}, {}),
+                       {"`model.0`", "know: `gate`"}));
+}
+
 TEST(Checkpoint, AnyChangeOfItsPickleGivesANetOrAnError) {
   const Code yolo = pickle::small_yolo();
   int refused = 0;

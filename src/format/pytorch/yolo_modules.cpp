@@ -60,13 +60,20 @@ void require_type(const Module& module, const std::vector<std::string>& types) {
 }
 
 void require_parts(const Module& module, const std::vector<std::string>& parts) {
+  const auto unknown_part = [&](const std::string& key) {
+    return module.fault(fmt::format("has a part that Lungo does not know: `{}`", visible(key)),
+                        kWriteItYourself);
+  };
   int number = 0;
   for (const Module& child : module.children()) {
     const std::string key = child.name().substr(module.name().size() + 1);
-    if (parts.empty() ? key == std::to_string(number++) : std::ranges::count(parts, key) > 0)
-      continue;
-    throw module.fault(fmt::format("has a part that Lungo does not know: `{}`", visible(key)),
-                       kWriteItYourself);
+    if (parts.empty() ? key != std::to_string(number++) : std::ranges::count(parts, key) == 0)
+      throw unknown_part(key);
+  }
+  // The known blocks keep all their weights in PyTorch's layers.
+  if (!module.full_type().starts_with("ultralytics.")) return;
+  for (const auto& [key, tensor] : module.tensors()) {
+    if (tensor->kind != Pickled::Kind::kNone) throw unknown_part(key->text);
   }
 }
 
@@ -124,6 +131,7 @@ std::string ModuleWriter::layer(const std::string& name, const std::string& type
 
 std::string ModuleWriter::concat(const Module& module, const std::vector<std::string>& bottoms) {
   require_type(module, {"Concat"});
+  require_parts(module, {});
   require_usual(module, {{"d", 1}});
   return layer(module.name(), "Concat", bottoms, module.name());
 }

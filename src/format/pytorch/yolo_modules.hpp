@@ -54,7 +54,8 @@ class ModuleWriter {
 
 /// Throws Error unless it is of Ultralytics or of PyTorch, with one of these types.
 void require_type(const Module& module, const std::vector<std::string>& types);
-/// Throws Error if it has any other children. With none named, they must be numbered.
+/// Throws Error if it has any other children, or if it is a block with weights of its own. With no
+/// children named, they must be numbered.
 void require_parts(const Module& module, const std::vector<std::string>& parts);
 /// Throws Error unless each attribute is absent, or has this value.
 void require_usual(const Module& module,
