@@ -22,7 +22,21 @@ struct Family {
   Choices outputs;  // Along an axis.
   bool depthwise = false;
   Choices batches = {1, 2, 3};
+  Choices dilations = {1, 1, 1, 2, 3};
+  Choices pads = {0, 0, 1, 1, 4};
 };
+
+Family strided_winograd(Choices channels, Choices outputs, Choices batches = {1, 2, 3}) {
+  return {cpu::make_winograd,
+          std::move(channels),
+          {3},
+          {2},
+          std::move(outputs),
+          false,
+          std::move(batches),
+          {1},
+          {1}};
+}
 
 Convolution random_problem(const Family& family, int seed) {
   Index draws = 0;
@@ -39,8 +53,8 @@ Convolution random_problem(const Family& family, int seed) {
   for (int axis = 0; axis < 2; ++axis) {
     const Index kernel = pick(family.kernels);
     const Index stride = pick(family.strides);
-    const Index dilation = pick({1, 1, 1, 2, 3});
-    const Index pad = pick({0, 0, 1, 1, 4});
+    const Index dilation = pick(family.dilations);
+    const Index pad = pick(family.pads);
     const Index reach = (kernel - 1) * dilation + 1 - 2 * pad;
     const Index input =
         std::max<Index>((pick(family.outputs) - 1) * stride + reach + pick({0, 1}), 1);
@@ -254,6 +268,22 @@ TEST(Convolvers, WinogradMatchesThePlainPath) {
   expect_as_plain({cpu::make_winograd, kFewChannels, {3}, {1}, {1, 3, 4, 5, 8, 13, 22}}, 60);
 }
 
+TEST(Convolvers, WinogradMatchesThePlainPathWithAStride) {
+  expect_as_plain(strided_winograd(kFewChannels, {1, 3, 4, 5, 8, 13, 22}), 40);
+}
+
+TEST(Convolvers, WinogradTakesOnlyTheStridesThatItCan) {
+  const Convolution halving{8, 128, 128, 1, {80, 80}, {40, 40}, {3, 3}, {2, 2}, {1, 1}, {1, 1}};
+  EXPECT_TRUE(cpu::winograd_pays(halving, false));
+  EXPECT_FALSE(cpu::winograd_pays(halving, true));
+  for (Shape Convolution::*field :
+       {&Convolution::stride, &Convolution::pad, &Convolution::dilation}) {
+    Convolution other = halving;
+    other.*field = (other.*field).with(1, 3);
+    EXPECT_FALSE(cpu::winograd_pays(other, false));
+  }
+}
+
 TEST(Convolvers, DirectMatchesThePlainPath) {
   expect_as_plain({cpu::make_direct, kFewChannels, {1, 1, 1, 2, 3, 5}, {1, 1, 2, 3}, {1, 2, 7, 16}},
                   80);
@@ -365,6 +395,7 @@ TEST(Convolvers, MeasureEachValueThatTheyWriteOnce) {
   constexpr Index kThreads = 3;
   for (const Family& family :
        {Family{cpu::make_winograd, kFewChannels, {3}, {1}, {1, 5, 22}},
+        strided_winograd(kFewChannels, {1, 5, 22}),
         Family{cpu::make_direct, kFewChannels, {1, 3}, {1, 2}, {1, 7, 16}},
         Family{cpu::make_depthwise, kFewChannels, {3}, {1, 2}, {1, 7, 20}, true}}) {
     for (int seed = 0; seed < 12; ++seed) {
@@ -399,6 +430,7 @@ TEST(Convolvers, GiveTheSameBitsFromPackedFilters) {
   const Family direct{cpu::make_direct, {1, 3, 17, 130}, {1, 1, 2, 5}, {1, 2}, {1, 7, 12}};
   for (const cpu::Kernels* kernels : cpu::runnable_kernels()) {
     expect_the_same_when_packed(winograd, *kernels, nullptr);
+    expect_the_same_when_packed(strided_winograd({3, 17, 70}, {1, 5, 22}), *kernels, nullptr);
     expect_the_same_when_packed(direct, *kernels, nullptr);
     if (kernels->pairs() != nullptr)
       expect_the_same_when_packed(direct, *kernels, kernels->pairs());
@@ -408,6 +440,7 @@ TEST(Convolvers, GiveTheSameBitsFromPackedFilters) {
 // Here the filters come in several blocks, and threads share the sums of their gradient.
 TEST(Convolvers, MatchThePlainPathWithManyChannels) {
   expect_as_plain({cpu::make_winograd, {180, 197}, {3}, {1}, {5, 9}}, 3);
+  expect_as_plain(strided_winograd({180, 197}, {5, 9}), 2);
   expect_as_plain({cpu::make_direct, {350, 361}, {3}, {1, 2}, {3, 5}}, 2);
 }
 
@@ -435,7 +468,9 @@ TEST(Convolvers, TakeWinogradOnlyWhereItPays) {
   EXPECT_EQ(kernel_for(64, 40, 1), "Winograd");
   EXPECT_EQ(kernel_for(3, 40, 1), "direct");
   EXPECT_EQ(kernel_for(64, 1, 1), "direct");
-  EXPECT_EQ(kernel_for(64, 40, 2), "direct");
+  EXPECT_EQ(kernel_for(64, 40, 2), "Winograd");
+  EXPECT_EQ(kernel_for(3, 40, 2), "direct");
+  EXPECT_EQ(kernel_for(64, 10, 2), "direct");
 }
 
 }  // namespace

@@ -8,8 +8,9 @@
 
 namespace lungo::cpu {
 
-/// For 3x3 filters with stride 1 and one group. It multiplies a quarter as often, and always in
-/// float32, since its transforms would magnify bf16's rounding.
+/// For 3x3 filters with one group. With a stride of 1 it multiplies a quarter as often. With a
+/// stride of 2 it is 9/16 as often, and needs a padding of 1, no dilation, and activations in
+/// float32. It never multiplies in bf16, whose rounding its transforms would magnify.
 std::unique_ptr<Convolver> make_winograd(const Crew& crew);
 /// Whether it can, and would be faster than the direct way. This is a rule, not a timing, so that
 /// runs repeat.
@@ -22,14 +23,14 @@ std::unique_ptr<Convolver> make_direct(const Crew& crew);
 /// For one group, and one filter, to each channel.
 std::unique_ptr<Convolver> make_depthwise(const Crew& crew);
 
+/// Of these values of a tensor, to be fetched ahead.
+inline std::span<const float> memory_of(ConstValues tensor, Range values) {
+  return {tensor.words() + floats_for(values.begin, tensor.type),
+          tensor.words() + floats_for(values.end, tensor.type)};
+}
+
 /// What a pass reads and writes. Planning needs none of it.
 struct Operands {
-  /// The memory of these values of the source, to be fetched ahead.
-  std::span<const float> memory_of(Range values) const {
-    return {source.words() + floats_for(values.begin, source.type),
-            source.words() + floats_for(values.end, source.type)};
-  }
-
   /// Adds to a thread's sums what it has just written to these channels of these pixels.
   void measure(const Kernels& kernels, std::span<const Index> places, Range channels,
                Index part) const {

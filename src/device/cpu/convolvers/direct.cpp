@@ -90,7 +90,7 @@ class DirectPass : public BlockedProduct {
   }
 
   std::span<const float> source_of_rows(Range pixels) const override {
-    return operands_.memory_of(pass_.newly_read(pixels));
+    return memory_of(operands_.source, pass_.newly_read(pixels));
   }
 
   std::span<const float> source_of_columns(Range filters) const override {
@@ -137,7 +137,7 @@ class DirectGradient : public FilterGradient {
   DirectGradient(const Crew& crew, const ConvolutionPass& pass, const GradientOperands& operands)
       : FilterGradient(crew,
                        {divide_up(pass.pixels(), pixels_in_row(crew)), pass.result_channels,
-                        window_values(pass), 1},
+                        window_values(pass)},
                        crew.pairs != nullptr ? crew.pairs->multiply : crew.kernels.multiply),
         spread_(crew.pairs != nullptr ? crew.pairs->spread : crew.kernels.spread),
         pixels_in_row_(pixels_in_row(crew)),
@@ -170,6 +170,14 @@ class DirectGradient : public FilterGradient {
       spread_({scratch, operands_.x.type}, some.size(), depth, next);
       next.data += kRowsInScratch / pixels_in_row_ * next.width;
     }
+  }
+
+  Sources sources_of(Range rows) const override {
+    const Range pixels = pixels_of(rows);
+    if (pixels.size() <= 0) return {};
+    return {memory_of(operands_.x, pass_.newly_read(pixels)),
+            memory_of(operands_.dy,
+                      {pass_.result_at(0, 0, pixels.begin), pass_.result_at(0, 0, pixels.end)})};
   }
 
   void add(Index filter, Range columns, const float* sums, Index /*point_step*/) const override {

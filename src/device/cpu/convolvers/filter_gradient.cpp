@@ -21,7 +21,8 @@ constexpr Packing kApart{1 << 16, 64, 256};
 constexpr Packing kTogether{1 << 21, 256, 512};
 
 Index rows_at_once(const FilterGradient::Sizes& s, const Packing& packing) {
-  const Index fitting = packing.floats / (s.points * (s.filters + s.columns));
+  const PointTerm& points = s.terms.points;
+  const Index fitting = packing.floats / (points.result * s.filters + points.source * s.columns);
   return std::min(s.rows, std::clamp(fitting, packing.fewest_rows, packing.most_rows));
 }
 
@@ -31,9 +32,10 @@ FilterGradient::FilterGradient(const Crew& crew, const Sizes& sizes, Multiply pr
     : kernels_(crew.kernels),
       product_(product),
       sizes_(sizes),
-      parts_(crew.threads_for(static_cast<double>(sizes.rows) *
-                              static_cast<double>(sizes.points * sizes.filters * sizes.columns))),
-      apart_(sizes.points * sizes.filters * sizes.columns <= kMostSumsApart),
+      parts_(crew.threads_for(
+          static_cast<double>(sizes.rows) *
+          static_cast<double>(std::ssize(sizes.terms.all) * sizes.filters * sizes.columns))),
+      apart_(sizes.terms.points.filter * sizes.filters * sizes.columns <= kMostSumsApart),
       rows_at_once_(rows_at_once(sizes, apart_ ? kApart : kTogether)),
       filter_blocks_(sizes.filters, kFiltersAtOnce, kStrip),
       column_blocks_(sizes.columns, kColumnsAtOnce, crew.kernels.panel) {
@@ -46,13 +48,15 @@ FilterGradient::Packed FilterGradient::packed_in(float* memory) const {
     return Panels{memory, width, panel_step, staggered(divide_up(columns, width) * panel_step)};
   };
   Packed packed{panels_for(sizes_.filters, kStrip), panels_for(sizes_.columns, kernels_.panel)};
-  if (memory != nullptr) packed.inputs.data += sizes_.points * packed.gradients.point_step;
+  if (memory != nullptr)
+    packed.inputs.data += sizes_.terms.points.result * packed.gradients.point_step;
   return packed;
 }
 
 Index FilterGradient::packed_floats() const {
   const Packed packed = packed_in(nullptr);
-  return aligned(sizes_.points * (packed.gradients.point_step + packed.inputs.point_step));
+  return aligned(sizes_.terms.points.result * packed.gradients.point_step +
+                 sizes_.terms.points.source * packed.inputs.point_step);
 }
 
 FilterGradient::Sums FilterGradient::sums_in(float* memory) const {
@@ -62,7 +66,7 @@ FilterGradient::Sums FilterGradient::sums_in(float* memory) const {
 }
 
 Index FilterGradient::sums_floats() const {
-  return aligned(sizes_.points * sums_in(nullptr).point_step);
+  return aligned(sizes_.terms.points.filter * sums_in(nullptr).point_step);
 }
 
 // A thread's sums, its scratch, and perhaps its packed rows.
@@ -87,21 +91,27 @@ void FilterGradient::pack(Range rows, Index first_row, Packed to, float* scratch
 }
 
 void FilterGradient::multiply(const Packed& packed, Index rows, Range filters, Range columns,
-                              const Sums& sums, bool adds) const {
-  for (Index point = 0; point < sizes_.points; ++point) {
-    for (Index first = filters.begin; first < filters.end; first += kStrip) {
-      float* c = sums.data + point * sums.point_step + (first - filters.begin) * sums.filter_step;
+                              const Sums& sums, bool adds, const Sources& ahead) const {
+  const Index products = std::ssize(sizes_.terms.all) * divide_up(filters.size(), kStrip);
+  Index done = 0;
+  BegunSums begun;
+  for (const PointTerm& term : sizes_.terms.all) {
+    const bool is_begun = begun.is_begun_by_earlier_term(term.filter) || adds;
+    for (Index first = filters.begin; first < filters.end; first += kStrip, ++done) {
+      float* c =
+          sums.data + term.filter * sums.point_step + (first - filters.begin) * sums.filter_step;
       product_({.rows = std::min(kStrip, filters.end - first),
                 .columns = round_up(columns.size(), kernels_.lanes),
                 .depth = rows,
-                .a = packed.gradients.at(0, first) + point * packed.gradients.point_step,
+                .a = packed.gradients.at(0, first) + term.result * packed.gradients.point_step,
                 .a_row_step = 1,
                 .a_depth_step = kStrip,
-                .b = packed.inputs.at(0, columns.begin) + point * packed.inputs.point_step,
+                .b = packed.inputs.at(0, columns.begin) + term.source * packed.inputs.point_step,
                 .b_panel_step = packed.inputs.panel_step,
                 .c = c,
                 .c_row_step = sums.filter_step,
-                .epilogue = {.addend = adds ? c : nullptr}});
+                .epilogue = {.addend = is_begun ? c : nullptr},
+                .ahead = {share_of(ahead[0], done, products), share_of(ahead[1], done, products)}});
     }
   }
 }
@@ -117,7 +127,8 @@ void FilterGradient::run_apart(float* workspace) const {
     for (Index batch = 0; batch < batches.count; ++batch) {
       const Range rows{share.begin + batches[batch].begin, share.begin + batches[batch].end};
       pack(rows, 0, packed, own + sums_floats());
-      multiply(packed, rows.size(), all_filters, all_columns, sums_in(own), batch > 0);
+      multiply(packed, rows.size(), all_filters, all_columns, sums_in(own), batch > 0,
+               sources_of({rows.end, std::min(rows.end + rows.size(), share.end)}));
     }
   });
   const Sums first = sums_in(workspace);

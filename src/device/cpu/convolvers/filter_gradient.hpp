@@ -3,6 +3,7 @@
 #pragma once
 
 #include "device/cpu/convolvers/parts.hpp"
+#include "device/cpu/convolvers/point_terms.hpp"
 
 namespace lungo::cpu {
 
@@ -10,11 +11,13 @@ namespace lungo::cpu {
 /// threads pack some rows together, and each then takes its share of the sums.
 class FilterGradient {
  public:
+  static constexpr std::array<PointTerm, 1> kOnlyTerm{};
+
   struct Sizes {
     Index rows;
     Index filters;
     Index columns;
-    Index points;  ///< There is a separate product for each.
+    PointTerms terms = {kOnlyTerm, {1, 1, 1}};  ///< There is a product for each.
   };
 
   using Multiply = decltype(Kernels::multiply);
@@ -29,6 +32,8 @@ class FilterGradient {
 
  protected:
   static constexpr Index kRowsInScratch = 16;
+
+  using Sources = decltype(Product::ahead);
 
   const Kernels& kernels() const { return kernels_; }
 
@@ -47,6 +52,8 @@ class FilterGradient {
   /// a vector.
   virtual void pack_gradients(Range rows, const Panels& to) const = 0;
   virtual void pack_inputs(Range rows, const Panels& to, float* scratch) const = 0;
+  /// Roughly, the memory that packing these rows is the first to read.
+  virtual Sources sources_of(Range rows) const = 0;
   /// Adds these sums to the gradient of one filter.
   virtual void add(Index filter, Range columns, const float* sums, Index point_step) const = 0;
 
@@ -54,7 +61,7 @@ class FilterGradient {
   void run_together(float* workspace) const;
   void pack(Range rows, Index first_row, Packed to, float* scratch) const;
   void multiply(const Packed& packed, Index rows, Range filters, Range columns, const Sums& sums,
-                bool adds) const;
+                bool adds, const Sources& ahead = {}) const;
 
   Packed packed_in(float* memory) const;
   Index packed_floats() const;

@@ -1,11 +1,12 @@
-// Each 4x4 tile of the result comes from a 6x6 window of the source. Transformed into 36 points,
-// windows and filters need one matrix product for each point.
+// Each tile of the result comes from a window of the source. Transformed into points, windows and
+// filters need fewer products than as pixels and taps.
 #include <array>
 
 #include "device/cpu/convolvers/blocked_product.hpp"
 #include "device/cpu/convolvers/convolvers.hpp"
 #include "device/cpu/convolvers/filter_gradient.hpp"
 #include "device/cpu/convolvers/filter_packer.hpp"
+#include "device/cpu/convolvers/tiling.hpp"
 
 namespace lungo::cpu {
 namespace {
@@ -17,82 +18,6 @@ constexpr Index kFewTiles = 72;
 constexpr Index kStreamedChannels = 64;
 constexpr Index kChannelsAtOnce = 16;
 
-// With a dilation of d, the pixels of a tile are d apart, and d tiles interleave along each axis.
-class Tiling {
- public:
-  explicit Tiling(const ConvolutionPass& pass)
-      : pass_(pass), down_(tiles_along(pass.down)), across_(tiles_along(pass.across)) {}
-
-  Index count() const { return pass_.batch * down_ * across_; }
-
-  Tile window(Index index) const {
-    const Corner at = corner(index);
-    const Index row = pass_.down.source_of(at.row, 0);
-    const Index column = pass_.across.source_of(at.column, 0);
-    return cut({pass_.source_at(at.image, row, column), pass_.source_at(0, pass_.down.tap_step, 0),
-                pass_.source_at(0, 0, pass_.across.tap_step)},
-               inside(row, pass_.down.tap_step, pass_.down.source_size, kWindowSide),
-               inside(column, pass_.across.tap_step, pass_.across.source_size, kWindowSide));
-  }
-
-  Tile tile(Index index) const {
-    const Corner at = corner(index);
-    return cut(
-        {pass_.result_at(at.image, at.row, at.column), pass_.result_at(0, pass_.down.tap_step, 0),
-         pass_.result_at(0, 0, pass_.across.tap_step)},
-        inside(at.row, pass_.down.tap_step, pass_.down.count, kTileSide),
-        inside(at.column, pass_.across.tap_step, pass_.across.count, kTileSide));
-  }
-
-  // Roughly, the floats of the source that these tiles are the first to read.
-  Range newly_read(Range tiles) const {
-    const auto place = [&](Index index) {
-      const Corner at = corner(index);
-      return std::min(pass_.source_at(at.image, at.row + 1, kTileSide * at.column),
-                      pass_.source_at(pass_.batch, 0, 0));
-    };
-    return {place(tiles.begin), std::max(place(tiles.begin), place(tiles.end))};
-  }
-
- private:
-  struct Corner {
-    Index image;
-    Index row;
-    Index column;
-  };
-
-  static Index tiles_along(const Course& course) {
-    const Index span = kTileSide * course.tap_step;
-    return course.count / span * course.tap_step + std::min(course.count % span, course.tap_step);
-  }
-
-  static Index start_of(Index tile, Index dilation) {
-    return tile / dilation * kTileSide * dilation + tile % dilation;
-  }
-
-  static Range inside(Index first, Index step, Index size, Index side) {
-    return Course{.taps = side, .source_size = size, .source_first = first, .tap_step = step}
-        .taps_inside(0);
-  }
-
-  static Tile cut(Tile tile, Range rows, Range columns) {
-    tile.top = static_cast<int>(rows.begin);
-    tile.bottom = static_cast<int>(rows.end);
-    tile.left = static_cast<int>(columns.begin);
-    tile.right = static_cast<int>(columns.end);
-    return tile;
-  }
-
-  Corner corner(Index index) const {
-    return {index / (down_ * across_), start_of(index / across_ % down_, pass_.down.tap_step),
-            start_of(index % across_, pass_.across.tap_step)};
-  }
-
-  ConvolutionPass pass_;
-  Index down_;
-  Index across_;
-};
-
 Panels from_row(Panels panels, Index row) {
   panels.data += row * panels.width;
   return panels;
@@ -103,7 +28,11 @@ Panels from_row(Panels panels, Index row) {
 class WinogradPass : public BlockedProduct {
  public:
   WinogradPass(const Crew& crew, const ConvolutionPass& pass, const Operands& operands)
-      : WinogradPass(crew, pass, operands, Layouts(crew.kernels, pass, Tiling(pass).count())) {}
+      : WinogradPass(crew, pass, operands, WinogradForm::of(pass)) {}
+  WinogradPass(const Crew& crew, const ConvolutionPass& pass, const Operands& operands,
+               const WinogradForm& form)
+      : WinogradPass(crew, pass, operands, form,
+                     Layouts(crew.kernels, pass, Tiling(pass, form).count())) {}
 
  private:
   // Of a block of each matrix, for one point.
@@ -129,23 +58,32 @@ class WinogradPass : public BlockedProduct {
   };
 
   WinogradPass(const Crew& crew, const ConvolutionPass& pass, const Operands& operands,
-               const Layouts& l)
-      : BlockedProduct(crew, {l.tiles, l.filters, kPoints * l.windows_step,
-                              l.streams ? 0 : kPoints * l.filters_step,
-                              kPoints * (l.sums_step + (l.streams ? l.filters_step : 0)),
-                              static_cast<double>(l.tiles.total) * kPoints *
-                                  static_cast<double>(pass.source_channels * l.filters.total)}),
-        tiling_(pass),
+               const WinogradForm& form, const Layouts& l)
+      : BlockedProduct(crew, sizes_of(form.terms, l)),
+        terms_(form.terms),
+        transforms_(crew.kernels.*form.transforms),
+        tiling_(pass, form),
         packed_(pass.packed),
         packer_(crew.kernels, pass, kChannelsAtOnce),
         operands_(operands),
         layouts_(l) {}
 
+  static Sizes sizes_of(const PointTerms& terms, const Layouts& l) {
+    const Index filter_floats = terms.points.filter * l.filters_step;
+    return {l.tiles,
+            l.filters,
+            terms.points.source * l.windows_step,
+            l.streams ? 0 : filter_floats,
+            terms.points.result * l.sums_step + (l.streams ? filter_floats : 0),
+            static_cast<double>(l.tiles.total * std::ssize(terms.all)) *
+                static_cast<double>(l.channels.total * l.filters.total)};
+  }
+
   void pack_rows(Range tiles, float* to) const override {
     const Panels windows{to, layouts_.window_step, 0, layouts_.windows_step};
     for (Index i = 0; i < tiles.size(); ++i) {
-      kernels().window_to_points(operands_.source, tiling_.window(tiles.begin + i),
-                                 layouts_.channels.total, from_row(windows, i));
+      transforms_.window_to_points(operands_.source, tiling_.window(tiles.begin + i),
+                                   layouts_.channels.total, from_row(windows, i));
     }
   }
 
@@ -154,7 +92,7 @@ class WinogradPass : public BlockedProduct {
   }
 
   std::span<const float> source_of_rows(Range tiles) const override {
-    return operands_.memory_of(tiling_.newly_read(tiles));
+    return memory_of(operands_.source, tiling_.newly_read(tiles));
   }
 
   std::span<const float> source_of_columns(Range filters) const override {
@@ -175,8 +113,8 @@ class WinogradPass : public BlockedProduct {
           packer_.pack(operands_.w, sources, {first, std::min(first + width, filters.end)},
                        room.data());
         }
-        kernels().taps_to_points(taps, rows_of_tap * width, sources.size() * width, to,
-                                 layouts_.filters_step);
+        transforms_.taps_to_points(taps, rows_of_tap * width, sources.size() * width, to,
+                                   layouts_.filters_step);
         to += sources.size() * width;
       }
     }
@@ -187,7 +125,7 @@ class WinogradPass : public BlockedProduct {
     const Layouts& l = layouts_;
     float* sums = thread.scratch;
     if (l.streams) {
-      float* points = sums + kPoints * l.sums_step;
+      float* points = sums + terms_.points.result * l.sums_step;
       ahead = source_of_columns(
           {filters.end, std::min(filters.end + l.filters.longest, l.filters.total)});
       for (Index i = 0; i < l.channels.count; ++i) {
@@ -199,7 +137,7 @@ class WinogradPass : public BlockedProduct {
       add_products(tiles, windows, filters, weights, l.channels[0], sums, ahead);
     }
     for (Index i = 0; i < tiles.size(); ++i) {
-      kernels().points_to_tile(
+      transforms_.points_to_tile(
           sums + i * l.filters.longest, l.sums_step, filters.size(), tiling_.tile(tiles.begin + i),
           operands_.epilogue.from(filters.begin, filters.begin), operands_.result + filters.begin);
     }
@@ -207,7 +145,8 @@ class WinogradPass : public BlockedProduct {
   }
 
   void measure(Range tiles, Range filters, Index part) const {
-    std::array<Index, kFewTiles * kTileSide * kTileSide> places;
+    constexpr Index kPixelsInTile = 16;  // Going forward.
+    std::array<Index, kFewTiles * kPixelsInTile> places;
     std::size_t count = 0;
     for (Index i = tiles.begin; i < tiles.end; ++i) {
       const Tile tile = tiling_.tile(i);
@@ -223,24 +162,32 @@ class WinogradPass : public BlockedProduct {
   void add_products(Range tiles, const float* windows, Range filters, const float* weights,
                     Range channels, float* sums, std::span<const float> ahead) const {
     const Layouts& l = layouts_;
-    for (Index point = 0; point < kPoints;
-         ++point, weights += l.filters_step, sums += l.sums_step) {
-      const bool fetches_next = !l.streams && point + 1 < kPoints;
-      const std::span next(weights + l.filters_step, fetches_next ? l.filters_step : 0);
+    BegunSums begun;
+    const Index terms = std::ssize(terms_.all);
+    for (Index i = 0; i < terms; ++i) {
+      const PointTerm& term = terms_.all[i];
+      const float* b = weights + term.filter * l.filters_step;
+      float* c = sums + term.result * l.sums_step;
+      const bool adds = begun.is_begun_by_earlier_term(term.result) || channels.begin > 0;
+      const bool fetches_next =
+          !l.streams && i + 1 < terms && terms_.all[i + 1].filter != term.filter;
+      const std::span next(b + l.filters_step, fetches_next ? l.filters_step : 0);
       kernels().multiply({.rows = tiles.size(),
                           .columns = round_up(filters.size(), kernels().lanes),
                           .depth = channels.size(),
-                          .a = windows + point * l.windows_step + channels.begin,
+                          .a = windows + term.source * l.windows_step + channels.begin,
                           .a_row_step = l.window_step,
-                          .b = weights,
+                          .b = b,
                           .b_panel_step = channels.size() * kernels().panel,
-                          .c = sums,
+                          .c = c,
                           .c_row_step = l.filters.longest,
-                          .epilogue = {.addend = channels.begin > 0 ? sums : nullptr},
-                          .ahead = {next, share_of(ahead, point, kPoints)}});
+                          .epilogue = {.addend = adds ? c : nullptr},
+                          .ahead = {next, share_of(ahead, i, terms)}});
     }
   }
 
+  PointTerms terms_;
+  const Transforms& transforms_;
   Tiling tiling_;
   bool packed_;
   FilterPacker packer_;
@@ -251,28 +198,38 @@ class WinogradPass : public BlockedProduct {
 class WinogradGradient : public FilterGradient {
  public:
   WinogradGradient(const Crew& crew, const ConvolutionPass& pass, const GradientOperands& operands)
-      : FilterGradient(crew,
-                       {Tiling(pass).count(), pass.result_channels, pass.source_channels, kPoints},
-                       crew.kernels.multiply),
+      : WinogradGradient(crew, pass, operands, WinogradForm::of(pass)) {}
+
+ private:
+  WinogradGradient(const Crew& crew, const ConvolutionPass& pass, const GradientOperands& operands,
+                   const WinogradForm& form)
+      : FilterGradient(
+            crew,
+            {Tiling(pass, form).count(), pass.result_channels, pass.source_channels, form.terms},
+            crew.kernels.multiply),
+        transforms_(crew.kernels.*form.transforms),
         pass_(pass),
-        tiling_(pass),
+        tiling_(pass, form),
         operands_(operands) {
     for (Index c = 0; c < kWidestPanel; ++c) places_[c] = c * kTaps;
   }
 
- private:
   void pack_gradients(Range tiles, const Panels& to) const override {
     for (Index i = 0; i < tiles.size(); ++i) {
-      kernels().tile_to_points(operands_.dy, tiling_.tile(tiles.begin + i), pass_.result_channels,
-                               from_row(to, i));
+      transforms_.tile_to_points(operands_.dy, tiling_.tile(tiles.begin + i), pass_.result_channels,
+                                 from_row(to, i));
     }
   }
 
   void pack_inputs(Range tiles, const Panels& to, float* /*scratch*/) const override {
     for (Index i = 0; i < tiles.size(); ++i) {
-      kernels().window_to_points(operands_.x, tiling_.window(tiles.begin + i),
-                                 pass_.source_channels, from_row(to, i));
+      transforms_.window_to_points(operands_.x, tiling_.window(tiles.begin + i),
+                                   pass_.source_channels, from_row(to, i));
     }
+  }
+
+  Sources sources_of(Range tiles) const override {
+    return {memory_of(operands_.x, tiling_.newly_read(tiles))};
   }
 
   void add(Index filter, Range channels, const float* sums, Index point_step) const override {
@@ -280,7 +237,7 @@ class WinogradGradient : public FilterGradient {
     alignas(64) std::array<float, kTaps * kWidestPanel> by_channel;
     for (Index done = 0; done < channels.size(); done += kWidestPanel) {
       const Index count = std::min<Index>(kWidestPanel, channels.size() - done);
-      kernels().points_to_taps(sums + done, point_step, count, by_tap.data(), kWidestPanel);
+      transforms_.points_to_taps(sums + done, point_step, count, by_tap.data(), kWidestPanel);
       kernels().transpose(by_tap.data(), kWidestPanel, kTaps, std::span(places_).first(count),
                           by_channel.data());
       float* dw = operands_.dw + (filter * pass_.source_channels + channels.begin + done) * kTaps;
@@ -288,25 +245,58 @@ class WinogradGradient : public FilterGradient {
     }
   }
 
+  const Transforms& transforms_;
   ConvolutionPass pass_;
   Tiling tiling_;
   GradientOperands operands_;
   std::array<Index, kWidestPanel> places_{};
 };
 
+class Winograd : public PassConvolver<WinogradPass, WinogradGradient> {
+ public:
+  explicit Winograd(const Crew& crew) : PassConvolver("Winograd", crew) {}
+
+  Index workspace_floats(const Convolution& problem, Direction direction) override {
+    if (direction != Direction::kBackwardData || problem.stride[0] == 1)
+      return PassConvolver::workspace_floats(problem, direction);
+    return WinogradPass(crew(), doubling_pass(problem), {}, WinogradForm::doubling())
+        .workspace_floats();
+  }
+
+  void backward_data(const Convolution& problem, ConstValues dy, const float* w, MutableValues dx,
+                     const Tensor& workspace) override {
+    if (problem.stride[0] == 1) return PassConvolver::backward_data(problem, dy, w, dx, workspace);
+    const EpilogueOperands epilogue{.addend = problem.adds_to_gradient ? dx : MutableValues()};
+    WinogradPass(crew(), doubling_pass(problem).between(dy, dx), {dy, w, epilogue, dx},
+                 WinogradForm::doubling())
+        .run(workspace.data);
+  }
+};
+
 }  // namespace
 
 std::unique_ptr<Convolver> make_winograd(const Crew& crew) {
-  return std::make_unique<PassConvolver<WinogradPass, WinogradGradient>>("Winograd", crew);
+  return std::make_unique<Winograd>(crew);
 }
 
 bool winograd_pays(const Convolution& p, bool against_bf16) {
-  // What the transforms cost for each channel of a tile, and for each pair of channels, in
-  // multiplications of a product.
-  constexpr double kTileCost = 1000;
-  constexpr double kFilterCost = 200;
-  if (p.groups != 1 || p.kernel != Shape{3, 3} || p.stride != Shape{1, 1}) return false;
-  const auto tiles = static_cast<double>(Tiling(forward_pass(p)).count());
+  // In multiplications of a direct product: one of the form's own, the transforms for each channel
+  // of a tile, and those for each pair of channels. A stride's many points do not fit the cache.
+  struct Costs {
+    double term;
+    double tile;
+    double filter;
+  };
+  constexpr Costs kWithoutStride{1, 1000, 200};
+  constexpr Costs kWithStride{1.2, 450, 800};
+  const bool halves = p.stride == Shape{2, 2} && p.pad == Shape{1, 1} && p.dilation == Shape{1, 1};
+  if (p.groups != 1 || p.kernel != Shape{3, 3} || (p.stride != Shape{1, 1} && !halves))
+    return false;
+  const Costs costs = halves ? kWithStride : kWithoutStride;
+  const ConvolutionPass pass = forward_pass(p);
+  const WinogradForm& form = WinogradForm::of(pass);
+  const auto tiles = static_cast<double>(Tiling(pass, form).count());
+  const auto terms = static_cast<double>(form.terms.all.size());
   const auto pairs = static_cast<double>(p.in_channels * p.out_channels);
   const auto channels = static_cast<double>(p.in_channels + p.out_channels);
   // Fewer channels than a vector has lanes take a direct product as long as a whole vector does.
@@ -315,7 +305,7 @@ bool winograd_pays(const Convolution& p, bool against_bf16) {
                               ? pairs
                               : std::max<Index>(p.in_channels, kMostLanes) *
                                     std::max<Index>(p.out_channels, kMostLanes));
-  return tiles * (kPoints * pairs + kTileCost * channels) + kFilterCost * pairs <
+  return tiles * (costs.term * terms * pairs + costs.tile * channels) + costs.filter * pairs <
          static_cast<double>(p.batch * p.output.count()) * kTaps * direct_pairs /
              (against_bf16 ? 2 : 1);
 }

@@ -27,14 +27,16 @@ namespace {
 #include "device/cpu/vector/packing-inl.hpp"
 #include "device/cpu/vector/product-inl.hpp"
 #include "device/cpu/vector/taps-inl.hpp"
-#include "device/cpu/vector/winograd-inl.hpp"
-// And this on the product.
+#include "device/cpu/vector/transform-inl.hpp"
+// And these on the product and on the transforms.
 #include "device/cpu/vector/pairs-inl.hpp"
+#include "device/cpu/vector/strided-inl.hpp"
+#include "device/cpu/vector/winograd-inl.hpp"
 
-constexpr Kernels kKernels = {
-    kInstructionSet, kLanes,     kPanel,           multiply<Floats>, spread,         transpose,
-    copy_windows,    add,        window_to_points, tile_to_points,   points_to_tile, taps_to_points,
-    points_to_taps,  weigh_taps, correlate_taps,   measure,          pairs};
+constexpr Kernels kKernels = {kInstructionSet, kLanes,    kPanel,       multiply<Floats>,
+                              spread,          transpose, copy_windows, add,
+                              kSameSize,       kHalving,  kDoubling,    weigh_taps,
+                              correlate_taps,  measure,   pairs};
 
 }  // namespace
 }  // namespace lungo::cpu::HWY_NAMESPACE

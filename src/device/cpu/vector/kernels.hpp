@@ -76,9 +76,6 @@ struct Windows {
   Index line_floats = 0;
 };
 
-constexpr int kTileSide = 4;
-constexpr int kWindowSide = kTileSide + 2;
-constexpr int kPoints = kWindowSide * kWindowSide;
 constexpr int kMostLanes = 16;
 constexpr int kWidestPanel = 4 * kMostLanes;
 /// Of a line of the cache.
@@ -95,6 +92,19 @@ struct PairKernels {
   void (*pair_along)(const float* from, Index count, float* to);
   /// As `Kernels::spread`, with one row for every two.
   void (*spread)(ConstValues from, Index rows, Index columns, const Panels& to);
+};
+
+/// Of one form of Winograd's method. The first two fill row 0 of `to`.
+struct Transforms {
+  void (*window_to_points)(ConstValues x, const Tile& tile, Index channels, const Panels& to);
+  void (*tile_to_points)(ConstValues dy, const Tile& tile, Index channels, const Panels& to);
+  void (*points_to_tile)(const float* points, Index point_step, Index channels, const Tile& tile,
+                         const EpilogueOperands& epilogue, MutableValues y);
+  /// Each of these has `count` values for every tap and every point, rounded up to whole vectors.
+  void (*taps_to_points)(const float* taps, Index tap_step, Index count, float* points,
+                         Index point_step);
+  void (*points_to_taps)(const float* points, Index point_step, Index count, float* taps,
+                         Index tap_step);
 };
 
 struct Kernels {
@@ -114,16 +124,10 @@ struct Kernels {
   /// to += from
   void (*add)(const float* from, Index count, float* to);
 
-  // Winograd's F(4x4, 3x3). The first two fill row 0 of `to`.
-  void (*window_to_points)(ConstValues x, const Tile& tile, Index channels, const Panels& to);
-  void (*tile_to_points)(ConstValues dy, const Tile& tile, Index channels, const Panels& to);
-  void (*points_to_tile)(const float* points, Index point_step, Index channels, const Tile& tile,
-                         const EpilogueOperands& epilogue, MutableValues y);
-  /// Each of these has `count` values for every tap and every point, rounded up to whole vectors.
-  void (*taps_to_points)(const float* taps, Index tap_step, Index count, float* points,
-                         Index point_step);
-  void (*points_to_taps)(const float* points, Index point_step, Index count, float* taps,
-                         Index tap_step);
+  Transforms same_size;
+  // For a stride of 2, in float32 only. Doubling gives the input's gradient, and not the filters'.
+  Transforms halving;
+  Transforms doubling;
 
   /// y = epilogue(the sum over the taps of x * w)
   void (*weigh_taps)(const Stretch& stretch, ConstValues x, const float* w,
