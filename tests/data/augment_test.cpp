@@ -156,6 +156,10 @@ TEST(Augment, TheOutlinesOfALargePhotoShrinkWithIt) {
   const Scene small = augmenter.shrunk(augment::scene_of(shapes(400, 300, 1), 3));
   EXPECT_EQ(small.objects.at(0).labelled_size, (Size{160, 120}));
   for (const int label : {1, 2}) EXPECT_GT(agreement(augmented(augmenter, small), label), 0.85);
+
+  Scene stored_small = augment::scene_of(shapes(400, 300, 1), 3);
+  stored_small.image = small.image;
+  EXPECT_EQ(augmenter.shrunk(stored_small).objects.at(0).labelled_size, (Size{160, 120}));
 }
 
 TEST(Augment, TheEmitRuleSaysWhichBoxesStay) {

@@ -143,6 +143,7 @@ TEST_F(DataLayer, RefusesWhatItCannotRead) {
        "LMDB `no/such/db`: there is no `no`"},
       {layer(""), "`batch_size` of 1 or more"},
       {layer("batch_size: 1", "crop_size: 4"), "2x3x3, which is too small"},
+      {layer("batch_size: 1", "affine_param { rotate: 30 }"), "only AnnotatedData"},
       {layer("batch_size: 1", "mean_value: [1, 2, 3]"), "2 channels"},
       {layer("batch_size: 1", "mean_file: 'absent'"), "`absent` does not exist"},
   };

@@ -91,14 +91,15 @@ bool carry_over(SceneObject& each, const Map& map, Size canvas, const Options& o
   }
   if (each.object.has_outline() && !box.empty()) {
     const Mask stored = each.object.outline(each.labelled_size.width, each.labelled_size.height);
-    each.drawn.resize(Index{canvas.width} * canvas.height);
-    const cv::Mat drawn = matrix_at(each.drawn.data(), canvas.width, canvas.height, 1);
+    cv::Mat drawn = cv::Mat::zeros(canvas.height, canvas.width, CV_8UC1);
     draw_through(map, matrix_at(stored.pixels().data(), stored.width, stored.height, 1), box, drawn,
                  cv::INTER_NEAREST);
-    if (is_cut || !keeps_axes(map)) {
-      const cv::Rect shown = cv::boundingRect(drawn);
-      box = intersection(box, fractions_of({shown.x, shown.y, shown.width, shown.height}, canvas));
-    }
+    const cv::Rect shown = cv::boundingRect(drawn);
+    Patch& patch = each.drawn.emplace(Patch{{shown.x, shown.y, shown.width, shown.height}});
+    patch.pixels.resize(shown.area());
+    if (!shown.empty())
+      drawn(shown).copyTo(matrix_at(patch.pixels.data(), shown.width, shown.height, 1));
+    if (is_cut || !keeps_axes(map)) box = intersection(box, fractions_of(patch.place, canvas));
   }
   const Box pixels = around_corners(to_pixels_of(canvas), box);
   return !box.empty() && (!is_cut || std::min(pixels.width(), pixels.height()) >= kLeastPixels);

@@ -193,14 +193,14 @@ Scene Augmenter::single(Scene scene, const Canvas& canvas, Draws& draws) const {
 Scene Augmenter::shrunk(Scene scene) const {
   const Resize& largest = *std::ranges::max_element(options_.resizes, {}, &Resize::width);
   const Size size = resized_size(scene.size(), &largest);
-  if (size.width >= scene.image.width || size.height >= scene.image.height) return scene;
-  scene.image = resampled(scene.image, {0, 0, scene.image.width, scene.image.height}, size);
+  if (size.width < scene.image.width && size.height < scene.image.height)
+    scene.image = resampled(scene.image, {0, 0, scene.image.width, scene.image.height}, size);
+  const Affine limits = options_.affine.value_or(Affine{});
+  if (!options_.keeps_outlines && limits.rotation == 0 && limits.shear == 0) return scene;
   // An outline is drawn anew for each sample, and one of a large photo would take long.
   const Size enough = scaled(size, 2);
   for (SceneObject& each : scene.objects) {
-    if (!options_.keeps_outlines || !each.object.has_outline() ||
-        each.labelled_size.width <= 2 * enough.width)
-      continue;
+    if (!each.object.has_outline() || each.labelled_size.width <= 2 * enough.width) continue;
     each.object.mask = Mask::from_pixels(each.pixels(enough), enough.width, enough.height);
     each.object.polygons.clear();
     each.labelled_size = enough;

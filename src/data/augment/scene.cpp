@@ -34,7 +34,15 @@ Box Frame::to_source(const Box& box) const {
 }
 
 std::vector<std::uint8_t> SceneObject::pixels(Size scene) const {
-  if (!drawn.empty()) return drawn;
+  std::vector<std::uint8_t> result(Index{scene.width} * scene.height);
+  if (drawn) {
+    const Rectangle& place = drawn->place;
+    for (Index y = 0; y < place.height; ++y) {
+      std::copy_n(&drawn->pixels[y * place.width], place.width,
+                  &result[(place.top + y) * scene.width + place.left]);
+    }
+    return result;
+  }
   const Mask mask = object.has_outline() ? object.outline(labelled_size.width, labelled_size.height)
                                          : Mask{1, 1, {0, 1}};
   const Box shown = object.has_outline() ? visible : object.box;
@@ -43,7 +51,6 @@ std::vector<std::uint8_t> SceneObject::pixels(Size scene) const {
                                                  {frame.place.xmin, frame.place.xmax}, mask.width);
   const std::vector<int> rows = sources_along(scene.height, {shown.ymin, shown.ymax},
                                               {frame.place.ymin, frame.place.ymax}, mask.height);
-  std::vector<std::uint8_t> result(Index{scene.width} * scene.height);
   for (Index y = 0; y < scene.height; ++y) {
     if (rows[y] < 0) continue;
     const std::uint8_t* row = &stored[Index{rows[y]} * mask.width];

@@ -15,12 +15,18 @@ struct Frame {
   Box to_source(const Box& box) const;
 };
 
+/// Rows of 0 and 1, for a part of a scene.
+struct Patch {
+  Rectangle place;
+  std::vector<std::uint8_t> pixels;
+};
+
 struct SceneObject {
   Object object;  ///< Its box is in fractions of the scene, and its outline as it was stored.
   Size labelled_size;
   Frame frame;
-  Box visible{0, 0, 1, 1};          ///< The part of the scene that shows the object's image.
-  std::vector<std::uint8_t> drawn;  ///< Its pixels, if a frame cannot say where it lies.
+  Box visible{0, 0, 1, 1};     ///< The part of the scene that shows the object's image.
+  std::optional<Patch> drawn;  ///< Its pixels, if a frame cannot say where it lies.
 
   /// Its outline in a scene of this size, as rows of 0 and 1. Without one, its box.
   std::vector<std::uint8_t> pixels(Size scene) const;

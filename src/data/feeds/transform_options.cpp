@@ -20,7 +20,7 @@ Transform normalization_of(const LayerSpec& spec) {
 Transform transform_of(const LayerSpec& spec) {
   const Params params = spec.params.child("transform_param");
   for (const char* field : {"resize_param", "noise_param", "distort_param", "expand_param",
-                            "emit_constraint", "crop_h", "crop_w"}) {
+                            "affine_param", "emit_constraint", "crop_h", "crop_w"}) {
     if (!params.has(field)) continue;
     throw Error(params.where(field), fmt::format("only AnnotatedData applies `{}`", field),
                 "remove the field; `lungo convert --resize` stores images at one size");
