@@ -39,6 +39,25 @@ TEST(Checkpoint, ATensorMayLieInAnyOrderInItsStorage) {
             (std::vector<float>{0.02F, 0.04F, 0.06F, 0.03F, 0.05F, 0.07F}));
 }
 
+TEST(Checkpoint, ManyTensorsMayShareALargeStorageBetweenOthers) {
+  pickle::Entries tensors;
+  for (int i = 0; i < 40; ++i) {
+    const Code own = pickle::tensor({1});
+    tensors.emplace_back(std::to_string(i) + ".weight",
+                         replaced_in(own, pickle::text("0"), pickle::text("flat")));
+    tensors.emplace_back(std::to_string(i) + ".bias", own);
+  }
+  std::map<std::string, std::string> files = pickle::files_of(pickle::dict(tensors));
+  files["any/data/flat"].resize(4 << 20);
+  EXPECT_EQ(pytorch::Checkpoint(zip_of(files), "a.pt").weights().layers.size(), 40U);
+}
+
+TEST(Checkpoint, BinsThatAreNotJustNumberedKeepTheirFilter) {
+  const Code state =
+      pickle::dict({{"model.model.9.dfl.conv.weight", pickle::tensor({1, 4, 1, 1})}});
+  EXPECT_EQ(weights_of_pickle(state).layers.at(0).name, "model.9.dfl.conv");
+}
+
 TEST(Checkpoint, TheEmaComesBeforeTheModel) {
   const auto state = [](Index offset) {
     return pickle::dict({{"a.weight", pickle::tensor({1}, offset)}});

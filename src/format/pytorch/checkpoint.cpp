@@ -80,13 +80,14 @@ class Checkpoint::TensorReader {
                                                               {"torch.BFloat16Storage", "BF16"}};
     if (!kTypes.contains(type)) return nullptr;
     if (key.size() > kLongestKey) throw damaged();
-    if (key != storage_key_ || storage_.empty()) {
+    const auto [entry, is_new] = storages_.try_emplace({type, key});
+    std::vector<float>& storage = entry->second;
+    if (is_new) {
       const FloatType& floats = *float_type(kTypes.at(type));
-      storage_ = floats.read(file_.archive_.read("data/" + key, values_left_ * floats.bytes));
-      storage_key_ = key;
-      spend(std::ssize(storage_));
+      storage = floats.read(file_.archive_.read("data/" + key, values_left_ * floats.bytes));
+      spend(std::ssize(storage));
     }
-    return &storage_;
+    return &storage;
   }
 
   std::vector<Index> integers_in(const Pickled& tuple) const {
@@ -141,9 +142,13 @@ class Checkpoint::TensorReader {
   const Checkpoint& file_;
   Index values_left_;
   std::string name_;
-  std::string storage_key_;
-  std::vector<float> storage_;
+  std::map<std::pair<std::string, std::string>, std::vector<float>> storages_;  // By type and key.
 };
+
+bool counts_from_zero(const StoredBlob& blob) {
+  float next = 0;
+  return std::ranges::all_of(blob.values, [&](float value) { return value == next++; });
+}
 
 bool starts_like_checkpoint(std::string_view bytes) {
   return bytes.starts_with("PK\x03\x04");
@@ -182,8 +187,12 @@ StoredWeights Checkpoint::weights() const {
   TensorReader reader(*this);
   const auto add_all = [&](const std::string& prefix, const std::vector<Pickled::Entry>& tensors) {
     for (const auto& [key, value] : tensors) {
-      const std::string name = prefix + key->text.substr(0, kLongestName);
-      state.add(name, reader.read(value, name));
+      std::string name = prefix + key->text.substr(0, kLongestName);
+      std::optional<StoredBlob> tensor = reader.read(value, name);
+      // Ultralytics' `YOLO` wraps the model that holds the layers, whose `dfl` only numbers bins.
+      if (name.starts_with("model.model.")) name.erase(0, name.find('.') + 1);
+      if (name.ends_with(".dfl.conv.weight") && tensor && counts_from_zero(*tensor)) continue;
+      state.add(name, std::move(tensor));
     }
   };
   if (!model_ && content_ != nullptr) add_all("", content_->entries);

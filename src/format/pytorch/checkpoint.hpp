@@ -7,6 +7,9 @@
 
 namespace lungo::pytorch {
 
+/// Whether it holds 0, 1, 2 and so on, as the filter does that weighs the bins of a YOLO's boxes.
+bool counts_from_zero(const StoredBlob& blob);
+
 bool starts_like_checkpoint(std::string_view bytes);
 /// False also for a folder, and for a file that cannot be read.
 bool is_checkpoint(const std::string& path);

@@ -25,8 +25,6 @@ std::string without_wrappers(std::string_view name) {
     name.remove_prefix(length);
   }
   bare += name;
-  // Ultralytics' `YOLO` wraps the model that holds the layers.
-  if (bare.starts_with("model.model.")) return bare.substr(bare.find('.') + 1);
   return bare.starts_with(kBackbone) ? bare.substr(kBackbone.size()) : bare;
 }
 
@@ -81,8 +79,7 @@ const FloatType* float_type(const std::string& name) {
 
 void StateDict::add(const std::string& name, std::optional<StoredBlob> tensor) {
   counts_batches_ |= name.ends_with("num_batches_tracked");
-  // A YOLO's `dfl` only numbers the bins of its boxes.
-  if (!tensor || name.ends_with(".dfl.conv.weight")) return;
+  if (!tensor) return;
   const std::string bare = without_wrappers(name);
   const std::size_t dot = bare.rfind('.');
   const std::string part = dot == std::string::npos ? "weight" : bare.substr(dot + 1);

@@ -83,16 +83,12 @@ class HeadWriter {
   }
 
  private:
-  // The bins stand for 0, 1, 2 and so on, which a checkpoint holds as a filter.
   void require_whole_distances() const {
     const std::optional<Module> bins = head_.find_child("dfl");
     if (!bins || bins->type() == "Identity") return;
     const Pickled* filter = bins->child("conv").parameter("weight");
-    float distance = 0;
-    for (const float value :
-         checkpoint_.blob_of(filter, bins->name()).value_or(StoredBlob{}).values) {
-      if (value != distance++) throw bins->fault("has uneven bins", kWriteItYourself);
-    }
+    if (!counts_from_zero(checkpoint_.blob_of(filter, bins->name()).value_or(StoredBlob{})))
+      throw bins->fault("has uneven bins", kWriteItYourself);
   }
 
   std::string ending(const char* name, const char* type, const char* prefix,
@@ -239,6 +235,7 @@ var {{
   batch: 16
   test_batch: 8
   size: {}
+  rectangular: true
   mosaic: 1
   mosaic_until: 0.9
   zoom: 0.5
