@@ -3,7 +3,6 @@
 
 #include <cmath>
 
-#include "base/checksum.hpp"
 #include "boxes/packed_masks.hpp"
 #include "format/prototxt.hpp"
 #include "runtime/weight_transfer.hpp"
@@ -50,32 +49,11 @@ class Ultralytics : public testing::TestWithParam<std::string> {
           load_weights(model_, {shared_path("corpus/yolo/" + GetParam() + ".pt")});
       ASSERT_EQ(report.fresh, std::vector<std::string>{});
     } else {
-      set_weights(model_, random_weights());
+      set_weights(model_, peer_weights(model_));
     }
     model_.allocate(1);
     write_batch();
     model_.net().forward();
-  }
-
-  MatchedWeights random_weights() const {
-    MatchedWeights weights;
-    for (const LayerWeights& layer : model_.net().graph().layers) {
-      for (int blob = 0; blob < std::ssize(layer.shapes); ++blob) {
-        const Shape& shape = layer.shapes[blob];
-        const bool is_factor = layer.type == "BatchNorm" ? blob == 1
-                               : layer.type == "Scale"
-                                   ? blob == 0
-                                   : layer.name.find("cv2") != std::string::npos;
-        const auto spread =
-            static_cast<float>(std::sqrt(5.0 / static_cast<double>(shape.count(1))));
-        const Index seed = checksum(layer.name) % 10007 + blob;
-        weights.values[layer.weights[blob]] =
-            blob == 2          ? std::vector<float>{1}
-            : shape.rank() > 1 ? peer_noise(seed, shape.count(), 0, spread)
-                               : peer_noise(seed, shape.count(), is_factor ? 1 : 0, 0.25F);
-      }
-    }
-    return weights;
   }
 
   // Ellipses on noise.

@@ -6,6 +6,7 @@ of its own. Run this with a Python that has Ultralytics, and YOLO_OFFLINE=1.
 """
 
 import json
+import re
 import zlib
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def blob_of(name):
     module, _, part = name.rpartition(".")
     if part.startswith("running_"):
         return module, int(part == "running_var")
-    return module + ("/scale" if module.endswith(".bn") else ""), int(part == "bias")
+    return module + ("/scale" if re.search(r"\bbn\d?$", module) else ""), int(part == "bias")
 
 
 def randomize(model):
@@ -61,7 +62,7 @@ def randomize(model):
             values = values * np.float32(np.sqrt(5 / tensor[0].numel()))
         else:
             is_box_bias = "cv2" in name and ".bn." not in name
-            is_factor = is_box_bias or name.endswith(("running_var", "bn.weight"))
+            is_factor = is_box_bias or name.endswith(("running_var", ".weight"))
             values = np.float32(is_factor) + np.float32(0.25) * values
         tensor.copy_(torch.from_numpy(values).view_as(tensor))
 

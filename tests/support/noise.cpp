@@ -1,7 +1,10 @@
 #include "support/noise.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
+
+#include "base/checksum.hpp"
 
 namespace lungo::test {
 namespace {
@@ -33,6 +36,25 @@ std::vector<float> peer_noise(Index seed, Index count, float centre, float sprea
   for (Index i = kNoisePeriod; i < count; i += kNoisePeriod)
     std::copy_n(value, std::min(count - i, kNoisePeriod), value + i);
   return values;
+}
+
+MatchedWeights peer_weights(const Model& model) {
+  MatchedWeights weights;
+  for (const LayerWeights& layer : model.net().graph().layers) {
+    for (int blob = 0; blob < std::ssize(layer.shapes); ++blob) {
+      const Shape& shape = layer.shapes[blob];
+      const bool is_factor = layer.type == "BatchNorm" ? blob == 1
+                             : layer.type == "Scale"   ? blob == 0
+                                                     : layer.name.find("cv2") != std::string::npos;
+      const auto spread = static_cast<float>(std::sqrt(5.0 / static_cast<double>(shape.count(1))));
+      const Index seed = checksum(layer.name) % 10007 + blob;
+      weights.values[layer.weights[blob]] =
+          blob == 2          ? std::vector<float>{1}
+          : shape.rank() > 1 ? peer_noise(seed, shape.count(), 0, spread)
+                             : peer_noise(seed, shape.count(), is_factor ? 1 : 0, 0.25F);
+    }
+  }
+  return weights;
 }
 
 std::vector<double> random_sums(std::span<const float> values, int buckets) {

@@ -5,12 +5,15 @@
 #include <span>
 #include <vector>
 
-#include "lungo/shape.hpp"
+#include "runtime/weight_transfer.hpp"
 
 namespace lungo::test {
 
 /// `centre` plus `spread` times values in [-1, 1).
 std::vector<float> peer_noise(Index seed, Index count, float centre = 0, float spread = 1);
+
+/// By the layers' names, as `randomize` in record_ultralytics.py makes them.
+MatchedWeights peer_weights(const Model& model);
 
 /// A few random sums. Two tensors' sums differ by about as much as they do.
 std::vector<double> random_sums(std::span<const float> values, int buckets);
