@@ -42,7 +42,7 @@ const RegisterVerb kImport(
     {.name = "import",
      .summary = "Makes a net and its weights from a YOLO checkpoint or from Darknet's files.",
      .synopsis = "--out=DIR CHECKPOINT | [--labels=NAMES] CFG [WEIGHTS]",
-     .example = "lungo import yolo11n.pt --out=yolo11n",
+     .example = "lungo import yolo11n.pt --out=imported",
      .flags = {"out", "labels", "overwrite", "json"},
      .min_arguments = 1,
      .max_arguments = 2,

@@ -118,6 +118,11 @@ Job job_of_model(const std::string& model) {
 
 Job chosen_job(const Arguments& arguments) {
   if (arguments.empty() && flag_was_given("data") && FLAGS_solver.empty()) {
+    if (flag_was_given("weights")) {
+      throw UsageError(
+          "`--weights` needs the model that they are for",
+          "name one before the flags; a checkpoint or a model file can stand there itself");
+    }
     if (FLAGS_out.empty()) gflags::SetCommandLineOption("out", "run");
     return job_of_model(scaffold::kDefaultModel);
   }

@@ -201,9 +201,20 @@ ImageNeeds needs_of(const Draft& draft, const EarlierModel& earlier) {
           earlier.data.pixel_range};
 }
 
+// The zoo's name would win, and the run start without the weights that were just imported.
+void refuse_ambiguous_model(const RunOptions& options) {
+  const std::string& name = options.model;
+  if (!options.weights.empty() || !is_zoo_model(name) || !awaits_data(name)) return;
+  throw Error(fmt::format("`{}` names both an imported folder and a model of the zoo", name),
+              fmt::format("write `./{}` to start from the folder's weights, or rename the folder "
+                          "to start from nothing",
+                          name));
+}
+
 }  // namespace
 
 RunSummary new_run(RunOptions options) {
+  refuse_ambiguous_model(options);
   auto [draft, own_weights, earlier_one] = starting_model(options.model);
   if (!own_weights.empty()) {
     if (!options.weights.empty()) {

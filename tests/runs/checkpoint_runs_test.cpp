@@ -75,6 +75,15 @@ TEST_F(YoloCheckpoint, IsScoredByTheNamesOfItsClassesHoweverItIsGiven) {
     EXPECT_TRUE(mentions(run_lungo(command).err, {"checkpoint `a.pt`", "does not download"}));
 }
 
+TEST_F(YoloCheckpoint, IsNeverPassedOverForAModelOfTheZoo) {
+  json_of("import own.pt --out=yolo11n");
+  const std::string data = " --train=db --test=db --out=run";
+  EXPECT_TRUE(mentions(run_lungo("new yolo11n" + data).err, {"both", "`./yolo11n`"}));
+  EXPECT_TRUE(mentions(run_lungo("train --data=db --weights=own.pt").err, {"needs the model"}));
+  json_of("new ./yolo11n" + data);
+  EXPECT_TRUE(std::filesystem::exists("run/initial.caffemodel"));
+}
+
 TEST_F(YoloCheckpoint, AnUnknownBlockWritesNothing) {
   put("own.pt", zip_of(pickle::files_of(pickle::small_yolo("ultralytics.nn.modules.block.A2C2f"))));
   for (const std::string command : {"import own.pt", "new own.pt --train=db --test=db"})
@@ -106,6 +115,16 @@ TEST_F(YoloCheckpoint, GivesUltralyticsDetectionsOnPhotos) {
   }
 }
 
+TEST_F(YoloCheckpoint, ScoresAsPycocotoolsDoesUltralyticsBoxesAndMasks) {
+  LUNGO_NEEDS_SHARED();
+  if (stand_in_gpu() != nullptr) GTEST_SKIP() << "whole photos take long on the stand-in GPU";
+  const Json scores = json_of("test --set=rectangular=false " + published("yolo11n-seg.pt") +
+                              " --data=" + shared_path("data/coco-sample"))["outputs"];
+  EXPECT_NEAR(scores["detection_eval"], 0.375, 0.003);
+  // Theirs are as fine as the photo, and ours 80x80 within the box.
+  EXPECT_NEAR(scores["mask_eval"], 0.291, 0.015);
+}
+
 TEST_F(YoloCheckpoint, OfTheZooBecomesItsNetAndKeepsKnownClasses) {
   LUNGO_NEEDS_SHARED();
   put("db/labels.txt", "background\nblob\nbicycle\n");
@@ -129,12 +148,12 @@ TEST_F(YoloCheckpoint, OfTheZooBecomesItsNetAndKeepsKnownClasses) {
 
 TEST_F(YoloCheckpoint, AModelOfAFamilyGoesOnAtItsOwnScaleAndWithItsMasks) {
   const std::string data = " --train=db --test=db --epochs=1 --out=";
-  json_of("new yolov8s-seg --set=size=32" + data + "first");
+  json_of("new yolov8s-seg --set=size=32,rectangular=false" + data + "first");
   json_of("train first --gpu=none");
   for (const std::string model : {"first", "first/best.caffemodel"}) {
     json_of("new " + (model + data) + "second --overwrite");
-    EXPECT_TRUE(
-        mentions(contents("second/net.prototxt"), {"scale: \"s\"", "masks: true", "size: 32"}));
+    EXPECT_TRUE(mentions(contents("second/net.prototxt"),
+                         {"scale: \"s\"", "masks: true", "size: 32", "rectangular: false"}));
   }
   json_of("new yolov8n --weights=first" + data + "third");
   EXPECT_TRUE(mentions(contents("third/net.prototxt"), {"scale: \"n\"", "masks: false"}));
