@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import statistics
+import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -18,6 +19,7 @@ from processes import ROOT
 from trainings import Dataset, Point, Training
 
 LUNGO, PEER, FREE = "Lungo", "Ultralytics", "Lungo, no AGPL"
+FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 TITLES = {"bbox": "box AP", "segm": "mask AP"}
 Curves = dict[str, list[list[Point]]]  # Each contender's, for each seed.
 
@@ -36,7 +38,18 @@ def datasets_in(shared: Path, out: Path) -> dict[str, Dataset]:
             ("bbox", "segm"),
             out / "pennfudan",
         ),
+        # No default was chosen with these in view.
+        "scenes": Dataset(
+            out / "composed", "train", "test", weights / "yolo11n.pt", ("bbox",), out / "scenes"
+        ),
     }
+
+
+def compose_scenes(folder: Path, options: argparse.Namespace) -> None:
+    train_images, test_images = "120", "200"
+    composer = options.lungo.with_name("lungo_scenes")
+    command = [composer, options.fashion, folder, train_images, test_images]
+    subprocess.run(command, check=True, stdout=sys.stderr)
 
 
 def train_all(dataset: Dataset, options: argparse.Namespace) -> Curves:
@@ -110,7 +123,7 @@ def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
-    parser.add_argument("--datasets", default="bccd,pennfudan", help="with commas")
+    parser.add_argument("--datasets", default="bccd,pennfudan,scenes", help="with commas")
     parser.add_argument("--seeds", type=count, default=3, help="runs of each contender")
     parser.add_argument("--size", type=count, default=320, help="of the input")
     parser.add_argument("--epochs", type=count, default=15, help="of both tools")
@@ -119,6 +132,7 @@ def read_options() -> argparse.Namespace:
     )
     parser.add_argument("--threads", type=count, default=len(os.sched_getaffinity(0)), help="CPU")
     parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared", help="the data")
+    parser.add_argument("--fashion", type=Path, default=FASHION, help="the scenes' items")
     parser.add_argument("--out", type=Path, default=ROOT / "build/accuracy", help="a new folder")
     parser.add_argument("--lungo", type=Path, default=ROOT / "build/bin/lungo", help="the tool")
     return parser.parse_args()
@@ -130,9 +144,11 @@ def main() -> None:
     known = datasets_in(options.shared.resolve(), options.out.resolve())
     names = options.datasets.split(",")
     if not set(names) <= set(known):
-        sys.exit(f"error: the datasets are {' and '.join(known)}")
+        sys.exit(f"error: the datasets are {', '.join(known)}")
     if options.out.exists():
         sys.exit(f"error: {options.out} exists\nhelp: remove it, or choose another --out")
+    if "scenes" in names:
+        compose_scenes(known["scenes"].source, options)
     results = {name: train_all(known[name], options) for name in names}
     (options.out / "curves.json").write_text(json.dumps(results, default=asdict))
     print_table(results, known)
