@@ -34,7 +34,7 @@ const Verb& find_verb(const std::string& name) {
     names.push_back(verb.name);
   }
   throw UsageError(fmt::format("`{}` is not a verb", name),
-                   suggest(name, names, "`lungo --help` lists them"));
+                   suggest(name == "val" ? "test" : name, names, "`lungo --help` lists them"));
 }
 
 void load_plugins() {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <optional>
 
 #include "base/files.hpp"
@@ -139,6 +140,18 @@ struct FlagWord {
   std::optional<std::string> value;
 };
 
+// People come with Ultralytics' names.
+std::string help_for_unknown(const std::string& flag, const Verb& verb) {
+  static const std::map<std::pair<std::string, std::string>, std::string> kOwnWords = {
+      {{"train", "imgsz"}, "--set=size=N"}, {{"train", "batch"}, "--set=batch=N"},
+      {{"train", "device"}, "--gpu=N"},     {{"train", "resume"}, "lungo train RUN"},
+      {{"predict", "conf"}, "--threshold"}, {{"predict", "imgsz"}, "--resize=WxH"},
+      {{"predict", "device"}, "--gpu=N"}};
+  const auto own = kOwnWords.find({verb.name, flag});
+  return own == kOwnWords.end() ? suggest(flag, verb.flags, "")
+                                : fmt::format("did you mean `{}`?", own->second);
+}
+
 class FlagSetter {
  public:
   explicit FlagSetter(const Verb& verb) : verb_(verb) {}
@@ -168,7 +181,7 @@ class FlagSetter {
     for (const auto& [name, at] : unknown_) {
       if (contains(excused_, name)) continue;
       throw UsageError(at, fmt::format("`lungo {}` has no flag `--{}`", verb_.name, visible(name)),
-                       suggest(name, verb_.flags, ""));
+                       help_for_unknown(name, verb_));
     }
   }
 

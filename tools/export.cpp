@@ -107,7 +107,7 @@ Json export_onnx(const deploy::Request& request, Backend& cpu) {
     log_info("The batch is fixed. With another, " + visible(model.why_batch_is_fixed));
   require_writable_folder(parent_folder(FLAGS_out), "the output folder");
   write_file(FLAGS_out, model.bytes, earlier_onnx());
-  print_result("Wrote " + visible(FLAGS_out));
+  print_result("Wrote " + visible(FLAGS_out) + (FLAGS_out.ends_with(".onnx") ? "" : ", as ONNX"));
   return {{"model", FLAGS_out},
           {"opset", deploy::kOpset},
           {"inputs", show_ports("input ", model.inputs)},

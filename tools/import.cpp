@@ -23,11 +23,10 @@ void run_import(const Arguments& arguments) {
   if (!is_checkpoint) {
     scaffold::import_darknet(
         {arguments[0], has_weights ? arguments[1] : "", FLAGS_labels, FLAGS_out});
-  } else if (arguments.size() > 1 || flag_was_given("labels")) {
-    throw UsageError("a checkpoint holds its own weights and the names of its classes",
-                     "give only the checkpoint and `--out`");
+  } else if (arguments.size() > 1) {
+    throw UsageError("a checkpoint holds its own weights", "give no file after it");
   } else {
-    scaffold::import_checkpoint(arguments[0], FLAGS_out);
+    scaffold::import_checkpoint(arguments[0], FLAGS_labels, FLAGS_out);
   }
   const std::string net = std::filesystem::path(FLAGS_out) / "net.prototxt";
   const std::string weights = std::filesystem::path(FLAGS_out) / "net.caffemodel";
@@ -41,7 +40,7 @@ void run_import(const Arguments& arguments) {
 const RegisterVerb kImport(
     {.name = "import",
      .summary = "Makes a net and its weights from a YOLO checkpoint or from Darknet's files.",
-     .synopsis = "--out=DIR CHECKPOINT | [--labels=NAMES] CFG [WEIGHTS]",
+     .synopsis = "--out=DIR [--labels=NAMES] CHECKPOINT | CFG [WEIGHTS]",
      .example = "lungo import yolo11n.pt --out=imported",
      .flags = {"out", "labels", "overwrite", "json"},
      .min_arguments = 1,

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "base/files.hpp"
@@ -31,6 +32,20 @@ std::optional<Params> solver_of_run(const fs::path& folder) {
   return PrototxtReader().read_solver(folder / kSolverFile);
 }
 
+// A checkpoint numbers COCO's classes without the gaps that their ids have. Empty for any others.
+std::vector<std::string> coco_ids_of(const std::vector<std::string>& names) {
+  constexpr std::size_t kClasses = 80;
+  constexpr std::array kUnusedIds = {12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
+  if (names.size() != kClasses || names[0] != "person" || names[11] != "stop sign" ||
+      names.back() != "toothbrush")
+    return {};
+  std::vector<std::string> ids = {"null"};
+  for (int id = 1; ids.size() <= kClasses; ++id) {
+    if (std::ranges::count(kUnusedIds, id) == 0) ids.push_back(std::to_string(id));
+  }
+  return ids;
+}
+
 TrainedModel open_checkpoint(const std::string& path, const std::string& settings) {
   const pytorch::YoloNet yolo = pytorch::yolo_net_in(pytorch::Checkpoint(path));
   PrototxtReader reader(settings);
@@ -44,6 +59,10 @@ TrainedModel open_checkpoint(const std::string& path, const std::string& setting
 
 TrainedModel open_model_file(const std::string& path, const std::string& settings) {
   if (pytorch::is_checkpoint(path)) return open_checkpoint(path, settings);
+  if (path.ends_with(".onnx")) {
+    throw Error(fmt::format("`{}` is an export, which Lungo does not run", path),
+                "give the run or the model file that it came from");
+  }
   if (path.ends_with(".prototxt")) {
     throw Error(fmt::format("`{}` is a net without its weights", path),
                 "give it as `--model`, and the weights as `--weights`");
@@ -56,7 +75,8 @@ TrainedModel open_model_file(const std::string& path, const std::string& setting
   }
   if (!settings.empty()) {
     throw Error(fmt::format("the net in `{}` has no variables for `--set`", path),
-                "give its run's folder, or the net as `--model` and this file as `--weights`");
+                "give its run's folder, or the net as `--model` and this file as `--weights`; "
+                "`predict` and `export` take another size as `--resize`");
   }
   Params net = parse_portable_net(description->net, path);
   return {std::move(net), {path}, std::move(description), true};
@@ -65,8 +85,9 @@ TrainedModel open_model_file(const std::string& path, const std::string& setting
 }  // namespace
 
 DataDescription data_of_classes(std::vector<std::string> names) {
+  const std::vector<std::string> ids = coco_ids_of(names);
   names.insert(names.begin(), kBackgroundName);
-  return {names, names};
+  return {names, names, ids};
 }
 
 std::optional<ModelDescription> describe_checkpoint(const std::string& path) {

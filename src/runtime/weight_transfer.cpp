@@ -203,7 +203,9 @@ void log_report(const LoadReport& report) {
   log_names("Converted between BatchNorm's three blobs and five", report.converted);
   log_names("Left fresh", report.fresh);
   log_names("Fresh because the file's shapes differ", report.mismatched);
-  log_names("In the file but unused", report.unused);
+  // With nothing left fresh, these are such as a head that only trains.
+  log_names(report.fresh.empty() ? "Not needed by this net" : "In the file but unused",
+            report.unused);
 }
 
 void require_all_loaded(const LoadReport& report, const std::vector<std::string>& paths) {

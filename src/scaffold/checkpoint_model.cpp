@@ -6,6 +6,8 @@
 #include <filesystem>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
+#include "data/class_names.hpp"
 #include "data/database_writer.hpp"
 #include "data/label_map.hpp"
 #include "format/pytorch/yolo_net.hpp"
@@ -73,7 +75,8 @@ CheckpointModel model_of_state_dict(const pytorch::Checkpoint& checkpoint) {
   throw Error(fmt::format("`{}` has weights without their net, and they are those of no YOLO in "
                           "the zoo",
                           checkpoint.path()),
-              "give the model that they belong to, and this file as `--weights`");
+              "save the whole model, as a fused one needs; or give the net that they belong to, "
+              "and this file as `--weights`");
 }
 
 CheckpointModel model_in(const pytorch::Checkpoint& checkpoint) {
@@ -83,6 +86,14 @@ CheckpointModel model_in(const pytorch::Checkpoint& checkpoint) {
   const auto is_same = [&](const Draft& draft) { return predicting_layers(draft) == layers; };
   const Draft draft = zoo_draft_with(yolo.variables, is_same).value_or(own);
   return {draft, {draft.net_name(), yolo.variables, data_of_classes(yolo.class_names)}};
+}
+
+std::vector<std::string> names_for(const Draft& draft, const std::string& labels) {
+  std::vector<std::string> names = read_class_names(labels);
+  if (static_cast<double>(names.size()) == draft.number("classes")) return names;
+  throw Error(fmt::format("`{}` has {}, but the checkpoint has {} classes", labels,
+                          counted(std::ssize(names), "name"), *draft.word("classes")),
+              "give one name on each line, in the order of the classes");
 }
 
 }  // namespace
@@ -111,8 +122,10 @@ bool awaits_data(const std::string& folder) {
          TemplateFile::read(path / kNetFile).value("train_data") == R"("")";
 }
 
-void import_checkpoint(const std::string& path, const std::string& folder) {
+void import_checkpoint(const std::string& path, const std::string& labels,
+                       const std::string& folder) {
   auto [draft, earlier] = checkpoint_model(path);
+  if (!labels.empty()) earlier.data = data_of_classes(names_for(draft, labels));
   require_room(folder, draft.texts(), {kImportedWeightsFile, kLabelMapFile});
   const TrainingNet net(draft);
   const MatchedWeights matched = match_weights(net.model(), {path});

@@ -21,7 +21,9 @@ EarlierModel model_behind(const std::string& weights);
 /// Whether the folder is as `import_checkpoint` left it, with a solver but no data for it.
 bool awaits_data(const std::string& folder);
 
-/// After a fault, nothing has been written.
-void import_checkpoint(const std::string& path, const std::string& folder);
+/// `labels` is a list that names the classes, or empty for the checkpoint's own. After a fault,
+/// nothing has been written.
+void import_checkpoint(const std::string& path, const std::string& labels,
+                       const std::string& folder);
 
 }  // namespace lungo::scaffold

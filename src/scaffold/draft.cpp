@@ -127,6 +127,12 @@ bool Draft::choose_field(const std::string& field, const std::string& value) {
 
 void Draft::choose(const std::string& variable, const std::string& value) {
   const bool was_declared = has(variable);
+  if (variable == "masks" && value != "false" && !was_declared)
+    throw Error("this model cannot give masks", "choose one with `-seg` after its name");
+  if ((variable == "batch" || variable == "test_batch") &&
+      parse_number<double>(value).value_or(1) < 1)
+    throw Error(fmt::format("`{}` is {}", variable, value),
+                "make it 1 or more, or leave it to be fitted");
   if (any_declares(net_imports_, variable)) net_.declare(variable);
   if (any_declares(solver_imports_, variable)) solver_.declare(variable);
   if (!has(variable)) {

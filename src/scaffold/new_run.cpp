@@ -125,6 +125,14 @@ FirstLayers load_first_layers(const Draft& draft, const RunOptions& options,
                             quoted_list(options.weights), options.model),
                 "use weights of this model, or of its backbone");
   }
+  if (matched.report.mismatched.size() > matched.report.loaded.size() &&
+      pytorch::is_checkpoint(options.weights.back())) {
+    throw Error(
+        fmt::format("most layers in `{}` have other shapes than in `{}`", options.weights.back(),
+                    options.model),
+        "give a checkpoint of this scale, saved before `fuse()`; or a whole model, in place "
+        "of the zoo's name");
+  }
   // For other classes, SSD keeps the layers that predict its boxes, and YOLO does not.
   const std::size_t renewable = draft.has_anchors() ? 0 : matched.report.mismatched.size();
   return {loaded_layers(model, matched), matched.report.fresh.size() == renewable,

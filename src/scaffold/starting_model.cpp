@@ -30,7 +30,7 @@ Draft draft_behind(const std::string& path) {
       zoo_model_of_net(model.net.get<std::string>("name"), model.description->variables);
   if (!original) {
     throw Error(fmt::format("`{}` is no model of the zoo, and holds no net for training", path),
-                "train its own solver, and start from this file with `--weights`");
+                "give its run's folder; or train its own solver, with this file as `--weights`");
   }
   if (Draft draft(*original); gives_the_net(draft, *model.description)) return draft;
   throw Error(fmt::format("the net in `{}` differs from the zoo's `{}`", path, original->name),

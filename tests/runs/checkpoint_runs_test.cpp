@@ -84,6 +84,48 @@ TEST_F(YoloCheckpoint, IsNeverPassedOverForAModelOfTheZoo) {
   EXPECT_TRUE(std::filesystem::exists("run/initial.caffemodel"));
 }
 
+TEST_F(YoloCheckpoint, TakesOtherNamesForItsClassesAtImport) {
+  put("names.txt", "lynx\nwolf\n");
+  json_of("import own.pt --labels=names.txt --out=own");
+  EXPECT_EQ(detections("own/net.caffemodel a.png")[0]["name"], "wolf");
+  put("names.txt", "lynx\n");
+  EXPECT_TRUE(mentions(run_lungo("import own.pt --labels=names.txt --out=other").err,
+                       {"`names.txt` has 1 name", "2 classes"}));
+}
+
+TEST_F(YoloCheckpoint, HabitsFromUltralyticsGetTheirRemedy) {
+  const std::string data = " --train=db --test=db --out=run";
+  for (const auto& [command, remedy] : std::map<std::string, std::string>{
+           {"new yolo26n --set=masks=true" + data, "cannot give masks"},
+           {"new yolo11n --set=batch=-1" + data, "`batch` is -1"},
+           {"train own.pt --imgsz=320" + data, "`--set=size=N`"},
+           {"predict own.onnx a.png", "does not run"},
+           {"val run", "`test`"}}) {
+    put("own.onnx", "any");
+    EXPECT_TRUE(mentions(run_lungo(command).err, {remedy})) << command;
+  }
+}
+
+TEST_F(YoloCheckpoint, OfAnotherScaleIsRefusedAsWeights) {
+  LUNGO_NEEDS_SHARED();
+  const std::string flags = " --train=db --test=db --set=size=32 --out=run --weights=";
+  EXPECT_TRUE(mentions(run_lungo("new yolov8s" + flags + published("yolov8n.pt")).err,
+                       {"most layers", "other shapes"}));
+  EXPECT_FALSE(std::filesystem::exists("run/net.prototxt"));
+}
+
+TEST_F(YoloCheckpoint, OfCocoGivesCocosIds) {
+  LUNGO_NEEDS_SHARED();
+  json_of("import " + published("yolov8n.pt") + " --out=coco");
+  const Json model = json_of("inspect coco/net.caffemodel")["model"];
+  const Json truth = Json::parse(contents(shared_path("data/coco-sample/instances.json")));
+  ASSERT_EQ(truth["categories"].size(), 80U);
+  for (int label = 1; const Json& category : truth["categories"]) {
+    EXPECT_EQ(model["classes"][label], category["name"]);
+    EXPECT_EQ(model["category_ids"][label++], category["id"]);
+  }
+}
+
 TEST_F(YoloCheckpoint, AnUnknownBlockWritesNothing) {
   put("own.pt", zip_of(pickle::files_of(pickle::small_yolo("ultralytics.nn.modules.block.A2C2f"))));
   for (const std::string command : {"import own.pt", "new own.pt --train=db --test=db"})
