@@ -275,7 +275,11 @@ TEST(Convolvers, WinogradMatchesThePlainPathWithAStride) {
 TEST(Convolvers, WinogradTakesOnlyTheStridesThatItCan) {
   const Convolution halving{8, 128, 128, 1, {80, 80}, {40, 40}, {3, 3}, {2, 2}, {1, 1}, {1, 1}};
   EXPECT_TRUE(cpu::winograd_pays(halving, false));
-  EXPECT_FALSE(cpu::winograd_pays(halving, true));
+  for (const Index channels : {8, 16, 128}) {
+    Convolution in_bf16 = halving;
+    in_bf16.in_channels = in_bf16.out_channels = channels;
+    EXPECT_FALSE(cpu::winograd_pays(in_bf16, true));
+  }
   for (Shape Convolution::*field :
        {&Convolution::stride, &Convolution::pad, &Convolution::dilation}) {
     Convolution other = halving;

@@ -4,6 +4,7 @@
 #include "support/nets.hpp"
 #include "support/noise.hpp"
 #include "support/stand_in.hpp"
+#include "support/training.hpp"
 
 namespace lungo::test {
 namespace {

@@ -21,6 +21,11 @@ constexpr std::array<PointTerm, 9> kDoublingLine = [] {
   return line;
 }();
 
+constexpr PointTerm squares_of(const PointTerm& sides) {
+  return {sides.source * sides.source, sides.filter * sides.filter, sides.result * sides.result};
+}
+
+// Each term of a row with each of a column.
 template <const auto& Line>
 struct Squared {
   static constexpr PointTerm kSides = {std::ranges::max(Line, {}, &PointTerm::source).source + 1,
@@ -42,9 +47,7 @@ struct Squared {
     return terms;
   }();
 
-  static constexpr PointTerms kTerms = {
-      kAll,
-      {kSides.source * kSides.source, kSides.filter* kSides.filter, kSides.result* kSides.result}};
+  static constexpr PointTerms kTerms = {kAll, squares_of(kSides)};
 };
 
 constexpr WinogradForm kSameSizeForm{&Kernels::same_size, Squared<kSameSizeLine>::kTerms, 6, 4};

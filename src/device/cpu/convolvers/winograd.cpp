@@ -289,7 +289,8 @@ bool winograd_pays(const Convolution& p, bool against_bf16) {
   };
   constexpr Costs kWithoutStride{1, 1000, 200};
   constexpr Costs kWithStride{1.2, 450, 800};
-  const bool halves = p.stride == Shape{2, 2} && p.pad == Shape{1, 1} && p.dilation == Shape{1, 1};
+  const bool halves =
+      !against_bf16 && p.stride == Shape{2, 2} && p.pad == Shape{1, 1} && p.dilation == Shape{1, 1};
   if (p.groups != 1 || p.kernel != Shape{3, 3} || (p.stride != Shape{1, 1} && !halves))
     return false;
   const Costs costs = halves ? kWithStride : kWithoutStride;
