@@ -2,6 +2,7 @@
 // vector code and the GPU's of it, so it has no branch that a select cannot say.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
@@ -37,6 +38,25 @@ LUNGO_KERNEL float exp(float x) {
 
 LUNGO_KERNEL float sigmoid(float x) {
   return 1 / (1 + exp(-x));
+}
+
+/// 1 + e^x in half the instructions of `exp`. It loses a NaN, so x itself must be a factor too.
+LUNGO_KERNEL float one_plus_exp(float x) {
+#ifdef __CUDA_ARCH__
+  return 1 + expf(x);
+#else
+  constexpr float kRounder = 0x1.8p23F + 127;  // As there, with the bias of an exponent.
+  // Floats of one sign are ordered as their bits are, whose minimum takes no branch. At these
+  // bounds the result is infinite, and 1.
+  const auto below = std::min(std::bit_cast<std::int32_t>(x), std::bit_cast<std::int32_t>(88.7F));
+  const auto bounded = std::bit_cast<float>(
+      std::min(std::bit_cast<std::uint32_t>(below), std::bit_cast<std::uint32_t>(-40.F)));
+  const float rounded = bounded * 1.44269504F + kRounder;
+  const float f = bounded * 1.44269504F - (rounded - kRounder);
+  const float tail = 0.24022282F + f * (0.05550560F + f * (0.00966970F + f * 0.00133001F));
+  const float power = std::bit_cast<float>(std::bit_cast<std::uint32_t>(rounded) << 23);
+  return (1 + f * (0.69314718F + f * tail)) * power + 1;
+#endif
 }
 
 /// log(1 + e^x), finite for every finite x.
@@ -82,9 +102,9 @@ struct Sigmoid {
 struct Swish {
   static constexpr const char* kName = "SiLU";
   static constexpr const char* kSummary = "Computes x * sigmoid(x).";
-  LUNGO_KERNEL float operator()(float x) const { return x * sigmoid(beta * x); }
+  LUNGO_KERNEL float operator()(float x) const { return x / one_plus_exp(-beta * x); }
   LUNGO_KERNEL float derivative_at_input(float x) const {
-    const float gate = sigmoid(beta * x);
+    const float gate = 1 / one_plus_exp(-beta * x);
     return gate + beta * x * gate * (1 - gate);
   }
   float beta = 1;
