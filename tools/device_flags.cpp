@@ -104,8 +104,9 @@ std::unique_ptr<Backend> warn_if_without_bf16(std::unique_ptr<Backend> device) {
   if (FLAGS_precision != "bf16" || !device->options().bf16 || device->multiplies_in_bf16())
     return device;
   const char* reason = !device->options().optimize ? "the plain path has no bf16"
-                       : device->is_gpu()          ? "bf16 needs cuDNN, and a GPU of sm_80 or later"
-                                                   : "AVX-512 with bf16 is not available";
+                       : device->is_gpu()
+                           ? "bf16 needs cuDNN, and a GPU of sm_80 or later"
+                           : "bf16 needs a CPU with AMX, or one of AMD's from Zen 4 on";
   log_warning(
       {fmt::format("using float32, because {}", reason), {}, {}, "leave out `--precision`"});
   return device;

@@ -178,6 +178,8 @@ struct Reservation {
   Tuning tuning;
 
   std::vector<Index> saved;  ///< Written by `forward` and read by `backward`.
+  /// Under Tuning::sealed, they last from one pass to the next: see Context::has_saved.
+  bool keeps_saved = false;
   std::vector<Index> forward_scratch;
   std::vector<Index> backward_scratch;
   /// The only inputs and outputs that `backward` reads. By default it reads all.
@@ -235,6 +237,8 @@ struct Context {
 
   /// `forward` only writes its output again, from its inputs and what it saved, with no scratch.
   bool repeats = false;
+  /// What an earlier `forward` has made of the weights is still in `saved`.
+  bool has_saved = false;
 
   // For `forward` to fill.
   Terms terms;

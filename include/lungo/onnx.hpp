@@ -11,7 +11,7 @@
 namespace lungo::deploy {
 
 /// As ONNX numbers them.
-enum class Type { kFloat = 1, kByte = 2, kInt64 = 7, kBool = 9 };
+enum class Type { kFloat = 1, kByte = 2, kInt8 = 3, kInt64 = 7, kBool = 9 };
 
 using Ints = std::vector<Index>;
 
@@ -39,6 +39,8 @@ class Builder {
   virtual Wire ints(const Shape& shape, std::span<const Index> values) = 0;
   Wire ints(const Ints& values) { return ints({std::ssize(values)}, values); }
   Wire index(Index value) { return ints({}, {&value, 1}); }
+  /// Of kByte or kInt8.
+  virtual Wire bytes(Type type, const Shape& shape, std::span<const std::uint8_t> values) = 0;
 
   virtual std::vector<Wire> add(const std::string& type, const std::vector<Wire>& inputs,
                                 const std::vector<Attribute>& attributes, int outputs) = 0;
@@ -79,6 +81,7 @@ class Translation {
   virtual int weights() const = 0;
   /// In its declared shape, or in another of that count.
   virtual Wire weight(int i, const std::optional<Shape>& shape = {}) const = 0;
+  virtual std::span<const float> weight_values(int i) const = 0;
   /// Shaped to line up with the channels of bottom 0.
   Wire channel_weight(int i) const;
 

@@ -23,7 +23,9 @@ struct Tuning {
   Epilogue epilogue;
   DataType first_input_type = DataType::kFloat32;
   DataType type = DataType::kFloat32;  ///< Of the other inputs, and of the outputs.
-  int workers = 1;  ///< A layer that `normalizes` takes their batches together as its own.
+  int workers = 1;           ///< A layer that `normalizes` takes their batches together as its own.
+  bool sealed = false;       ///< Its weights never change.
+  bool shapes_vary = false;  ///< Its inputs' shapes may differ from one pass to the next.
   bool packed_filters = false;
   bool sums_output = false;
   bool reads_sums = false;

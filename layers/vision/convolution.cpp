@@ -55,14 +55,16 @@ class ConvolutionLayer : public Layer {
 
   void reserve(Reservation& r) const override {
     Backend& device = backend(r.device);
-    const Convolution problem = problem_for(r.inputs[0], r.layout, r.tuning);
+    Convolution problem = problem_for(r.inputs[0], r.layout, r.tuning);
+    const Index prepared = prepared_floats(device, problem, r.tuning);
+    problem.prepared_filters = prepared > 0;
     const Epilogue& epilogue = r.tuning.epilogue;
     r.forward_scratch = {device.workspace_floats(problem, Direction::kForward)};
-    if (folds(epilogue)) {
-      r.saved = {NormalizationFactors::floats_for(problem.out_channels)};
-      r.forward_scratch.push_back(device.convolver(problem).is_own() ? 0 : problem.weight_floats());
-      r.forward_scratch.push_back(problem.out_channels);
-    }
+    const Index folded = folds(epilogue) ? problem.out_channels : 0;
+    r.saved = {NormalizationFactors::floats_for(folded), folded, prepared};
+    if (folds(epilogue) && !device.convolver(problem).is_own())
+      r.forward_scratch.push_back(problem.weight_floats());
+    r.keeps_saved = !r.tuning.shapes_vary;
     if (r.tuning.sums_output)
       r.saved.push_back(ChannelSums::floats_for(device.threads(), problem.out_channels));
     if (problem.has_addend && !device.is_gpu()) r.in_place = {.input = 1};
@@ -80,23 +82,30 @@ class ConvolutionLayer : public Layer {
   }
 
   void forward(const Context& c) const override {
-    const Convolution problem = problem_for(c.inputs[0].shape, c.layout, c.tuning);
+    Convolution problem = problem_for(c.inputs[0].shape, c.layout, c.tuning);
     if (problem.output_values() == 0) return;
     Convolver& convolver = backend(c.device).convolver(problem);
+    problem.prepared_filters = c.saved[kPrepared].count() > 0;
+    const bool has_prepared = problem.prepared_filters && c.has_saved;
     const float* filters = c.weights[0].data;
     EpilogueOperands epilogue{.shift = options_.has_bias() ? c.weights[1].data : nullptr,
                               .addend = problem.has_addend ? c.inputs[1] : Tensor(),
                               .activation = c.tuning.epilogue.activation};
     if (folds(c.tuning.epilogue)) {
-      const float* scale = fold_bias(c, problem.out_channels);
-      epilogue.shift = c.scratch[2].data;
+      const NormalizationFactors factors(c.saved[kFactors].data, problem.out_channels);
+      if (!c.has_saved) fold(c, factors, problem.out_channels);
+      epilogue.shift = c.saved[kFoldedBias].data;
       if (convolver.is_own()) {
-        epilogue.scale = scale;
-      } else {
-        apply_epilogue(c.device, {1, problem.out_channels, problem.filter_size()}, filters, {scale},
-                       c.scratch[1]);
+        epilogue.scale = factors.scale;
+      } else if (!has_prepared) {
+        apply_epilogue(c.device, {1, problem.out_channels, problem.filter_size()}, filters,
+                       {factors.scale}, c.scratch[1]);
         filters = c.scratch[1].data;
       }
+    }
+    if (problem.prepared_filters) {
+      if (!has_prepared) convolver.prepare(problem, filters, c.saved[kPrepared].data);
+      filters = c.saved[kPrepared].data;
     }
     if (c.tuning.sums_output) {
       const Tensor& room = c.saved.back();
@@ -125,6 +134,12 @@ class ConvolutionLayer : public Layer {
   void to_onnx(const Translation& t) const { options_.to_onnx(t, "Conv"); }
 
  private:
+  enum Saved {
+    kFactors,
+    kFoldedBias,
+    kPrepared
+  };  // Each may be empty. Any sums of the output come last.
+
   static bool folds(const Epilogue& e) { return e.frozen_epsilon || e.scales; }
   static bool is_empty(const Epilogue& e) {
     return !folds(e) && !e.adds && is_identity(e.activation);
@@ -138,18 +153,22 @@ class ConvolutionLayer : public Layer {
     problem.output_type = tuning.type;
     problem.has_bias |= folds(tuning.epilogue);
     problem.has_addend = tuning.epilogue.adds;
-    const auto* relu = std::get_if<activations::Relu>(&tuning.epilogue.activation);
-    problem.has_relu = relu != nullptr && relu->slope == 0;
+    problem.activation = tuning.epilogue.activation;
     return problem;
   }
 
-  // Into scratch 2. Returns each channel's scale.
-  const float* fold_bias(const Context& c, Index channels) const {
+  // What is prepared suits one size of the input.
+  static Index prepared_floats(Backend& device, Convolution problem, const Tuning& tuning) {
+    if (!tuning.sealed || tuning.shapes_vary || problem.output_values() == 0) return 0;
+    problem.prepared_filters = true;
+    return device.convolver(problem).prepared_floats(problem);
+  }
+
+  void fold(const Context& c, const NormalizationFactors& factors, Index channels) const {
     const Epilogue& epilogue = c.tuning.epilogue;
     auto next = c.weights.begin() + (options_.has_bias() ? 2 : 1);
     const auto take_if = [&](bool is_there) { return is_there ? next++->data : nullptr; };
     const bool normalizes = epilogue.frozen_epsilon.has_value();
-    const NormalizationFactors factors(c.saved[0].data, channels);
     freeze(c.device,
            {.view = {1, channels, 1},
             .epsilon = epilogue.frozen_epsilon.value_or(0),
@@ -159,13 +178,9 @@ class ConvolutionLayer : public Layer {
             .gamma = take_if(epilogue.scales),
             .beta = take_if(epilogue.shifts)},
            factors);
-    if (options_.has_bias()) {
-      apply_epilogue(c.device, {1, channels, 1}, c.weights[1], {factors.scale, factors.shift},
-                     c.scratch[2]);
-    } else {
-      c.device.copy(factors.shift, c.scratch[2].data, channels);
-    }
-    return factors.scale;
+    const Tensor& bias = c.saved[kFoldedBias];
+    if (!options_.has_bias()) return c.device.copy(factors.shift, bias.data, channels);
+    apply_epilogue(c.device, {1, channels, 1}, c.weights[1], {factors.scale, factors.shift}, bias);
   }
 
   // Also adds to the bias's gradient, and gives the addend its own.
@@ -182,8 +197,9 @@ class ConvolutionLayer : public Layer {
     const MutableValues result(c.scratch[2].data, dy.type);
     const MutableValues addend_gradient = epilogue.adds ? c.input_gradients[1] : Tensor();
     const ConstValues y = c.outputs[0] ? c.outputs[0] : c.output_gradients[0];
-    const float* scale =
-        folds(epilogue) ? NormalizationFactors(c.saved[0].data, view.channels).scale : nullptr;
+    const float* scale = folds(epilogue)
+                             ? NormalizationFactors(c.saved[kFactors].data, view.channels).scale
+                             : nullptr;
     with_views(dy.type, [&]<typename T>(ViewAs<T> as) {
       const auto sum_through = [&]<typename F>(const F& function) {
         // One that needs its input is no epilogue of a layer that trains.

@@ -156,15 +156,19 @@ void ConvolutionOptions::declare(Declaration& d, const Convolution& problem,
   d.samples_apart = axis > 0;
 }
 
-void ConvolutionOptions::to_onnx(const Translation& t, const char* type) const {
+std::vector<deploy::Attribute> ConvolutionOptions::onnx_attributes(const Translation& t) const {
   if (!has_channels_second() || t.bottom_shape().rank() < 3)
     t.refuse("its channels must be the second axis, with at least one more after them");
   const Convolution window = window_of(t.bottom_shape());
-  const std::vector<deploy::Attribute> attributes = {{"kernel_shape", window.kernel.dims()},
-                                                     {"strides", window.stride.dims()},
-                                                     {"pads", window.pad.append(window.pad).dims()},
-                                                     {"dilations", window.dilation.dims()},
-                                                     {"group", window.groups}};
+  return {{"kernel_shape", window.kernel.dims()},
+          {"strides", window.stride.dims()},
+          {"pads", window.pad.append(window.pad).dims()},
+          {"dilations", window.dilation.dims()},
+          {"group", window.groups}};
+}
+
+void ConvolutionOptions::to_onnx(const Translation& t, const char* type) const {
+  const std::vector<deploy::Attribute> attributes = onnx_attributes(t);
   std::vector<Wire> inputs(1);
   for (int i = 0; i < t.weights(); ++i) inputs.push_back(t.weight(i));
   for (int i = 0; i < pairs_; ++i) {

@@ -33,6 +33,7 @@ class ConvolutionOptions {
   void declare(Declaration& declaration, const Convolution& problem, const Shape& plane) const;
   /// `type` is the operator, Conv or ConvTranspose.
   void to_onnx(const Translation& t, const char* type) const;
+  std::vector<deploy::Attribute> onnx_attributes(const Translation& t) const;
 
   int pairs() const { return pairs_; }
   bool has_bias() const { return has_bias_; }

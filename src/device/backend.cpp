@@ -75,8 +75,11 @@ std::vector<Index> Convolution::key(Direction direction) const {
     numbers.insert(numbers.end(), shape->begin(), shape->end());
   }
   if (direction == Direction::kForward) {
-    numbers.insert(numbers.end(), {static_cast<Index>(has_bias), static_cast<Index>(has_addend),
-                                   static_cast<Index>(has_relu)});
+    // Its value at one point tells two activations of a kind apart.
+    numbers.insert(numbers.end(),
+                   {static_cast<Index>(has_bias), static_cast<Index>(has_addend),
+                    static_cast<Index>(prepared_filters), static_cast<Index>(activation.index()),
+                    std::bit_cast<std::int32_t>(value_at(activation, -1))});
   }
   return numbers;
 }

@@ -13,6 +13,8 @@
 
 namespace lungo {
 
+class Int8Convolver;
+
 /// Owned memory on a device, which must outlive it. It is aligned, and its contents are undefined.
 using Memory = std::unique_ptr<float, std::function<void(float*)>>;
 
@@ -52,6 +54,7 @@ struct DeviceOptions {
   std::shared_ptr<ProcessGroup> process_group = std::make_shared<ProcessGroup>();
   bool bf16 = false;  ///< Allows activations, and the factors of products, to be rounded to it.
   bool emulate_bf16 = false;  ///< Slowly, on a CPU that has no instructions for it.
+  bool emulate_amx = false;  ///< Takes the way of bf16 on a CPU with AMX, with products in float32.
 
   // For a GPU.
   bool tf32 = true;
@@ -114,7 +117,11 @@ class Backend : public Device {
 
   /// The best way that this device has for the problem.
   virtual Convolver& convolver(const Convolution& problem) = 0;
-  /// Whether that convolver takes activations in bf16, at any input size.
+  /// Null if it has none for the problem, at any input size.
+  virtual const Int8Convolver* int8_convolver(const Convolution& /*problem*/) const {
+    return nullptr;
+  }
+  /// Whether `convolver` takes activations in bf16, at any input size.
   virtual bool convolves_bf16(const Convolution& /*problem*/) const { return false; }
   /// Whether its convolver would read the filters faster in an order of its own, at any input size.
   virtual bool can_pack_filters(const Convolution& /*problem*/) const { return false; }

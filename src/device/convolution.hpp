@@ -28,11 +28,12 @@ struct Convolution {
   // What a library must know of the forward direction's epilogue beforehand.
   bool has_bias = false;
   bool has_addend = false;
-  bool has_relu = false;  ///< The activation is one, and not leaky.
+  Activation activation;
 
   bool adds_to_gradient = false;  ///< In place of overwriting dx.
   /// By Backend::pack_filters. Only the forward direction reads them.
   bool packed_filters = false;
+  bool prepared_filters = false;  ///< `forward` is given what Convolver::prepare has made of them.
 
   // Of x and dx, and of y, dy and the addend. Filters, biases and their gradients are float32,
   // though cuDNN in bf16 rounds all that it writes.
@@ -44,6 +45,10 @@ struct Convolution {
   /// The weights of one filter.
   constexpr Index filter_size() const { return in_channels / groups * kernel.count(); }
   constexpr Index weight_floats() const { return out_channels * filter_size(); }
+  bool has_plain_relu() const {
+    const auto* relu = std::get_if<activations::Relu>(&activation);
+    return relu != nullptr && relu->slope == 0;
+  }
 
   constexpr ChannelView output_view() const {
     return layout == Layout::kPlanar ? ChannelView{batch, out_channels, output.count()}
@@ -69,6 +74,10 @@ class Convolver {
   virtual bool is_own() const { return false; }
 
   virtual Index workspace_floats(const Convolution& problem, Direction direction) = 0;
+
+  /// For filters that never change: the room for a form of them that `forward` reads faster, or 0.
+  virtual Index prepared_floats(const Convolution& /*problem*/) { return 0; }
+  virtual void prepare(const Convolution& /*problem*/, const float* /*w*/, float* /*prepared*/) {}
 
   /// The addend has the gaps of `y`, and on the CPU may be `y` itself.
   virtual void forward(const Convolution& problem, ConstValues x, const float* w,

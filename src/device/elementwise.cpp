@@ -28,6 +28,15 @@ LUNGO_KERNEL void scatter_plane(Index plane, Index at, const ChannelView& view, 
   y[(outer * view.inner + at) * view.channels + plane % view.channels] = x[plane * view.inner + at];
 }
 
+// For an image's few channels. By planes, threads would write to the same lines of the cache.
+template <typename T>
+LUNGO_KERNEL void gather_pixel(Index outer, Index at, const ChannelView& view, const float* x,
+                               T* y) {
+  for (Index c = 0; c < view.channels; ++c)
+    y[(outer * view.inner + at) * view.channels + c] =
+        x[(outer * view.channels + c) * view.inner + at];
+}
+
 template <typename T>
 LUNGO_KERNEL void gather_position(Index position, Index c, const ChannelView& view, const float* x,
                                   T* y) {
@@ -76,7 +85,9 @@ void convert_type(Device& device, Index count, ConstValues x, MutableValues y) {
 void transpose(Device& device, const ChannelView& view, const float* x, MutableValues y) {
   with_views(y.type, [&]<typename T>(ViewAs<T> as) {
     T* to = as(y).data;
-    if (view.inner > view.channels) {
+    if (view.channels <= 4) {
+      parallel_for<gather_pixel<T>>(device, Grid{view.outer, view.inner}, view, x, to);
+    } else if (view.inner > view.channels) {
       parallel_for<scatter_plane<T>>(device, Grid{view.outer * view.channels, view.inner}, view, x,
                                      to);
     } else {

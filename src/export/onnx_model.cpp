@@ -57,6 +57,10 @@ class LayerTranslation final : public Translation {
     return builder().floats(shape.value_or(blob.shape), blob.values);
   }
 
+  std::span<const float> weight_values(int i) const override {
+    return layer_.stored.blobs[i].values;
+  }
+
   void give_constant() const override {
     std::vector<Array> inputs(bottoms());
     for (int i = 0; i < bottoms(); ++i)

@@ -48,6 +48,17 @@ void Weights::take_over(Weights&& other) {
   gradients_ = std::move(other.gradients_);
 }
 
+Weights Weights::shared() {
+  const std::shared_ptr<float> owner = std::move(values_);
+  const auto share = [&] { return Memory(owner.get(), [owner](float* /*values*/) {}); };
+  values_ = share();
+  Weights copy;
+  copy.weights_ = weights_;
+  copy.lay_out();
+  copy.values_ = share();
+  return copy;
+}
+
 // Memory counts once it is written to, so what is given is freed as its place fills.
 void Weights::allocate(Backend& device, Random random) {
   constexpr Index kFloatsBetweenTrims = Index{2} << 20;

@@ -43,6 +43,8 @@ class Weights {
   void allocate(Backend& device, Random random);
   /// In place of that: takes over the memory of weights of the same shapes.
   void take_over(Weights&& other);
+  /// Of sealed weights: the same values, which last while either has them.
+  Weights shared();
   /// Those that `forward` keeps up to date, which lie together.
   Tensor statistics() const { return {values() + trained_floats_, {statistic_floats_}}; }
   Index statistic_floats() const { return statistic_floats_; }

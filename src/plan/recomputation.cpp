@@ -240,7 +240,9 @@ Plan plan_within(const Graph& graph, Device& device, Index most_floats) {
     Plan plan =
         placed(schedule(graph, needs, nearly_free_drops(graph, needs), true, std::move(parts)));
     const Index with_copies = placed(greedy.plan()).arena_floats;
-    const Index little = std::max(with_copies / 32, kMebibyte / kFloatBytes);
+    // Without a backward pass the arena is small, and the copies are a large share of the time.
+    const bool trains = std::ranges::any_of(graph.nodes, &Node::runs_backward);
+    const Index little = std::max(with_copies / 32, (trains ? 1 : 8) * kMebibyte / kFloatBytes);
     if (plan.arena_floats <= std::min(most_floats, with_copies + little)) return plan;
   }
   Plan smallest = greedy.plan();

@@ -141,7 +141,8 @@ class Scheduler {
     for (const Declaration::Output& output : node.declaration.outputs) {
       step.counts.push_back(output.counted ? new_buffer(output.shape.count(), true) : kNoBuffer);
     }
-    saved_[index] = new_buffers(reservation.saved, graph_.interactive);
+    saved_[index] = new_buffers(
+        reservation.saved, graph_.interactive || (node.tuning.sealed && reservation.keeps_saved));
     step.saved = saved_[index];
     if (node.tuning.reads_sums) step.saved.push_back(saved_[maker_[node.inputs[0]]].back());
     step.scratch = new_buffers(reservation.forward_scratch);

@@ -27,7 +27,8 @@ Executor::Executor(const Graph& graph, const Plan& plan, Backend& device, const 
       weights_(weights),
       random_(random),
       memory_(graph, plan, device, arena),
-      bad_label_(device.allocate(kBadLabelFloats, "the check of labels")) {
+      bad_label_(device.allocate(kBadLabelFloats, "the check of labels")),
+      has_saved_(graph.nodes.size()) {
   device.zero(bad_label_.get(), kBadLabelFloats);
   for (const Value& value : graph.values) shapes_.push_back(value.shape);
   for (const Node& node : graph.nodes) {
@@ -156,9 +157,12 @@ void Executor::forward(const Step& step, const Pass& pass) {
   }
   bind(lent_.counts, step.counts, node.outputs, node.layout);
   context.counts = lent_.counts;
+  context.has_saved = has_saved_[step.node];
 
   node.layer->forward(context);
 
+  has_saved_[step.node] =
+      node.tuning.sealed && !step.saved.empty() && plan_.buffers[step.saved[0]].kept;
   if (step.terms != kNoBuffer) {
     total_terms(device_, address(step.terms), needs.terms,
                 reinterpret_cast<LossSums*>(address(step.loss_sums)), context.outputs[0].data);

@@ -70,6 +70,7 @@ class Executor {
   Index spill_floats_ = 0;
   std::vector<Shape> shapes_;
   std::vector<Needs> needs_;
+  std::vector<bool> has_saved_;  // As in Context, for each node.
   std::vector<std::unique_ptr<State>> states_;
 
   // Behind the spans of the current Context.

@@ -48,7 +48,7 @@ Graph compile(const Params& params, const NetOptions& options, Backend& device, 
   if (options.optimize) {
     if (device.multiplies_in_bf16()) choose_types(graph);
     measure_in_convolutions(graph);
-    if (options.seals_weights) pack_filters(graph, weights);
+    if (options.seals_weights) seal_weights(graph, weights);
   }
   return graph;
 }
@@ -80,6 +80,10 @@ void Net::replan(Index most_rows, Index arena_floats) {
   MicroBatches micro_batches = micro_batches_;
   micro_batches.most_rows = most_rows < batch_ ? most_rows : 0;
   Graph graph = divided(whole_graph_, micro_batches);
+  for (Node& node : graph.nodes) {
+    node.tuning.shapes_vary = std::ranges::any_of(
+        node.inputs, [&](ValueId id) { return graph.values[id].depends_on_data; });
+  }
   if (optimize_) {
     plan_ = plan_within(graph, device_, arena_floats);
   } else {

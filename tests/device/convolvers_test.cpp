@@ -5,6 +5,7 @@
 
 #include "device/cpu/convolvers/filter_packer.hpp"
 #include "device/cpu/convolvers/scatter.hpp"
+#include "device/cpu/onednn.hpp"
 #include "support/nets.hpp"
 
 namespace lungo::test {
@@ -438,6 +439,159 @@ TEST(Convolvers, GiveTheSameBitsFromPackedFilters) {
     expect_the_same_when_packed(direct, *kernels, nullptr);
     if (kernels->pairs() != nullptr)
       expect_the_same_when_packed(direct, *kernels, kernels->pairs());
+  }
+}
+
+// The pixels are then divided among the threads in another way, too.
+TEST(Convolvers, GiveTheSameFromPreparedFilters) {
+  const Choices channels = {3, 16, 64, 70, 320};
+  for (const Family& family :
+       {Family{cpu::make_winograd, {3, 17, 70, 128}, {3}, {1}, {1, 5, 26}},
+        strided_winograd({3, 17, 70}, {1, 5, 22}),
+        Family{cpu::make_direct, channels, {1, 1, 1, 2}, {1, 1, 2}, {1, 7, 19}},
+        Family{cpu::make_depthwise, channels, {3, 5}, {1, 2}, {1, 7}, true}}) {
+    for (int seed = 0; seed < 16; ++seed) {
+      for (const cpu::Kernels* kernels : cpu::runnable_kernels()) {
+        Convolution p = random_problem(family, seed);
+        SCOPED_TRACE(describe(p) + ", with " + kernels->instruction_set);
+        const auto convolver =
+            family.make({*kernels, 1 + seed % 3, seed % 4 == 3 ? kernels->pairs() : nullptr});
+        Operands given(p, Random(seed));
+        const Values expected = forward_of(*convolver, p, given);
+        if (p.groups == 1 && p.out_channels % kernels->panel == 0) {
+          cpu::pack_in_place(
+              *kernels, {given.w.data(), Shape{p.out_channels, p.in_channels}.append(p.kernel)});
+          p.packed_filters = true;
+        }
+        p.prepared_filters = true;
+        Values prepared(convolver->prepared_floats(p), NAN);
+        p.prepared_filters = !prepared.empty();
+        ASSERT_TRUE(p.prepared_filters || p.packed_filters);
+        if (p.prepared_filters) {
+          convolver->prepare(p, given.w.data(), prepared.data());
+          given.w = prepared;
+        }
+        EXPECT_TRUE(agree(expected, forward_of(*convolver, p, given)));
+      }
+    }
+  }
+}
+
+// Any CPU takes the way, and one with AMX also its products. Their sums are rounded to bf16.
+TEST(Convolvers, OnMatrixUnitsMatchThePlainPath) {
+  const auto plain = open_cpu({.optimize = false});
+  const Family family{nullptr, {3, 8, 17, 64, 70}, {1, 1, 3, 3, 5}, {1, 1, 2}, {1, 7, 16}};
+  for (const bool emulated : {true, false}) {
+    if (!emulated && !onednn_has_amx()) continue;
+    const auto device = open_cpu({.bf16 = true, .emulate_amx = emulated});
+    const auto near = [&](const Values& expected, const Values& found) {
+      const Shape shape{std::ssize(expected)};
+      return within(compare({{"values", {shape, expected}}}, {{"values", {shape, found}}}),
+                    emulated ? 1e-4 : 6e-2);
+    };
+    for (int seed = 0; seed < 30; ++seed) {
+      Convolution p = random_problem(family, seed);
+      SCOPED_TRACE(describe(p));
+      Operands given(p, Random(seed));
+      p.activation = given.activation;
+      Convolver& convolver = device->convolver(p);
+      ASSERT_STREQ(convolver.name(), "oneDNN");
+      const Computed expected = compute(plain->convolver(p), p, given);
+      const Computed found = compute(convolver, p, given);
+      EXPECT_TRUE(near(expected.y, found.y));
+      EXPECT_TRUE(near(expected.dx, found.dx));
+      EXPECT_TRUE(near(expected.dw, found.dw));
+
+      p.prepared_filters = true;
+      Values prepared(convolver.prepared_floats(p), NAN);
+      convolver.prepare(p, given.w.data(), prepared.data());
+      given.w = prepared;
+      EXPECT_TRUE(near(expected.y, forward_of(convolver, p, given)));
+    }
+  }
+}
+
+TEST(Convolvers, OnMatrixUnitsAddAnAddendThatLiesInTheResult) {
+  const Family family{nullptr, {8, 24}, {1, 3}, {1}, {7}};
+  for (int seed = 0; seed < 8; ++seed) {
+    Convolution p = random_problem(family, seed);
+    p.has_addend = true;
+    const Operands given(p, Random(seed));
+    const Values expected = forward_of(open_cpu({.optimize = false})->convolver(p), p, given);
+    p.activation = given.activation;
+    p.output_type = seed % 2 == 0 ? DataType::kFloat32 : DataType::kBf16;
+    const auto device = open_cpu({.bf16 = true, .emulate_amx = seed < 4 || !onednn_has_amx()});
+    Convolver& convolver = device->convolver(p);
+    Values y = stored_in(p.output_type, given.y);
+    with_workspace(convolver, p, Direction::kForward, [&](const Tensor& workspace) {
+      convolver.forward(p, given.x.data(), given.w.data(), given.epilogue(p, y.data()),
+                        {y.data(), p.output_type}, workspace);
+    });
+    with_views(p.output_type, [&](auto as) {
+      const auto* first = as(ConstValues(y.data(), p.output_type)).data;
+      const Shape shape{std::ssize(expected)};
+      EXPECT_TRUE(within(
+          compare({{"y", {shape, expected}}}, {{"y", {shape, {first, first + shape[0]}}}}), 6e-2));
+    });
+  }
+}
+
+// Whole numbers that differ by their zero point, which the plain path multiplies exactly.
+void expect_int8_as_plain(const Convolution& p, int seed, float spread) {
+  const Quantization input{0.02F, std::array{0, 37, 128, 255}[seed % 4]};
+  Operands given(p, Random(seed));
+  for (float& w : given.w) w *= spread;
+  Operands whole = given;
+  for (float& x : whole.x) x = input.steps_of(x);
+  for (Index i = 0; i < p.weight_floats(); ++i)
+    whole.w[i] = whole_weight(given.w[i]) * given.scale[i / p.filter_size()] * input.scale;
+  const Values expected = forward_of(open_cpu({.optimize = false})->convolver(p), p, whole);
+
+  for (const cpu::Kernels* kernels : cpu::runnable_kernels()) {
+    SCOPED_TRACE(describe(p) + ", with " + kernels->instruction_set);
+    const auto int8 = cpu::make_int8({*kernels, 1 + seed % 3});
+    if (int8 == nullptr) continue;
+    Values prepared(int8->prepared_floats(p), NAN);
+    int8->prepare(p, input,
+                  {given.w.data(), given.scale.data(), p.has_bias ? given.bias.data() : nullptr},
+                  prepared.data());
+    const Index gap = seed % 2 == 0 ? 0 : 5;
+    Gapped x(given.x, p.in_channels, gap);
+    Gapped y(given.y, p.out_channels, gap);
+    Values workspace(int8->workspace_floats(p), NAN);
+    int8->forward(p, input, x.values(), prepared.data(), given.epilogue(p, y.values().words()),
+                  y.values(), {workspace.data()});
+    const Shape shape{std::ssize(expected)};
+    EXPECT_TRUE(within(compare({{"y", {shape, expected}}}, {{"y", {shape, y.dense()}}}, 1), 1e-3));
+  }
+}
+
+// Small weights are summed in runs of 16 bits, and large ones cannot be.
+TEST(Convolvers, InInt8MatchThePlainPath) {
+  const Family few{nullptr, kFewChannels, {1, 1, 1, 2, 3, 5}, {1, 1, 2, 3}, {1, 2, 7, 16}};
+  const Family many{nullptr, {350, 361}, {3}, {1, 2}, {3, 9}};
+  for (int seed = 0; seed < 60; ++seed)
+    expect_int8_as_plain(random_problem(seed < 2 ? many : few, seed), seed, seed % 3 == 0 ? 60 : 5);
+}
+
+TEST(Convolvers, InInt8SaturateOnNoWeightsAndNoInput) {
+  constexpr Index kChannels = 64;
+  const Convolution p{
+      1, kChannels, 1, 1, {1, 1}, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {1, 1}, Layout::kChannelsLast};
+  const Values x(kChannels, 1e30F);
+  const float scale = 1;
+  for (const cpu::Kernels* kernels : cpu::runnable_kernels()) {
+    const auto int8 = cpu::make_int8({*kernels});
+    if (int8 == nullptr) continue;
+    for (const float weight : {16.F, -16.F, 17.F, -17.F, 64.F, -64.F, 127.F}) {
+      const Values filter(kChannels, weight);
+      Values prepared(int8->prepared_floats(p));
+      Values workspace(int8->workspace_floats(p));
+      int8->prepare(p, {}, {filter.data(), &scale}, prepared.data());
+      float y = NAN;
+      int8->forward(p, {}, x.data(), prepared.data(), {}, &y, {workspace.data()});
+      EXPECT_EQ(y, 255 * kChannels * std::min(weight, 64.F)) << kernels->instruction_set;
+    }
   }
 }
 

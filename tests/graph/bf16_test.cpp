@@ -54,6 +54,24 @@ TEST(Bf16, ChangesEachLayersResultsOnlyByRounding) {
   }
 }
 
+TEST(Bf16, TakesTheWayOfMatrixUnitsOnAnyCpu) {
+  const auto device = open_cpu({.bf16 = true, .emulate_amx = true});
+  int in_onednn = 0;
+  for (const auto& [name, net] : bf16_cases()) {
+    SCOPED_TRACE(name);
+    Trial rounded(net, *device, true, 2);
+    for (const Node& node : rounded.net().graph().nodes) {
+      const char* kernel = node.declaration.kernel;
+      if (kernel != nullptr && kernel == std::string("oneDNN") &&
+          node.tuning.type == DataType::kBf16)
+        ++in_onednn;
+    }
+    const Arrays exact = Trial(net, *open_cpu({.optimize = false}), false, 2).run();
+    EXPECT_TRUE(within(compare(exact, rounded.run()), tolerance_for(*device)));
+  }
+  EXPECT_GT(in_onednn, 0);
+}
+
 TEST(Bf16, LeavesInFloat32WhatIsTiedToAnyOtherLayerOrToTheCaller) {
   const auto device = open_in_bf16();
   const auto blobs = [&](const NetOptions& options, int channels, const std::string& more = "") {

@@ -27,6 +27,7 @@ TEST(NotANumber, PassesEveryFusedRelu) {
   const auto plain = open_test_device(false);
   const auto tuned = open_test_device();
   const auto in_bf16 = open_cpu({.bf16 = true, .emulate_bf16 = true});
+  const auto on_amx = open_cpu({.bf16 = true, .emulate_amx = true});
   const std::string norm = "layer { type: 'BatchNorm' bottom: 'y' top: 'y' }";
   const std::string sum = "layer { type: 'Eltwise' bottom: ['y', 'x0'] top: 'y' }";
   for (const int group : {1, 2, 32}) {
@@ -39,7 +40,7 @@ TEST(NotANumber, PassesEveryFusedRelu) {
             group, kernel, kernel / 2, between);
         const std::vector<bool> expected = nans_of(layers, *plain, 65);
         ASSERT_EQ(std::ranges::count(expected, true), 32 / group * kernel * kernel);
-        for (Backend* device : {tuned.get(), in_bf16.get()}) {
+        for (Backend* device : {tuned.get(), in_bf16.get(), on_amx.get()}) {
           // Winograd may spread it over its tile.
           EXPECT_TRUE(std::ranges::equal(expected, nans_of(layers, *device, 65), std::less_equal()))
               << device->description() << layers;

@@ -335,7 +335,7 @@ TEST_F(Verbs, Bf16RoundsALittleOrSaysWhyItDoesNot) {
   EXPECT_NE(loss_of(emulated), exact);
 
   const Outcome older = train("ONEDNN_MAX_CPU_ISA=AVX2 ", "--precision=bf16");
-  EXPECT_TRUE(mentions(older.err, {"using float32, because AVX-512 with bf16"}));
+  EXPECT_TRUE(mentions(older.err, {"using float32, because bf16 needs a CPU"}));
   EXPECT_NEAR(loss_of(older), exact, 1e-4 * exact);
 }
 

@@ -15,6 +15,7 @@
 #include "device/cpu/background_sums.hpp"
 #include "device/cpu/convolvers/chooser.hpp"
 #include "device/cpu/host_memory.hpp"
+#include "device/cpu/matrix_units.hpp"
 #include "device/cpu/onednn.hpp"
 #include "device/cpu/spin_throttle.hpp"
 #include "device/im2col_convolution.hpp"
@@ -82,11 +83,15 @@ class CpuDevice : public Backend {
       : Backend(options), onednn_(options.optimize ? make_onednn_convolver(*this) : nullptr) {
     if (!options.optimize) return;
     if (const auto crew = cpu::crew_for(*this, onednn_lanes())) own_.emplace(*crew);
+    const bool has_units = options.emulate_amx || (onednn_has_amx() && !options.emulate_bf16);
+    if (options.bf16 && has_units) open_matrix_units();
   }
 
   bool is_gpu() const override { return false; }
 
-  bool multiplies_in_bf16() const override { return own_ && own_->multiplies_in_bf16(); }
+  bool multiplies_in_bf16() const override {
+    return matrix_units_ || (own_ && own_->multiplies_in_bf16());
+  }
 
   std::string description() const override {
     return fmt::format("the CPU ({}{})", counted(threads(), "thread"),
@@ -115,6 +120,7 @@ class CpuDevice : public Backend {
   void limit_workspace(Index bytes) override {
     Backend::limit_workspace(bytes);
     if (onednn_) onednn_ = make_onednn_convolver(*this);
+    if (matrix_units_) open_matrix_units();
   }
 
   Memory allocate(Index count, const std::string& purpose) override {
@@ -144,17 +150,23 @@ class CpuDevice : public Backend {
   }
 
   Convolver& convolver(const Convolution& problem) override {
+    if (uses_matrix_units(problem)) return matrix_units_->convolver(problem);
     if (Convolver* own = own_ ? own_->convolver_for(problem) : nullptr) return *own;
     if (onednn_ && onednn_can_compute(problem)) return *onednn_;
     return im2col_;
   }
 
+  const Int8Convolver* int8_convolver(const Convolution& problem) const override {
+    return own_ ? own_->int8_convolver_for(problem) : nullptr;
+  }
+
   bool convolves_bf16(const Convolution& problem) const override {
-    return multiplies_in_bf16() && own_->convolver_for(problem) != nullptr;
+    return uses_matrix_units(problem) ||
+           (multiplies_in_bf16() && own_ && own_->convolves_bf16(problem));
   }
 
   bool can_pack_filters(const Convolution& problem) const override {
-    return own_ && own_->can_pack_filters(problem);
+    return own_ && !uses_matrix_units(problem) && own_->can_pack_filters(problem);
   }
 
   void pack_filters(const Tensor& filters) override { own_->pack_filters(filters); }
@@ -181,9 +193,18 @@ class CpuDevice : public Backend {
   }
 
  private:
+  void open_matrix_units() {
+    matrix_units_.emplace(*this, options().emulate_amx ? DataType::kFloat32 : DataType::kBf16,
+                          im2col_);
+  }
+  bool uses_matrix_units(const Convolution& problem) const {
+    return matrix_units_ && MatrixUnits::take(problem);
+  }
+
   Im2colConvolver im2col_{*this, kIm2colFloats};
   std::unique_ptr<Convolver> onednn_;
   std::optional<cpu::Chooser> own_;
+  std::optional<MatrixUnits> matrix_units_;
   std::optional<BackgroundSums> sums_;
 };
 

@@ -42,18 +42,47 @@ dnnl::primitive_attr attributes_with(const dnnl::post_ops& operations = {}) {
   return attributes;
 }
 
+dnnl::memory::data_type onednn_type(DataType type) {
+  return type == DataType::kBf16 ? dnnl::memory::data_type::bf16 : kFloat;
+}
+
+// Returns false if it is none of oneDNN's. Its plain ReLU turns NaN into 0, which would hide that
+// training has diverged.
+bool append_activation(const Convolution& p, dnnl::post_ops& operations) {
+  using dnnl::algorithm;
+  const auto append = [&](algorithm kind, float alpha = 0, float beta = 0) {
+#if DNNL_VERSION_MAJOR >= 3
+    operations.append_eltwise(kind, alpha, beta);
+#else
+    operations.append_eltwise(1, kind, alpha, beta);
+#endif
+    return true;
+  };
+  if (const auto* relu = std::get_if<activations::Relu>(&p.activation))
+    return (relu->slope != 0 || p.prepared_filters) && append(algorithm::eltwise_relu, relu->slope);
+  if (const auto* swish = std::get_if<activations::Swish>(&p.activation))
+    return append(algorithm::eltwise_swish, swish->beta);
+  if (std::holds_alternative<activations::HardSwish>(p.activation))
+    return append(algorithm::eltwise_hardswish, 1.0F / 6, 0.5F);
+  if (std::holds_alternative<activations::Gelu>(p.activation))
+    return append(algorithm::eltwise_gelu_erf);
+  return false;
+}
+
 // A problem in oneDNN's terms.
 struct Operands {
   explicit Operands(const Convolution& p)
-      : x({p.batch, p.in_channels, p.input[0], p.input[1]}, kFloat, Tag::nhwc),
-        y({p.batch, p.out_channels, p.output[0], p.output[1]}, kFloat, Tag::nhwc),
+      : x({p.batch, p.in_channels, p.input[0], p.input[1]}, onednn_type(p.input_type), Tag::nhwc),
+        y({p.batch, p.out_channels, p.output[0], p.output[1]}, onednn_type(p.output_type),
+          Tag::nhwc),
         strides(p.stride.dims()),
         gaps{p.dilation[0] - 1, p.dilation[1] - 1},
         pads(p.pad.dims()) {
     Dims filters = {p.out_channels / p.groups, p.in_channels / p.groups, p.kernel[0], p.kernel[1]};
     if (p.groups > 1) filters.insert(filters.begin(), p.groups);
     caffe_filters = Descriptor(filters, kFloat, p.groups > 1 ? Tag::goihw : Tag::oihw);
-    any_filters = Descriptor(filters, kFloat, Tag::any);
+    any_filters = Descriptor(filters, onednn_type(p.input_type), Tag::any);
+    any_gradients = Descriptor(filters, kFloat, Tag::any);
     if (p.has_bias) bias = Descriptor({p.out_channels}, kFloat, Tag::x);
   }
 
@@ -61,6 +90,7 @@ struct Operands {
   Descriptor y;
   Descriptor caffe_filters;
   Descriptor any_filters;
+  Descriptor any_gradients;
   Descriptor bias;
   Dims strides;
   Dims gaps;
@@ -93,10 +123,13 @@ bool fits_int(const Convolution& p) {
 // The workspace holds the filters, packed as the kernel wants them, and then oneDNN's scratchpad.
 struct Plan {
   Index filter_floats() const { return aligned_floats_for(static_cast<Index>(filters.get_size())); }
+  Index scratchpad_at() const { return is_prepared ? 0 : filter_floats(); }
 
   Operands operands;
   dnnl::primitive_desc description;
   Descriptor filters;
+  bool activates = false;
+  bool is_prepared = false;  // The filters then lie elsewhere.
   // Compiled on first use, so that checking a net stays quick.
   dnnl::primitive convolve;
   dnnl::reorder repack;
@@ -104,13 +137,21 @@ struct Plan {
 
 class OnednnConvolver : public Convolver {
  public:
-  explicit OnednnConvolver(Device& device) : device_(device) {}
+  OnednnConvolver(Device& device, bool fuses) : device_(device), fuses_(fuses) {}
 
   const char* name() const override { return "oneDNN"; }
   Index workspace_floats(const Convolution& problem, Direction direction) override {
     const Plan& plan = plan_for(problem, direction);
     const auto scratchpad = static_cast<Index>(plan.description.scratchpad_desc().get_size());
-    return plan.filter_floats() + aligned_floats_for(scratchpad);
+    return plan.scratchpad_at() + aligned_floats_for(scratchpad);
+  }
+
+  Index prepared_floats(const Convolution& problem) override {
+    return plan_for(problem, Direction::kForward).filter_floats();
+  }
+
+  void prepare(const Convolution& problem, const float* w, float* prepared) override {
+    pack(plan_for(problem, Direction::kForward), w, prepared);
   }
 
   void forward(const Convolution& problem, ConstValues x, const float* w,
@@ -118,21 +159,22 @@ class OnednnConvolver : public Convolver {
                const Tensor& workspace) override {
     Plan& plan = plan_for(problem, Direction::kForward);
     if (problem.has_addend)
-      device_.copy(epilogue.addend.as<float>(), y.as<float>(), problem.output_values());
-    Arguments arguments = {{DNNL_ARG_SRC, view(plan.operands.x, x)},
-                           {DNNL_ARG_WEIGHTS, pack(plan, w, workspace)},
-                           {DNNL_ARG_DST, view(plan.operands.y, y)}};
+      device_.copy(epilogue.addend.words(), y.words(), floats_for(problem.output_values(), y.type));
+    Arguments arguments = {
+        {DNNL_ARG_SRC, view(plan.operands.x, x)},
+        {DNNL_ARG_WEIGHTS,
+         problem.prepared_filters ? view(plan.filters, w) : pack(plan, w, workspace.data)},
+        {DNNL_ARG_DST, view(plan.operands.y, y)}};
     if (problem.has_bias) arguments[DNNL_ARG_BIAS] = view(plan.operands.bias, epilogue.shift);
     run(plan, std::move(arguments), workspace);
-
-    // oneDNN's own ReLU turns NaN into 0.
+    if (plan.activates) return;
     apply_epilogue(device_, problem.output_view(), y, {.activation = epilogue.activation}, y);
   }
 
   void backward_data(const Convolution& problem, ConstValues dy, const float* w, MutableValues dx,
                      const Tensor& workspace) override {
     Plan& plan = plan_for(problem, Direction::kBackwardData);
-    Arguments arguments = {{DNNL_ARG_WEIGHTS, pack(plan, w, workspace)}};
+    Arguments arguments = {{DNNL_ARG_WEIGHTS, pack(plan, w, workspace.data)}};
     if (runs_backward_as_forward(problem)) {
       arguments[DNNL_ARG_SRC] = view(plan.operands.x, dy);
       arguments[DNNL_ARG_DST] = view(plan.operands.y, dx);
@@ -168,12 +210,12 @@ class OnednnConvolver : public Convolver {
   using Arguments = std::unordered_map<int, dnnl::memory>;
 
   dnnl::memory view(const Descriptor& descriptor, ConstValues values) const {
-    return {descriptor, engine_, const_cast<float*>(values.as<float>())};
+    return {descriptor, engine_, const_cast<void*>(values.address)};
   }
 
-  dnnl::memory pack(Plan& plan, const float* w, const Tensor& workspace) {
+  dnnl::memory pack(Plan& plan, const float* w, float* to) {
     dnnl::memory plain = view(plan.operands.caffe_filters, w);
-    dnnl::memory packed = view(plan.filters, workspace.data);
+    dnnl::memory packed = view(plan.filters, to);
     if (!plan.repack) plan.repack = dnnl::reorder(plain, packed);
     plan.repack.execute(stream_, plain, packed);
     return packed;
@@ -182,7 +224,7 @@ class OnednnConvolver : public Convolver {
   void run(Plan& plan, Arguments arguments, const Tensor& workspace) {
     if (!plan.convolve) plan.convolve = dnnl::primitive(plan.description);
     arguments[DNNL_ARG_SCRATCHPAD] =
-        view(plan.description.scratchpad_desc(), workspace.data + plan.filter_floats());
+        view(plan.description.scratchpad_desc(), workspace.data + plan.scratchpad_at());
     throttle_spinning_on_shared_cores();
     plan.convolve.execute(stream_, arguments);
     stream_.wait();
@@ -213,11 +255,15 @@ class OnednnConvolver : public Convolver {
       return {transposed(problem), reverse, reverse.weights_desc()};
     }
     const Operands o(problem);
-    dnnl::post_ops after;
-    if (problem.has_addend) after.append_sum();
-    const auto forward = describe_forward(o, after);
-    if (direction == Direction::kForward) return {o, forward, forward.weights_desc()};
+    if (direction == Direction::kForward) {
+      dnnl::post_ops after;
+      if (problem.has_addend) after.append_sum();
+      const bool activates = fuses_ && append_activation(problem, after);
+      const auto fused = describe_forward(o, after);
+      return {o, fused, fused.weights_desc(), activates, problem.prepared_filters};
+    }
 
+    const auto forward = describe_forward(o);
     if (direction == Direction::kBackwardData) {
       const auto data =
           describer<dnnl::convolution_backward_data>(engine_, attributes_with(), forward)(
@@ -226,15 +272,22 @@ class OnednnConvolver : public Convolver {
     }
     const auto weights =
         describer<dnnl::convolution_backward_weights>(engine_, attributes_with(), forward)(
-            kDirect, o.x, o.any_filters, o.y, o.strides, o.gaps, o.pads, o.pads);
+            kDirect, o.x, o.any_gradients, o.y, o.strides, o.gaps, o.pads, o.pads);
     return {o, weights, weights.diff_weights_desc()};
   }
 
   Device& device_;
+  bool fuses_;
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{engine_};
   std::map<std::vector<Index>, Plan> plans_;
 };
+
+// Each set's number has the bits of those below it.
+bool may_use(dnnl::cpu_isa set) {
+  const auto bits = static_cast<int>(set);
+  return (static_cast<int>(dnnl::get_effective_cpu_isa()) & bits) == bits;
+}
 
 }  // namespace
 
@@ -248,16 +301,19 @@ bool onednn_can_compute(const Convolution& problem) {
 }
 
 std::unique_ptr<Convolver> make_onednn_convolver(Device& device) {
-  return std::make_unique<OnednnConvolver>(device);
+  return std::make_unique<OnednnConvolver>(device, false);
+}
+
+std::unique_ptr<Convolver> make_fusing_onednn_convolver(Device& device) {
+  return std::make_unique<OnednnConvolver>(device, true);
+}
+
+bool onednn_has_amx() {
+  return may_use(dnnl::cpu_isa::avx512_core_amx);
 }
 
 Index onednn_lanes() {
-  // Each set's number has the bits of those below it.
-  const auto includes = [](dnnl::cpu_isa set) {
-    const auto bits = static_cast<int>(set);
-    return (static_cast<int>(dnnl::get_effective_cpu_isa()) & bits) == bits;
-  };
-  return includes(dnnl::cpu_isa::avx512_core) ? 16 : includes(dnnl::cpu_isa::avx2) ? 8 : 4;
+  return may_use(dnnl::cpu_isa::avx512_core) ? 16 : may_use(dnnl::cpu_isa::avx2) ? 8 : 4;
 }
 
 std::string onednn_version() {

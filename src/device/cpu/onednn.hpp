@@ -9,6 +9,11 @@ namespace lungo {
 
 bool onednn_can_compute(const Convolution& problem);
 std::unique_ptr<Convolver> make_onednn_convolver(Device& device);
+/// For the matrix units. Its kernels do what they can of an epilogue. On a CPU that has bf16, it
+/// takes activations in that, rounds the filters to it, and going forward can write float32.
+std::unique_ptr<Convolver> make_fusing_onednn_convolver(Device& device);
+/// Whether the CPU has AMX, and this process may use it.
+bool onednn_has_amx();
 
 /// One product, whatever `product.batch` says.
 void onednn_multiply(const MatrixProduct& product, const float* a, const float* b, float* c);

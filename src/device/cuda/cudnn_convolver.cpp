@@ -59,7 +59,7 @@ std::optional<CudnnPlan> CudnnConvolver::plan_for(const Convolution& problem, Di
   rules.denied.insert(failed.begin(), failed.end());
 
   // cuDNN has no precompiled kernel for a leaky ReLU, and one for bf16 would round the bias.
-  if (direction == Direction::kForward && problem.has_bias && problem.has_relu &&
+  if (direction == Direction::kForward && problem.has_bias && problem.has_plain_relu() &&
       !problem.has_addend && !is_bf16(problem)) {
     if (auto fused = CudnnPlan::find(cudnn_, problem, direction, true, rules)) return fused;
   }

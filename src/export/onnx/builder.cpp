@@ -103,6 +103,10 @@ Wire FileBuilder::ints(const Shape& shape, std::span<const Index> values) {
   return constant(Type::kInt64, shape, std::as_bytes(values));
 }
 
+Wire FileBuilder::bytes(Type type, const Shape& shape, std::span<const std::uint8_t> values) {
+  return constant(type, shape, std::as_bytes(values));
+}
+
 std::vector<Wire> FileBuilder::add(const std::string& type, const std::vector<Wire>& inputs,
                                    const std::vector<Attribute>& attributes, int outputs) {
   onnx::NodeProto& node = *model_->mutable_graph()->add_node();

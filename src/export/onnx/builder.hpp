@@ -37,6 +37,7 @@ class FileBuilder final : public Builder {
 
   Wire floats(const Shape& shape, std::span<const float> values) override;
   Wire ints(const Shape& shape, std::span<const Index> values) override;
+  Wire bytes(Type type, const Shape& shape, std::span<const std::uint8_t> values) override;
   std::vector<Wire> add(const std::string& type, const std::vector<Wire>& inputs,
                         const std::vector<Attribute>& attributes, int outputs) override;
   std::vector<Wire> loop(Index most, const std::vector<Wire>& carried,

@@ -25,8 +25,8 @@ void choose_types(Graph& graph);
 /// Has a convolution sum its output for the BatchNorm that reads it, if the device can.
 void measure_in_convolutions(Graph& graph);
 
-/// Marks the filters that the device will put into its own order, once, in place of in every pass.
-/// It leaves alone those that any layer needs in Caffe's.
-void pack_filters(Graph& graph, Weights& weights);
+/// Tells the layers that their weights will not change, and marks the filters that the device will
+/// put into its own order. It leaves alone those that any layer needs in Caffe's.
+void seal_weights(Graph& graph, Weights& weights);
 
 }  // namespace lungo

@@ -17,6 +17,10 @@ class BlockedProduct {
     Index column_block_floats;
     Index scratch_floats;
     double multiplications;
+    bool columns_are_prepared = false;
+    /// Threads take whole rows, as they do in the layers around, so that no result has to pass
+    /// from one core's cache to another's. The columns must need no packing.
+    bool divides_rows = false;
   };
 
   BlockedProduct(const Crew& crew, const Sizes& sizes);
@@ -25,7 +29,10 @@ class BlockedProduct {
   virtual ~BlockedProduct() = default;
 
   Index workspace_floats() const;
-  void run(float* workspace) const;
+  /// Packs all the columns, for any number of runs.
+  Index prepared_floats() const { return all_columns_floats(); }
+  void prepare(float* columns) const;
+  void run(float* workspace, const float* prepared_columns) const;
 
  protected:
   struct Thread {
@@ -49,7 +56,11 @@ class BlockedProduct {
 
   Index all_rows_floats() const { return sizes_.rows.count * sizes_.row_block_floats; }
   Index all_columns_floats() const { return sizes_.columns.count * sizes_.column_block_floats; }
+  bool shares_rows() const { return all_rows_floats() < all_columns_floats(); }
   Index own_floats() const;
+  void run_by_rows(float* workspace, const float* all_columns) const;
+  /// Of the kind that is not shared.
+  std::span<const float> source_of_block(Index block, const float* all_columns) const;
 
   const Kernels& kernels_;
   Sizes sizes_;

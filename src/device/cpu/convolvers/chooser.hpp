@@ -17,8 +17,10 @@ class Chooser {
 
   /// Null if none does. That depends on neither the batch nor the size of the images.
   Convolver* convolver_for(const Convolution& problem) const;
+  const Int8Convolver* int8_convolver_for(const Convolution& problem) const;
 
   bool multiplies_in_bf16() const { return crew_.pairs != nullptr; }
+  bool convolves_bf16(const Convolution& problem) const;
 
   /// As Backend's. Winograd and the direct way read the same order.
   bool can_pack_filters(const Convolution& problem) const;
@@ -29,6 +31,7 @@ class Chooser {
   std::unique_ptr<Convolver> winograd_;
   std::unique_ptr<Convolver> direct_;
   std::unique_ptr<Convolver> depthwise_;
+  std::unique_ptr<Int8Convolver> int8_;
 };
 
 }  // namespace lungo::cpu

@@ -63,7 +63,7 @@ Range ConvolutionPass::newly_read(Range of_pixels) const {
 
 ConvolutionPass forward_pass(const Convolution& p) {
   return {p.batch, p.in_channels,    p.out_channels, forward_course(p, 0), forward_course(p, 1),
-          false,   p.packed_filters, p.input_type};
+          false,   p.packed_filters, p.input_type,   p.prepared_filters};
 }
 
 std::vector<ConvolutionPass> backward_passes(const Convolution& p) {

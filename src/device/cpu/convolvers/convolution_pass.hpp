@@ -76,7 +76,8 @@ struct ConvolutionPass {
   bool backward = false;  ///< The source has the filters' first axis as its channels.
   bool packed = false;    ///< The filters are the panels of `pack_in_place`.
   DataType source_type = DataType::kFloat32;
-  Index source_gap = 0;  ///< Gaps change no workspace, so planning leaves them out.
+  bool prepared = false;  ///< The filters are as the pass itself has prepared them.
+  Index source_gap = 0;   ///< Gaps change no workspace, so planning leaves them out.
   Index result_gap = 0;
 };
 

@@ -23,6 +23,9 @@ std::unique_ptr<Convolver> make_direct(const Crew& crew);
 /// For one group, and one filter, to each channel.
 std::unique_ptr<Convolver> make_depthwise(const Crew& crew);
 
+/// Null without QuadKernels.
+std::unique_ptr<Int8Convolver> make_int8(const Crew& crew);
+
 /// Of these values of a tensor, to be fetched ahead.
 inline std::span<const float> memory_of(ConstValues tensor, Range values) {
   return {tensor.words() + floats_for(values.begin, tensor.type),
@@ -71,10 +74,18 @@ class PassConvolver : public Convolver {
     return most;
   }
 
+  Index prepared_floats(const Convolution& problem) override {
+    return Pass(crew_, forward_pass(problem), {}).prepared_floats();
+  }
+
+  void prepare(const Convolution& problem, const float* w, float* prepared) override {
+    Pass(crew_, forward_pass(problem), {.w = w}).prepare(prepared);
+  }
+
   void forward(const Convolution& problem, ConstValues x, const float* w,
                const EpilogueOperands& epilogue, MutableValues y,
                const Tensor& workspace) override {
-    Pass(crew_, forward_pass(problem).between(x, y), {x, w, epilogue, y}).run(workspace.data);
+    Pass(crew_, forward_pass(problem).between(x, y), {x, w, epilogue, y}).run(workspace.data, w);
   }
 
   void backward_data(const Convolution& problem, ConstValues dy, const float* w, MutableValues dx,
@@ -82,7 +93,7 @@ class PassConvolver : public Convolver {
     const EpilogueOperands epilogue{.addend = problem.adds_to_gradient ? dx : MutableValues()};
     for (const ConvolutionPass& pass : backward_passes(problem)) {
       if (pass.taps() > 0 || !problem.adds_to_gradient)
-        Pass(crew_, pass.between(dy, dx), {dy, w, epilogue, dx}).run(workspace.data);
+        Pass(crew_, pass.between(dy, dx), {dy, w, epilogue, dx}).run(workspace.data, w);
     }
   }
 

@@ -75,11 +75,18 @@ class DepthwisePass {
 
   Index workspace_floats() const { return stretches_.weight_floats(); }
 
-  void run(float* weights) const {
+  Index prepared_floats() const { return stretches_.weight_floats(); }
+
+  void prepare(float* weights) const {
     const Index taps = pass_.all_taps();
     std::vector<Index> places(taps);
     for (Index tap = 0; tap < taps; ++tap) places[tap] = tap * pass_.source_channels;
     kernels_.transpose(operands_.w, taps, pass_.source_channels, places, weights);
+  }
+
+  void run(float* workspace, const float* prepared) const {
+    if (!pass_.prepared) prepare(workspace);
+    const float* weights = pass_.prepared ? prepared : workspace;
     std::vector<std::vector<Index>> unmeasured(stretches_.parts());
     stretches_.for_each([&](const Stretch& stretch, Index place, Index part) {
       kernels_.weigh_taps(stretch, operands_.source, weights, operands_.epilogue.from(0, place),

@@ -1,7 +1,5 @@
 // A convolution as one matrix product, whose rows are the pixels' windows. They are gathered a
 // block at a time, or with 1x1 filters not at all.
-#include <array>
-
 #include "device/cpu/convolvers/blocked_product.hpp"
 #include "device/cpu/convolvers/convolvers.hpp"
 #include "device/cpu/convolvers/filter_gradient.hpp"
@@ -12,20 +10,19 @@
 namespace lungo::cpu {
 namespace {
 
-constexpr Index kFewestPixelsAtOnce = 48;
-constexpr Index kMostPixelsAtOnce = 192;
-// A block of windows and one of filters fit the second-level cache together.
-constexpr Index kWindowFloats = 1 << 15;
-constexpr Index kFilterFloats = 1 << 16;
-
 class DirectPass : public BlockedProduct {
  public:
   DirectPass(const Crew& crew, const ConvolutionPass& pass, const Operands& operands)
       : BlockedProduct(crew, sizes_of(crew, pass)),
         pairs_(crew.pairs),
+        panel_step_(panel_step(crew, pass)),
         pass_(pass),
         packer_(crew.kernels, pass, operands.w != nullptr ? pass.source_channels : 0),
         operands_(operands) {}
+
+  Index prepared_floats() const {
+    return filters_are_panels(pairs_, pass_) ? 0 : BlockedProduct::prepared_floats();
+  }
 
  private:
   static Index window_step(const ConvolutionPass& pass) {
@@ -37,29 +34,40 @@ class DirectPass : public BlockedProduct {
   static bool reads_source_as_it_lies(const PairKernels* pairs, const ConvolutionPass& pass) {
     return windows_are_pixels(pass) && !rounds_source(pairs, pass);
   }
-  static Index panel_step(const Kernels& kernels, const ConvolutionPass& pass) {
-    return window_values(pass) * kernels.panel;
+  // Filters that come in panels are paired without a copy in float32.
+  static Index panel_step(const Crew& crew, const ConvolutionPass& pass) {
+    const Index depth = window_values(pass);
+    return (crew.pairs != nullptr && pass.packed ? divide_up(depth, 2) : depth) *
+           crew.kernels.panel;
+  }
+  static bool filters_are_panels(const PairKernels* pairs, const ConvolutionPass& pass) {
+    return pass.packed && pairs == nullptr;
+  }
+
+  // Dividing the pixels has every thread read all the filters, which are at least never written.
+  static bool results_outweigh_filters(const ConvolutionPass& pass, const Crew& crew) {
+    constexpr Index kCostOfWrittenValue = 6;
+    return kCostOfWrittenValue * pass.pixels() * (pass.source_channels + pass.result_channels) >
+           crew.threads * window_values(pass) * pass.result_channels;
   }
 
   static Sizes sizes_of(const Crew& crew, const ConvolutionPass& pass) {
     const Kernels& kernels = crew.kernels;
     const Index depth = std::max<Index>(window_values(pass), 1);
-    const Blocks pixels(
-        pass.pixels(),
-        std::clamp<Index>(kWindowFloats / depth, kFewestPixelsAtOnce, kMostPixelsAtOnce),
-        kProductRows);
-    const Blocks filters(pass.result_channels, kFilterFloats / depth, kernels.panel);
+    const Blocks pixels = pixel_blocks(pass, depth);
+    const Blocks filters = filter_blocks(kernels, pass, depth);
     return {pixels,
             filters,
             reads_source_as_it_lies(crew.pairs, pass)
                 ? 0
                 : pixels.longest * window_step(pass) + kMostLanes,
-            filters.longest / kernels.panel * panel_step(kernels, pass),
+            filters.longest / kernels.panel * panel_step(crew, pass),
             0,
-            static_cast<double>(pixels.total) * static_cast<double>(depth * filters.total)};
+            static_cast<double>(pixels.total) * static_cast<double>(depth * filters.total),
+            pass.prepared,
+            (pass.prepared || filters_are_panels(crew.pairs, pass)) &&
+                results_outweigh_filters(pass, crew)};
   }
-
-  bool filters_are_panels() const { return pass_.packed && pairs_ == nullptr; }
 
   void pack_rows(Range pixels, float* to) const override {
     if (pass_.taps() == 0) return;
@@ -74,7 +82,7 @@ class DirectPass : public BlockedProduct {
   }
 
   void pack_columns(Range filters, float* to) const override {
-    if (pass_.taps() == 0 || filters_are_panels()) return;
+    if (pass_.taps() == 0 || filters_are_panels(pairs_, pass_)) return;
     const Index depth = window_values(pass_);
     for (Index first = filters.begin; first < filters.end; first += kernels().panel) {
       if (!pass_.packed) {
@@ -85,7 +93,7 @@ class DirectPass : public BlockedProduct {
         pairs_->spread(pass_.packed ? operands_.w + first * depth : to, depth, kernels().panel,
                        {to, kernels().panel});
       }
-      to += panel_step(kernels(), pass_);
+      to += panel_step_;
     }
   }
 
@@ -99,12 +107,7 @@ class DirectPass : public BlockedProduct {
 
   void multiply(Range pixels, const float* windows, Range filters, const float* weights,
                 Thread thread, std::span<const float> ahead) const override {
-    std::array<Index, kMostPixelsAtOnce> places;
-    Cursor at(pass_, pixels.begin);
-    for (Index i = 0; i < pixels.size(); ++i, at.advance()) {
-      places[i] = pass_.result_at(at.image, pass_.down.result_of(at.row),
-                                  pass_.across.result_of(at.column));
-    }
+    const Places places = places_of(pass_, pixels);
     const bool as_they_lie = reads_source_as_it_lies(pairs_, pass_);
     const Index depth = window_values(pass_);
     const auto product = pairs_ != nullptr ? pairs_->multiply : kernels().multiply;
@@ -115,8 +118,8 @@ class DirectPass : public BlockedProduct {
                               : windows,
              .a_row_step = as_they_lie ? floats_for(pass_.source_at(0, 0, 1), pass_.source_type)
                                        : window_step(pass_),
-             .b = filters_are_panels() ? operands_.w + filters.begin * depth : weights,
-             .b_panel_step = panel_step(kernels(), pass_),
+             .b = filters_are_panels(pairs_, pass_) ? operands_.w + filters.begin * depth : weights,
+             .b_panel_step = panel_step_,
              .c = operands_.result + filters.begin,
              .c_rows = places.data(),
              .epilogue = operands_.epilogue.from(filters.begin, filters.begin),
@@ -126,6 +129,7 @@ class DirectPass : public BlockedProduct {
   }
 
   const PairKernels* pairs_;
+  Index panel_step_;
   ConvolutionPass pass_;
   FilterPacker packer_;
   Operands operands_;

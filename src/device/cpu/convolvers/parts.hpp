@@ -51,6 +51,13 @@ struct Blocks {
         longest(std::min(std::max(wanted / unit, Index{1}) * unit, round_up(items, unit))),
         count(divide_up(items, longest)) {}
 
+  /// With more of them, if that lets `parts` have equally many.
+  Blocks shared_by(Index parts) const {
+    Blocks more = *this;
+    more.count = std::min(round_up(count, parts), divide_up(total, unit));
+    return more;
+  }
+
   Range operator[](Index block) const {
     const Range units = share_of(divide_up(total, unit), block, count);
     return {units.begin * unit, std::min(units.end * unit, total)};

@@ -1,5 +1,7 @@
 #include "device/cpu/convolvers/windows.hpp"
 
+#include <cstring>
+
 namespace lungo::cpu {
 namespace {
 
@@ -9,12 +11,13 @@ bool reads_in_order(const Course& course) {
 }
 
 // Any window, however it lies.
-void gather_window(const Cursor& at, Range rows, const float* source, float* to) {
+void gather_window(const Cursor& at, Range rows, const float* source, int zero, float* to) {
   const ConvolutionPass& pass = at.pass;
   const Course& across = pass.across;
   const Index channels = pass.source_channels;
   const Range columns = across.taps_inside(at.column);
-  if (rows.size() * columns.size() < pass.taps()) std::fill_n(to, window_values(pass), 0.0F);
+  if (rows.size() * columns.size() < pass.taps())
+    std::memset(to, zero, window_values(pass) * sizeof(float));
   const Index run = across.tap_step == 1 && pass.source_gap == 0 ? columns.size() : 1;
   for (Index row = rows.begin; row < rows.end; ++row) {
     for (Index column = columns.begin; column < columns.end; column += run) {
@@ -42,13 +45,23 @@ Index plain_windows(const Cursor& at, Range rows) {
 
 }  // namespace
 
+Places places_of(const ConvolutionPass& pass, Range pixels) {
+  Places places;
+  Cursor at(pass, pixels.begin);
+  for (Index i = 0; i < pixels.size(); ++i, at.advance()) {
+    places[i] =
+        pass.result_at(at.image, pass.down.result_of(at.row), pass.across.result_of(at.column));
+  }
+  return places;
+}
+
 bool windows_are_pixels(const ConvolutionPass& pass) {
   return reads_in_order(pass.down) && reads_in_order(pass.across);
 }
 
 void gather_windows(const Kernels& kernels, const ConvolutionPass& of_values, ConstValues values,
-                    Range pixels, float* to, Index row_step) {
-  // To be copied, two channels of bf16 are as good as one of float32.
+                    Range pixels, float* to, Index row_step, int zero) {
+  // To be copied, two channels of bf16 or four of int8 are as good as one of float32.
   ConvolutionPass pass = of_values;
   pass.source_channels = floats_for(pass.source_channels, values.type);
   pass.source_gap = floats_for(pass.source_gap, values.type);
@@ -58,7 +71,7 @@ void gather_windows(const Kernels& kernels, const ConvolutionPass& of_values, Co
     const Range rows = pass.down.taps_inside(at.row);
     Index count = std::min(plain_windows(at, rows), left);
     if (count == 0) {
-      gather_window(at, rows, source, to);
+      gather_window(at, rows, source, zero, to);
       count = 1;
     } else {
       kernels.copy_windows(

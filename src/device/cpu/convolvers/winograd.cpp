@@ -34,12 +34,19 @@ class WinogradPass : public BlockedProduct {
       : WinogradPass(crew, pass, operands, form,
                      Layouts(crew.kernels, pass, Tiling(pass, form).count())) {}
 
+  // More would come from memory no faster than they are made.
+  Index prepared_floats() const {
+    constexpr Index kMostFloats = 1 << 20;
+    const Index floats = BlockedProduct::prepared_floats();
+    return floats <= kMostFloats ? floats : 0;
+  }
+
  private:
   // Of a block of each matrix, for one point.
   struct Layouts {
     Layouts(const Kernels& kernels, const ConvolutionPass& pass, Index all_tiles)
-        : streams(all_tiles <= kFewTiles),
-          tiles(all_tiles, streams ? kFewTiles : kTilesAtOnce, kProductRows),
+        : streams(all_tiles <= kFewTiles && !pass.prepared),
+          tiles(all_tiles, all_tiles <= kFewTiles ? kFewTiles : kTilesAtOnce, kProductRows),
           filters(pass.result_channels, kWinogradFiltersAtOnce, kernels.panel),
           channels(pass.source_channels, streams ? kStreamedChannels : pass.source_channels, 1),
           window_step(staggered(pass.source_channels)),
@@ -59,7 +66,7 @@ class WinogradPass : public BlockedProduct {
 
   WinogradPass(const Crew& crew, const ConvolutionPass& pass, const Operands& operands,
                const WinogradForm& form, const Layouts& l)
-      : BlockedProduct(crew, sizes_of(form.terms, l)),
+      : BlockedProduct(crew, sizes_of(form.terms, l, pass.prepared)),
         terms_(form.terms),
         transforms_(crew.kernels.*form.transforms),
         tiling_(pass, form),
@@ -68,7 +75,7 @@ class WinogradPass : public BlockedProduct {
         operands_(operands),
         layouts_(l) {}
 
-  static Sizes sizes_of(const PointTerms& terms, const Layouts& l) {
+  static Sizes sizes_of(const PointTerms& terms, const Layouts& l, bool prepared) {
     const Index filter_floats = terms.points.filter * l.filters_step;
     return {l.tiles,
             l.filters,
@@ -76,7 +83,8 @@ class WinogradPass : public BlockedProduct {
             l.streams ? 0 : filter_floats,
             terms.points.result * l.sums_step + (l.streams ? filter_floats : 0),
             static_cast<double>(l.tiles.total * std::ssize(terms.all)) *
-                static_cast<double>(l.channels.total * l.filters.total)};
+                static_cast<double>(l.channels.total * l.filters.total),
+            prepared};
   }
 
   void pack_rows(Range tiles, float* to) const override {
@@ -269,7 +277,7 @@ class Winograd : public PassConvolver<WinogradPass, WinogradGradient> {
     const EpilogueOperands epilogue{.addend = problem.adds_to_gradient ? dx : MutableValues()};
     WinogradPass(crew(), doubling_pass(problem).between(dy, dx), {dy, w, epilogue, dx},
                  WinogradForm::doubling())
-        .run(workspace.data);
+        .run(workspace.data, w);
   }
 };
 

@@ -30,13 +30,14 @@ namespace {
 #include "device/cpu/vector/transform-inl.hpp"
 // And these on the product and on the transforms.
 #include "device/cpu/vector/pairs-inl.hpp"
+#include "device/cpu/vector/quads-inl.hpp"
 #include "device/cpu/vector/strided-inl.hpp"
 #include "device/cpu/vector/winograd-inl.hpp"
 
 constexpr Kernels kKernels = {kInstructionSet, kLanes,    kPanel,       multiply<Floats>,
                               spread,          transpose, copy_windows, add,
                               kSameSize,       kHalving,  kDoubling,    weigh_taps,
-                              correlate_taps,  measure,   pairs};
+                              correlate_taps,  measure,   pairs,        quads};
 
 }  // namespace
 }  // namespace lungo::cpu::HWY_NAMESPACE

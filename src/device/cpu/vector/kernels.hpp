@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "device/epilogue.hpp"
+#include "device/int8.hpp"
 
 namespace lungo::cpu {
 
@@ -94,6 +94,16 @@ struct PairKernels {
   void (*spread)(ConstValues from, Index rows, Index columns, const Panels& to);
 };
 
+/// Four bytes that follow each other along a product's depth share the room of one float.
+struct QuadKernels {
+  /// Writes whole quads, with pixels `step` bytes apart.
+  void (*quantize)(ConstValues from, Index pixels, Index channels, const Quantization& how,
+                   std::uint8_t* to, Index step);
+  /// Their depth counts quads, in whole runs of Int8Order. The second needs runs that fit 16 bits.
+  void (*multiply)(const Product& product);
+  void (*multiply_in_runs)(const Product& product);
+};
+
 /// Of one form of Winograd's method. The first two fill row 0 of `to`.
 struct Transforms {
   void (*window_to_points)(ConstValues x, const Tile& tile, Index channels, const Panels& to);
@@ -141,6 +151,8 @@ struct Kernels {
 
   /// Null for AVX-512 on a CPU that does not multiply bf16.
   const PairKernels* (*pairs)();
+  /// Null but on x86.
+  const QuadKernels* (*quads)();
 };
 
 /// Those that this CPU can run, the widest first.

@@ -32,6 +32,15 @@ HWY_INLINE void store(Vector values, float* to) {
   hn::StoreU(values, kFloats, to);
 }
 
+// A line that is only read first would have to be asked for again, of the core that had it last.
+HWY_INLINE void fetch_to_write(const void* line) {
+#if HWY_ARCH_X86
+  asm volatile("prefetchw (%0)" : : "r"(line));  // GCC's builtin needs it named among the targets.
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 constexpr hn::RebindToUnsigned<hn::ScalableTag<float>> kWords;
 constexpr hn::Rebind<std::uint16_t, hn::ScalableTag<float>> kHalves;
 using Words = hn::Vec<decltype(kWords)>;
@@ -85,7 +94,13 @@ constexpr auto activators(const std::variant<Functions...>& /*any*/) {
 // be compiled for each of them. Even a call that is not made costs registers, hence `MayCall`.
 template <bool MayCall, int Pixels, int Count>
 HWY_INLINE void activate(Vector (&sums)[Pixels][Count], const Activation& activation) {
-  if (const auto* relu = std::get_if<activations::Relu>(&activation)) {
+  const auto* relu = std::get_if<activations::Relu>(&activation);
+  if (relu != nullptr && relu->slope == 0) {
+    LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
+      Vector& sum = sums[i / Count][i % Count];
+      sum = hn::IfThenZeroElse(hn::Lt(sum, all(0)), sum);
+    }
+  } else if (relu != nullptr) {
     LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
       Vector& sum = sums[i / Count][i % Count];
       sum = hn::IfThenElse(hn::Gt(sum, all(0)), sum, hn::Mul(sum, all(relu->slope)));
@@ -106,12 +121,14 @@ template <bool MayCall = true, int Pixels, int Count, typename T>
 HWY_INLINE void write(Vector (&sums)[Pixels][Count], const EpilogueOperands& epilogue,
                       Index channel, const Index (&places)[Pixels], T* y) {
   if (epilogue.scale != nullptr) {
-    LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
-      Vector& sum = sums[i / Count][i % Count];
-      sum = hn::Mul(sum, load(epilogue.scale + channel + i % Count * kLanes));
+    LUNGO_UNROLLED for (int v = 0; v < Count; ++v) {
+      const Vector scale = load(epilogue.scale + channel + v * kLanes);
+      const Vector shift =
+          epilogue.shift != nullptr ? load(epilogue.shift + channel + v * kLanes) : all(0);
+      LUNGO_UNROLLED for (int p = 0; p < Pixels; ++p) sums[p][v] =
+          hn::MulAdd(sums[p][v], scale, shift);
     }
-  }
-  if (epilogue.shift != nullptr) {
+  } else if (epilogue.shift != nullptr) {
     LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) {
       Vector& sum = sums[i / Count][i % Count];
       sum = hn::Add(sum, load(epilogue.shift + channel + i % Count * kLanes));

@@ -4,25 +4,23 @@ HWY_INLINE Words upper_half(Words words) {
   return hn::And(words, hn::Set(kWords, 0xFFFF0000));
 }
 
-struct Pairs {
-  static constexpr bool kWritesBf16 = true;
-
-  static HWY_INLINE Vector add_product(Vector a, Vector b, Vector sum) {
+HWY_INLINE Vector add_pairs(Vector a, Vector b, Vector sum) {
 #if HWY_TARGET == HWY_AVX3
-    // Highway 1.0 lacks this instruction, and its intrinsic cannot be inlined into plain AVX-512.
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    return sum;
+  // Highway 1.0 lacks this instruction, and its intrinsic cannot be inlined into plain AVX-512.
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
 #else
-    return hn::MulAdd(first_of(a), first_of(b), hn::MulAdd(second_of(a), second_of(b), sum));
+  const Words of_a = hn::BitCast(kWords, a);
+  const Words of_b = hn::BitCast(kWords, b);
+  sum = hn::MulAdd(hn::BitCast(kFloats, upper_half(of_a)), hn::BitCast(kFloats, upper_half(of_b)),
+                   sum);
+  return hn::MulAdd(hn::BitCast(kFloats, hn::ShiftLeft<16>(of_a)),
+                    hn::BitCast(kFloats, hn::ShiftLeft<16>(of_b)), sum);
 #endif
-  }
+}
 
-  static HWY_INLINE Vector first_of(Vector pairs) {
-    return hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::BitCast(kWords, pairs)));
-  }
-  static HWY_INLINE Vector second_of(Vector pairs) {
-    return hn::BitCast(kFloats, upper_half(hn::BitCast(kWords, pairs)));
-  }
+struct Pairs : LineByLine<add_pairs> {
+  static constexpr bool kWritesBf16 = true;
 };
 
 void pair_along(const float* from, Index count, float* to) {

@@ -1,12 +1,37 @@
 // The matrix product.
 
-struct Floats {
-  static constexpr bool kWritesBf16 = false;
-
-  static HWY_INLINE Vector add_product(Vector a, Vector b, Vector sum) {
-    return hn::MulAdd(a, b, sum);
+// One step along the depth, for a patch of sums.
+template <Vector (*AddProduct)(Vector, Vector, Vector), int Rows, int Vectors>
+HWY_INLINE void add_line(Vector (&sums)[Rows][Vectors], const float* const (&a)[Rows], Index at,
+                         const float* b) {
+  Vector line[Vectors];
+  LUNGO_UNROLLED for (int v = 0; v < Vectors; ++v) line[v] = load(b + v * kLanes);
+  LUNGO_UNROLLED for (int r = 0; r < Rows; ++r) {
+    const Vector factor = all(a[r][at]);
+    LUNGO_UNROLLED for (int v = 0; v < Vectors; ++v) sums[r][v] =
+        AddProduct(factor, line[v], sums[r][v]);
   }
+}
+
+// What a kind of factors need not say.
+template <Vector (*AddProduct)(Vector, Vector, Vector)>
+struct LineByLine {
+  static constexpr bool kWritesBf16 = false;
+  static constexpr Index kLines = 1;
+
+  template <int Rows, int Vectors>
+  static HWY_INLINE void add_lines(Vector (&sums)[Rows][Vectors], const float* const (&a)[Rows],
+                                   Index at, const float* b) {
+    add_line<AddProduct>(sums, a, at, b);
+  }
+  static HWY_INLINE Vector as_floats(Vector sum) { return sum; }
 };
+
+HWY_INLINE Vector add_floats(Vector a, Vector b, Vector sum) {
+  return hn::MulAdd(a, b, sum);
+}
+
+using Floats = LineByLine<add_floats>;
 
 constexpr Index kDepthBetweenFetches = 32;
 
@@ -48,11 +73,11 @@ HWY_INLINE void write_patch(Vector (&sums)[Rows][Vectors], const Product& p, Ind
 template <typename Factors, int Rows, int Vectors>
 void multiply_patch(const Product& p, Index row, Index column, const float* b,
                     std::array<Fetcher, 2>& fetchers) {
-  Vector sums[Rows][Vectors];
+  Vector totals[Rows][Vectors];
   const float* a[Rows];
   LUNGO_UNROLLED for (int r = 0; r < Rows; ++r) {
     a[r] = p.a + (row + r) * p.a_row_step;
-    LUNGO_UNROLLED for (int v = 0; v < Vectors; ++v) sums[r][v] = all(0);
+    LUNGO_UNROLLED for (int v = 0; v < Vectors; ++v) totals[r][v] = all(0);
   }
 
   Index places[Rows];
@@ -60,11 +85,14 @@ void multiply_patch(const Product& p, Index row, Index column, const float* b,
     places[r] = p.c_rows != nullptr ? p.c_rows[row + r] : (row + r) * p.c_row_step;
   }
   if (p.c_rows != nullptr) {
-    const float* first = p.epilogue.addend ? p.epilogue.addend.words() : p.c.words();
     const int halves = Factors::kWritesBf16 && p.c.is_bf16() ? 1 : 0;
-    LUNGO_UNROLLED for (const Index place : places) {
-      LUNGO_UNROLLED for (Index i = 0; i < Vectors * kLanes; i += kLineFloats)
-          __builtin_prefetch(first + ((column + place + i) >> halves));
+    const float* addend = p.epilogue.addend.words();
+    LUNGO_UNROLLED for (int r = 0; r < Rows; ++r) {
+      const Index place = column + places[r];
+      LUNGO_UNROLLED for (Index i = 0; i < Vectors * kLanes; i += kLineFloats) {
+        fetch_to_write(p.c.words() + ((place + i) >> halves));
+        if (addend != nullptr) __builtin_prefetch(addend + ((place + i) >> halves));
+      }
     }
   }
 
@@ -73,18 +101,13 @@ void multiply_patch(const Product& p, Index row, Index column, const float* b,
   for (Index left = p.depth; left > 0; left -= kDepthBetweenFetches) {
     LUNGO_UNROLLED for (Fetcher& fetcher : fetchers) fetcher.fetch();
     const float* end = b + std::min(left, kDepthBetweenFetches) * kPanel;
-    for (; b != end; at += step, b += kPanel) {
-      Vector line[Vectors];
-      LUNGO_UNROLLED for (int v = 0; v < Vectors; ++v) line[v] = load(b + v * kLanes);
-      LUNGO_UNROLLED for (int r = 0; r < Rows; ++r) {
-        const Vector factor = all(a[r][at]);
-        LUNGO_UNROLLED for (int v = 0; v < Vectors; ++v) {
-          sums[r][v] = Factors::add_product(factor, line[v], sums[r][v]);
-        }
-      }
-    }
+    for (; b != end; at += Factors::kLines * step, b += Factors::kLines * kPanel)
+      Factors::add_lines(totals, a, at, b);
   }
 
+  Vector sums[Rows][Vectors];
+  LUNGO_UNROLLED for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] =
+      Factors::as_floats(totals[i / Vectors][i % Vectors]);
   if constexpr (Factors::kWritesBf16) {
     if (p.c.is_bf16()) return write_patch(sums, p, column, places, p.c.as<Bf16>());
   }

@@ -2,38 +2,59 @@
 
 constexpr int kVectorsAtOnce = 4;
 
-template <int Count, typename X, typename Y>
-HWY_INLINE void weigh_vectors(std::span<const Stretch::Tap> taps, const X* x, const float* w,
-                              const EpilogueOperands& epilogue, Index channel, Index place, Y* y) {
-  Vector sums[1][Count];
-  LUNGO_UNROLLED for (Vector& sum : sums[0]) sum = all(0);
-  for (const Stretch::Tap& tap : taps) {
-    const X* values = x + tap.source + channel;
-    const float* weights = w + tap.weight + channel;
+// Neighbouring pixels share the loads of the weights.
+template <int Pixels, int Count, typename X, typename Y>
+HWY_INLINE void weigh_vectors(const Stretch& s, Index pixel, Index channel, const X* x,
+                              const float* w, const EpilogueOperands& epilogue, Y* y) {
+  Vector sums[Pixels][Count];
+  Index places[Pixels];
+  LUNGO_UNROLLED for (int i = 0; i < Pixels * Count; ++i) sums[i / Count][i % Count] = all(0);
+  LUNGO_UNROLLED for (int p = 0; p < Pixels; ++p) places[p] = (pixel + p) * s.result_step;
+  LUNGO_UNROLLED for (const Index place : places) {
+    LUNGO_UNROLLED for (Index i = 0; i < Count * kLanes; i += kLineFloats)
+        fetch_to_write(y + place + Pixels * s.result_step + channel + i);
+  }
+  x += pixel * s.source_step + channel;
+  for (const Stretch::Tap& tap : s.taps) {
     LUNGO_UNROLLED for (int v = 0; v < Count; ++v) {
-      sums[0][v] = hn::MulAdd(load(values + v * kLanes), load(weights + v * kLanes), sums[0][v]);
+      const Vector weights = load(w + tap.weight + channel + v * kLanes);
+      LUNGO_UNROLLED for (int p = 0; p < Pixels; ++p) {
+        sums[p][v] =
+            hn::MulAdd(load(x + tap.source + p * s.source_step + v * kLanes), weights, sums[p][v]);
+      }
     }
   }
-  write(sums, epilogue, channel, {place}, y);
+  write(sums, epilogue, channel, places, y);
+}
+
+template <int Pixels, typename X, typename Y>
+HWY_INLINE void weigh_pixels(const Stretch& s, Index pixel, const X* x, const float* w,
+                             const EpilogueOperands& epilogue, Y* y) {
+  Index c = 0;
+  for (; c + kVectorsAtOnce * kLanes <= s.channels; c += kVectorsAtOnce * kLanes)
+    weigh_vectors<Pixels, kVectorsAtOnce>(s, pixel, c, x, w, epilogue, y);
+  for (; c + kLanes <= s.channels; c += kLanes)
+    weigh_vectors<Pixels, 1>(s, pixel, c, x, w, epilogue, y);
 }
 
 template <typename X, typename Y>
 void weigh_values(const Stretch& stretch, const X* x, const float* w, const EpilogueOperands& given,
                   Y* y) {
+  constexpr int kPixelsAtOnce = 3;
   // No store can change a copy.
   const Stretch s = stretch;
   const EpilogueOperands epilogue = given;
-  for (Index pixel = 0; pixel < s.pixels; ++pixel, x += s.source_step) {
-    const Index place = pixel * s.result_step;
-    Index c = 0;
-    for (; c + kVectorsAtOnce * kLanes <= s.channels; c += kVectorsAtOnce * kLanes)
-      weigh_vectors<kVectorsAtOnce>(s.taps, x, w, epilogue, c, place, y);
-    for (; c + kLanes <= s.channels; c += kLanes)
-      weigh_vectors<1>(s.taps, x, w, epilogue, c, place, y);
-    for (; c < s.channels; ++c) {
+  Index pixel = 0;
+  for (; pixel + kPixelsAtOnce <= s.pixels; pixel += kPixelsAtOnce)
+    weigh_pixels<kPixelsAtOnce>(s, pixel, x, w, epilogue, y);
+  for (; pixel < s.pixels; ++pixel) weigh_pixels<1>(s, pixel, x, w, epilogue, y);
+
+  for (Index c = s.channels / kLanes * kLanes; c < s.channels; ++c) {
+    for (pixel = 0; pixel < s.pixels; ++pixel) {
       float sum = 0;
-      for (const Stretch::Tap& tap : s.taps) sum += x[tap.source + c] * w[tap.weight + c];
-      write_some(&sum, 1, given, c, place, y);
+      for (const Stretch::Tap& tap : s.taps)
+        sum += x[pixel * s.source_step + tap.source + c] * w[tap.weight + c];
+      write_some(&sum, 1, given, c, pixel * s.result_step, y);
     }
   }
 }
@@ -47,24 +68,33 @@ void weigh_taps(const Stretch& stretch, ConstValues x, const float* w,
   });
 }
 
+// Taps share the loads of the gradients.
+template <int Taps, int Count, typename X, typename Y>
+HWY_INLINE void correlate_some(const Stretch& s, const Stretch::Tap* taps, Index pixels, const X* x,
+                               const Y* dy, float* dw) {
+  Vector sums[Taps][Count];
+  LUNGO_UNROLLED for (int i = 0; i < Taps * Count; ++i) sums[i / Count][i % Count] = all(0);
+  for (Index pixel = 0; pixel < pixels; ++pixel, x += s.source_step, dy += s.result_step) {
+    LUNGO_UNROLLED for (int v = 0; v < Count; ++v) {
+      const Vector gradients = load(dy + v * kLanes);
+      LUNGO_UNROLLED for (int t = 0; t < Taps; ++t) sums[t][v] =
+          hn::MulAdd(load(x + taps[t].source + v * kLanes), gradients, sums[t][v]);
+    }
+  }
+  LUNGO_UNROLLED for (int i = 0; i < Taps * Count; ++i) {
+    float* total = dw + taps[i / Count].weight + i % Count * kLanes;
+    store(hn::Add(sums[i / Count][i % Count], load(total)), total);
+  }
+}
+
 template <int Count, typename X, typename Y>
 HWY_INLINE void correlate_vectors(const Stretch& s, Index pixels, const X* x, const Y* dy,
                                   float* dw) {
-  for (const Stretch::Tap& tap : s.taps) {
-    Vector sums[Count];
-    LUNGO_UNROLLED for (Vector& sum : sums) sum = all(0);
-    for (Index pixel = 0; pixel < pixels; ++pixel) {
-      const X* values = x + tap.source + pixel * s.source_step;
-      const Y* gradients = dy + pixel * s.result_step;
-      LUNGO_UNROLLED for (int v = 0; v < Count; ++v) {
-        sums[v] = hn::MulAdd(load(values + v * kLanes), load(gradients + v * kLanes), sums[v]);
-      }
-    }
-    float* totals = dw + tap.weight;
-    LUNGO_UNROLLED for (int v = 0; v < Count; ++v) {
-      store(hn::Add(sums[v], load(totals + v * kLanes)), totals + v * kLanes);
-    }
-  }
+  constexpr int kTapsAtOnce = 3;
+  std::size_t t = 0;
+  for (; t + kTapsAtOnce <= s.taps.size(); t += kTapsAtOnce)
+    correlate_some<kTapsAtOnce, Count>(s, &s.taps[t], pixels, x, dy, dw);
+  for (; t < s.taps.size(); ++t) correlate_some<1, Count>(s, &s.taps[t], pixels, x, dy, dw);
 }
 
 template <typename X, typename Y>

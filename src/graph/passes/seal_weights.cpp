@@ -2,7 +2,7 @@
 
 namespace lungo {
 
-void pack_filters(Graph& graph, Weights& weights) {
+void seal_weights(Graph& graph, Weights& weights) {
   std::vector<bool> needs_caffes_order(weights.size());
   for (const Node& node : graph.nodes) {
     const bool packs = node.declaration.packs_filters &&
@@ -11,6 +11,7 @@ void pack_filters(Graph& graph, Weights& weights) {
       needs_caffes_order[node.weights[i]] = true;
   }
   for (Node& node : graph.nodes) {
+    node.tuning.sealed = true;
     if (!node.weights.empty() && !needs_caffes_order[node.weights[0]])
       weights[node.weights[0]].packed = node.tuning.packed_filters = true;
   }
