@@ -239,7 +239,9 @@ std::string help_for(const Verb& verb) {
       fmt::format("{}\n\nUsage: lungo {} {}\n\n", verb.summary, verb.name, verb.synopsis);
   for (const std::string& name : verb.flags) {
     const gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
-    const std::string& usual = flag.default_value;
+    const std::string usual = flag.type == "double"
+                                  ? fmt::format("{}", std::stod(flag.default_value))
+                                  : flag.default_value;
     const bool worth_saying = !usual.empty() && usual != "0" && usual != "false";
     text += fmt::format("  --{:<22} {}{}\n", name, flag.description,
                         worth_saying ? fmt::format(" (default: {})", usual) : "");

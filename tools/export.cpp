@@ -67,14 +67,6 @@ Replaces earlier_deploy_weights() {
   }};
 }
 
-void require_free_to_write(const std::string& file, const Replaces& replaces) {
-  std::error_code ignored;
-  if (fs::is_directory(file, ignored) || !fs::path(file).has_filename())
-    throw Error(fmt::format("`{}` is a folder", file), "give `--out` the name of a file");
-  require_replaceable(file, replaces);
-  require_creatable_folder(parent_folder(file), "the output folder");
-}
-
 deploy::DeployedNet load_and_describe(const deploy::Request& request, Backend& cpu) {
   deploy::DeployedNet net = deploy::load(request, cpu);
   if (net.images) log_info(net.images->description(/*for_fixed_input*/ true));

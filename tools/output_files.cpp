@@ -31,6 +31,14 @@ std::string FileNames::for_name(std::string name) {
   return unique;
 }
 
+void require_free_to_write(const std::string& file, const Replaces& replaces) {
+  std::error_code ignored;
+  if (fs::is_directory(file, ignored) || !fs::path(file).has_filename())
+    throw Error(fmt::format("`{}` is a folder", file), "give `--out` the name of a file");
+  require_replaceable(file, replaces);
+  require_creatable_folder(parent_folder(file), "the output folder");
+}
+
 void write_drawing(const std::string& path, const Image& image) {
   // A comment, after the start of the image and its JFIF header.
   constexpr std::string_view kComment(

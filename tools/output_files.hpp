@@ -1,8 +1,9 @@
-// What `predict` prints, and leaves in its output folder.
+// What the verbs that run a trained net print, and the files that they leave.
 #pragma once
 
 #include <set>
 
+#include "base/overwrite.hpp"
 #include "data/image.hpp"
 #include "predict/classes.hpp"
 #include "verb.hpp"
@@ -17,6 +18,9 @@ class FileNames {
  private:
   std::set<std::string> taken_;
 };
+
+/// For the file of `--out`, before the work. Throws Error if it could not be written.
+void require_free_to_write(const std::string& file, const Replaces& replaces);
 
 /// As a JPEG that says that Lungo drew it, and so may be drawn again.
 void write_drawing(const std::string& path, const Image& image);

@@ -83,6 +83,11 @@ class Rewriter {
 
   void add(const DeployedLayer& from) {
     const Node& node = from.node;
+    if (node.type == kQuantizedType) {
+      throw Error(blame_layer(Error("it is quantised, and Caffe has no int8",
+                                    "export it as ONNX, or export the model that it was made from"),
+                              node.name, node.where));
+    }
     CaffeLayer& layer = layers_.emplace_back(CaffeLayer{from.stored});
     for (const ValueId id : node.inputs) layer.stored.bottoms.push_back(blobs_[id]);
     for (const ValueId id : node.outputs) {

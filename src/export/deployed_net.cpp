@@ -73,9 +73,9 @@ void keep_what_is_needed(DeployedNet& net, std::vector<DeployedLayer> layers) {
   std::ranges::sort(net.inputs);
 }
 
-void load_with(DeployedNet& net, const Shapes& shapes, Backend& cpu) {
-  Request& request = net.request;
-  request.options.input_shapes = shapes;
+// Gives the net its graph and its outputs, and returns all its layers.
+std::vector<DeployedLayer> build(DeployedNet& net, Backend& cpu) {
+  const Request& request = net.request;
   NetOptions unfused = request.options;
   unfused.optimize = false;
   Model model(cpu);
@@ -90,7 +90,12 @@ void load_with(DeployedNet& net, const Shapes& shapes, Backend& cpu) {
   }
   if (net.outputs.empty())
     throw Error(request.net.where(), "the net has no output", "name a blob in `--blobs`");
-  keep_what_is_needed(net, layers_of(net, weights));
+  return layers_of(net, weights);
+}
+
+void load_with(DeployedNet& net, const Shapes& shapes, Backend& cpu) {
+  net.request.options.input_shapes = shapes;
+  keep_what_is_needed(net, build(net, cpu));
 }
 
 }  // namespace
@@ -99,6 +104,12 @@ Image plain_image(const ImageInput& input, int channels, std::uint8_t shade) {
   Image image(input.size()->width, input.size()->height, channels);
   std::ranges::fill(image.pixels, shade);
   return image;
+}
+
+DeployedNet load_as_tested(const Request& request, Backend& cpu) {
+  DeployedNet net{request};
+  net.layers = build(net, cpu);
+  return net;
 }
 
 DeployedNet load(const Request& request, Backend& cpu) {

@@ -38,6 +38,8 @@ struct DeployedNet {
 
 /// Throws Error if the weights lack a layer.
 DeployedNet load(const Request& request, Backend& cpu);
+/// The same with all its layers, even those that read its data and score it.
+DeployedNet load_as_tested(const Request& request, Backend& cpu);
 
 /// An image of one shade, at the size to which `input` resizes.
 Image plain_image(const ImageInput& input, int channels, std::uint8_t shade);

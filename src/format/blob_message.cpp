@@ -15,8 +15,22 @@ std::vector<float> whole_floats_in(const std::string& bytes) {
   return floats_in<Number>(bytes);
 }
 
+std::vector<float> scaled_bytes_of(const pb::BlobProto& message) {
+  std::vector<float> values = floats_in<std::int8_t>(message.int8_data());
+  const int scales = message.int8_scale_size();
+  if (scales == 0) return values;
+  if (message.shape().dim().empty() || message.shape().dim(0) != scales ||
+      values.size() % scales != 0)
+    throw Error(fmt::format("a blob has {} scales, which its shape does not call for", scales));
+  const std::size_t each = values.size() / scales;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] *= message.int8_scale(static_cast<int>(i / each));
+  return values;
+}
+
 std::vector<float> values_of(const pb::BlobProto& message) {
   enum NumberType { kDouble, kFloat, kFloat16 };
+  if (message.has_int8_data()) return scaled_bytes_of(message);
   if (!message.data().empty()) return {message.data().begin(), message.data().end()};
   if (!message.has_raw_data()) return {message.double_data().begin(), message.double_data().end()};
   switch (message.raw_data_type()) {

@@ -9,7 +9,8 @@ namespace pb {
 class BlobProto;
 }
 
-/// Takes floats, doubles and NVCaffe's raw data. Throws Error, naming `path`, for a damaged blob.
+/// Takes floats, doubles, scaled bytes and NVCaffe's raw data. Throws Error, naming `path`, for a
+/// damaged blob.
 StoredBlob from_message(const pb::BlobProto& message, const std::string& path);
 
 }  // namespace lungo

@@ -2,10 +2,8 @@
 #pragma once
 
 #include <bit>
-#include <cmath>
 #include <cstdint>
 #include <cstring>
-#include <limits>
 #include <string_view>
 #include <vector>
 
@@ -14,11 +12,11 @@ namespace lungo {
 /// IEEE 754's binary16.
 struct Half {
   explicit operator float() const {
-    const int exponent = bits >> 10 & 31;
-    const auto fraction = static_cast<float>(bits & 1023);
-    float size =
-        exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-    if (exponent == 31) size = fraction == 0 ? std::numeric_limits<float>::infinity() : NAN;
+    const std::uint32_t exponent = bits >> 10 & 31;
+    const std::uint32_t fraction = bits & 1023;
+    const std::uint32_t wide_exponent = exponent == 31 ? 255 : exponent + 127 - 15;
+    const float size = exponent == 0 ? static_cast<float>(fraction) * 0x1p-24F
+                                     : std::bit_cast<float>(wide_exponent << 23 | fraction << 13);
     return bits >> 15 != 0 ? -size : size;
   }
   std::uint16_t bits;

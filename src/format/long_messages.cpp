@@ -88,6 +88,12 @@ LongMessage message_of(const StoredBlob& blob) {
   }
   LongMessage message;
   message.add(before);
+  if (!blob.bytes.empty()) {
+    after.mutable_int8_data()->assign(blob.bytes.begin(), blob.bytes.end());
+    after.mutable_int8_scale()->Add(blob.scales.begin(), blob.scales.end());
+    message.add(after);
+    return message;
+  }
   message.add(pb::BlobProto::kDataFieldNumber,
               blob.fetch ? blob.shape.count() : std::ssize(blob.values),
               blob.fetch ? blob.fetch : fetch_from(blob.values));

@@ -100,6 +100,17 @@ Params parse_portable_net(const std::string& text, const std::string& path) {
       changed(PrototxtReader().parse_net(text, name).message(), point_at_file)));
 }
 
+Params with_layers(const Params& net, const std::vector<Params>& layers) {
+  auto copy = std::make_shared<Message>(net.message());
+  const int number = copy->take("layer").at(0).number;
+  for (const Params& layer : layers) {
+    copy->fields.push_back(make_field("layer", layer.message()));
+    copy->fields.back().number = number;
+  }
+  std::ranges::stable_sort(copy->fields, {}, &Field::number);
+  return Params(copy);
+}
+
 Params with_database(const Params& net, const std::string& database) {
   return Params(std::make_shared<Message>(changed(net.message(), [&](Message& message) {
     if (message.type != &prototxt::message_type("DataParameter")) return;

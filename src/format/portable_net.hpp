@@ -17,6 +17,9 @@ std::string portable_net(const std::string& name, const std::vector<Params>& lay
 /// that file. Throws Error if the text would have a file opened, or Python or a plugin run.
 Params parse_portable_net(const std::string& text, const std::string& path);
 
+/// `net`, with these layers in place of its own.
+Params with_layers(const Params& net, const std::vector<Params>& layers);
+
 /// `net`, with an LMDB for each of its Data and AnnotatedData layers.
 Params with_database(const Params& net, const std::string& database);
 

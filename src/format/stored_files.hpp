@@ -29,6 +29,9 @@ struct StoredBlob {
   std::vector<float> diff;  ///< Usually empty.
   bool four_axes = false;   ///< The file gives num, channels, height and width instead of a shape.
   FetchValues fetch;        ///< For writers, in place of `values`.
+  /// Likewise: whole numbers, and if they need one, the scale for each place on the first axis.
+  std::vector<std::int8_t> bytes;
+  std::vector<float> scales;
 
   /// Old files pad every shape to four axes with ones in front.
   bool fits(const Shape& wanted) const;
@@ -45,6 +48,9 @@ struct StoredLayer {
   std::optional<float> epsilon;  ///< Of a BatchNorm.
   bool transposed = false;       ///< Of an InnerProduct.
 };
+
+/// The type whose filters are whole numbers, which no other layer can take.
+constexpr const char* kQuantizedType = "QuantizedConvolution";
 
 using NamedValues = std::map<std::string, std::string>;
 
@@ -76,10 +82,11 @@ struct StoredWeights {
   std::vector<StoredLayer> layers;
   bool by_lungo = false;
   std::optional<ModelDescription> description;
-  std::string saved_by;  ///< One of the two below, or empty.
+  std::string saved_by;  ///< One of those below, or empty.
 };
 
 constexpr const char* kSavedByExport = "export";
+constexpr const char* kSavedByQuantize = "quantize";
 constexpr const char* kSavedByScript = "script";
 
 /// See RunState in stored.proto.

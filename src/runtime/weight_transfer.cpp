@@ -37,8 +37,13 @@ class Matcher {
   Matcher(const Model& model, OnMismatch on_mismatch) : model_(model), on_mismatch_(on_mismatch) {}
 
   void add_file(const std::string& path) {
-    StoredWeights file = darknet::holds_weights(path) ? darknet::read_weights(path, empty_layers())
-                                                      : read_weights(path);
+    add(darknet::holds_weights(path) ? darknet::read_weights(path, empty_layers())
+                                     : read_weights(path),
+        path);
+  }
+
+  void add(StoredWeights file, const std::string& path) {
+    refuse_quantized_for_float(file, path);
     const BatchNormChanges changes = adapt_batch_norms(file, wanted_layers());
     append(report().folded, changes.folded);
     append(report().converted, changes.converted);
@@ -89,6 +94,16 @@ class Matcher {
  private:
   LoadReport& report() { return matched_.report; }
   bool has(WeightId id) const { return matched_.values.contains(id); }
+
+  // The shapes might fit, or the layers would be left fresh.
+  void refuse_quantized_for_float(const StoredWeights& file, const std::string& path) const {
+    if (std::ranges::count(file.layers, kQuantizedType, &StoredLayer::type) == 0 ||
+        std::ranges::count(model_.net().graph().layers, kQuantizedType, &LayerWeights::type) > 0)
+      return;
+    throw Error(
+        fmt::format("`{}` is quantised, and its weights fit only its own net", path),
+        "give it by itself, as a model file; to train, use the model that it was made from");
+  }
 
   std::vector<WantedLayer> wanted_layers() const {
     std::vector<WantedLayer> layers;
@@ -174,6 +189,12 @@ MatchedWeights match_weights(const Model& model, const std::vector<std::string>&
                              OnMismatch on_mismatch) {
   Matcher matcher(model, on_mismatch);
   for (const std::string& path : paths) matcher.add_file(path);
+  return matcher.finish();
+}
+
+MatchedWeights match_weights(const Model& model, StoredWeights weights, const std::string& name) {
+  Matcher matcher(model, OnMismatch::kRefuse);
+  matcher.add(std::move(weights), name);
   return matcher.finish();
 }
 

@@ -29,6 +29,8 @@ struct MatchedWeights {
 /// with every file that matches no layer. The model need not be allocated.
 MatchedWeights match_weights(const Model& model, const std::vector<std::string>& paths,
                              OnMismatch on_mismatch = OnMismatch::kRefuse);
+/// The same for weights in memory, which messages call `name`.
+MatchedWeights match_weights(const Model& model, StoredWeights weights, const std::string& name);
 /// Before the model is allocated, this takes no more memory than the weights themselves.
 void set_weights(Model& model, MatchedWeights matched);
 /// Matches, and then sets.

@@ -1,5 +1,7 @@
 #include "scaffold/earlier_model.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -51,7 +53,14 @@ void move_rows(StoredBlob& blob, const Shape& wanted, const HeadLayout& head,
 
 }  // namespace
 
+void refuse_quantized(const std::string& weights_path) {
+  if (peek_weights(weights_path).value_or(StoredWeights{}).saved_by != kSavedByQuantize) return;
+  throw Error(fmt::format("`{}` is quantised, and cannot be trained on", weights_path),
+              "give the run or the model file that it was made from");
+}
+
 EarlierModel earlier_model(const std::string& weights_path) {
+  refuse_quantized(weights_path);
   const StoredWeights file = peek_weights(weights_path).value_or(StoredWeights{});
   if (file.description) return {file.net_name, file.description->variables, file.description->data};
 

@@ -16,6 +16,9 @@ struct EarlierModel {
 /// empty for weights of which nothing is known.
 EarlierModel earlier_model(const std::string& weights_path);
 
+/// Throws Error for a file of `lungo quantize`.
+void refuse_quantized(const std::string& weights_path);
+
 /// Without a detector's background.
 struct ClassChange {
   std::vector<std::string> before;

@@ -26,6 +26,7 @@ bool gives_the_net(Draft draft, const ModelDescription& model) {
 // A model file holds only the net that predicts, so the one that trains comes from the zoo.
 Draft draft_behind(const std::string& path) {
   const TrainedModel model = open_model(path);
+  refuse_quantized(path);
   const std::optional<ZooModel> original =
       zoo_model_of_net(model.net.get<std::string>("name"), model.description->variables);
   if (!original) {

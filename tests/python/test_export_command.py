@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 from exporting import Subject, infer, noise_for, require_same, write_weights, zoo_subject
 from PIL import Image
@@ -172,3 +173,40 @@ def test_layers_that_caffe_lacks_are_listed(tool, root, tmp_path):
     assert json.loads(done.stdout)["lacking"] == [{"name": "detection_out", "type": "YoloOutput"}]
     assert "YoloOutput: `detection_out`" in done.stderr
     assert "Deconvolution" in (tmp_path / "deploy.prototxt").read_text()
+
+
+def test_a_quantised_model_exports_as_q_and_dq_and_gives_the_same(tool, tmp_path):
+    random = np.random.default_rng(0)
+    shapes = {"a": [(24, 8, 3, 3), (24,)], "b": [(5, 24, 2, 2), (5,)]}
+    blobs = {name: [random.normal(0, 0.1, s) for s in each] for name, each in shapes.items()}
+    layers = """
+layer { name: "a" type: "Convolution" bottom: "x" top: "a"
+        convolution_param { num_output: 24 kernel_size: 3 pad: 1 } }
+layer { type: "SiLU" bottom: "a" top: "a" }
+layer { name: "b" type: "Convolution" bottom: "a" top: "y"
+        convolution_param { num_output: 5 kernel_size: 2 } }"""
+    shape = "shape { dim: [2, 8, 9, 9] }"
+    noise = f"""layer {{ type: "DummyData" top: "x"
+                         dummy_data_param {{ {shape} data_filler {{ type: "gaussian" }} }} }}"""
+    given = f'layer {{ type: "Input" top: "x" input_param {{ {shape} }} }}'
+    model = tmp_path / "net.prototxt"
+    model.write_text(noise + layers)
+    exact = Subject(tool, tmp_path, model, write_weights(tmp_path / "net.caffemodel", blobs))
+    exact.run("quantize", f"--out={tmp_path / 'small'}")
+    model.write_text(given + layers)
+
+    small = replace(exact, model=tmp_path / "small.prototxt", weights=tmp_path / "small")
+    text = tool("expand", small.weights).stdout
+    small.model.write_text(given + text[text.index('layer {\n  name: "a"') :])
+    session = small.export()
+    graph = onnx.load(tmp_path / "net.onnx").graph
+    kinds = [node.op_type for node in graph.node]
+    assert (kinds.count("QuantizeLinear"), kinds.count("DequantizeLinear")) == (2, 4)
+    assert any(each.data_type == onnx.TensorProto.INT8 for each in graph.initializer)
+
+    x = [random.standard_normal((2, 8, 9, 9), np.float32)]
+    found = small.predict(x)["y"]
+    rounding = np.abs(found - exact.predict(x)["y"]).mean()
+    assert 0 < rounding < 0.03 * found.std()
+    # A value at the border of two bytes may go either way.
+    assert np.abs(infer(session, x)["y"] - found).mean() < rounding / 10

@@ -106,6 +106,11 @@ TEST_F(Release02, ItsModelAndItsDatabaseKeepTheirPixelRange) {
               0.611493, 1e-5);
 }
 
+TEST_F(Release02, ItsQuantizedModelScoresAsItDid) {
+  EXPECT_NEAR(json_of("test small.caffemodel --data=labels_lmdb --gpu=none")["outputs"]["loss"],
+              0.672380, 1e-4);
+}
+
 TEST_F(Release02, ItsRunIsKnownAsTheSameAndGoesOn) {
   const Outcome outcome = run_lungo("train . --set=max_iter=6 --gpu=none --json");
   EXPECT_NEAR(Json::parse(outcome.out)["outputs"]["loss"], 0.078169, 1e-4);
