@@ -22,6 +22,7 @@
 #include "output_files.hpp"
 #include "predict/classes.hpp"
 #include "predict/detector.hpp"
+#include "predict/image_lanes.hpp"
 
 DEFINE_int32(top, 5, "How many classes to give for an image");
 DEFINE_double(threshold, 0.25, "The lowest score of a detection that is given");
@@ -47,7 +48,10 @@ std::vector<std::string> image_files(const Arguments& arguments) {
     for (const std::string& name : names_in(argument)) {
       const std::string file = fs::path(argument) / name;
       if (is_folder(file)) log_info(fmt::format("Passing over the folder `{}`", visible(file)));
-      if (image_format(first_bytes(file, 12)) != ImageFormat::kUnknown) files.push_back(file);
+      // By its name too, so that a broken one is reported.
+      if (image_format(first_bytes(file, 12)) != ImageFormat::kUnknown ||
+          (has_image_extension(file) && !is_folder(file)))
+        files.push_back(file);
     }
   }
   if (files.empty())
@@ -78,8 +82,13 @@ class ImageRun {
     log_info(reader_.description());
     Progress progress("Predicting", "images", std::ssize(files_));
     Json images = Json::array();
-    for (const std::string& file : files_) {
-      if (std::optional<Json> result = predict(file)) images.push_back(std::move(*result));
+    std::optional<ImageLanes> lanes;
+    for (std::size_t i = 0; i < files_.size(); ++i) {
+      // The first image shows what the net takes. A limit leaves no room for a second.
+      if (!lanes && !images.empty() && !memory_limit() && !tiles_are_wanted())
+        lanes.emplace(reader_, std::span(files_).subspan(i), runner_);
+      if (std::optional<Json> result = predict(files_[i], lanes ? lanes->next() : std::nullopt))
+        images.push_back(std::move(*result));
       progress.update(std::ssize(images) + std::ssize(faults_));
     }
     if (images.empty()) throw Error(faults_);
@@ -113,7 +122,7 @@ class ImageRun {
     }
   }
 
-  std::optional<Json> predict(const std::string& file) {
+  std::optional<ImageLanes::Result> read_now(const std::string& file) {
     Image image;
     try {
       image = reader_.read(file, memory_limit());
@@ -121,8 +130,15 @@ class ImageRun {
       faults_.push_back(fault.diagnostics().front());
       return std::nullopt;
     }
-    const PreparedImage prepared = prepare(file, image);
-    const Blobs blobs = runner_.run(prepared.inputs);
+    PreparedImage prepared = prepare(file, image);
+    return ImageLanes::Result{std::move(image), std::move(prepared)};
+  }
+
+  std::optional<Json> predict(const std::string& file, std::optional<ImageLanes::Result> read) {
+    if (!read) read = read_now(file);
+    if (!read) return std::nullopt;
+    auto& [image, prepared, from_lane] = *read;
+    const Blobs blobs = from_lane ? std::move(*from_lane) : runner_.run(prepared.inputs);
     const bool interprets = !flag_was_given("blobs");
     if (interprets && find_detections(blobs) != nullptr)
       return detect(file, image, detections_in(blobs, prepared.frame, size_of(image)));

@@ -5,12 +5,22 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/units.hpp"
 #include "data/annotated_dataset.hpp"
+#include "device/alignment.hpp"
 #include "layer/registry.hpp"
 #include "runtime/memory_fit.hpp"
 
 namespace lungo {
 namespace {
+
+constexpr Index kMostKeptBytes = 256 * kMebibyte;
+
+// Beside its weights.
+Index bytes_of_net(const Model& model) {
+  const Plan& plan = model.net().plan();
+  return (plan.arena_floats + plan.kept_floats) * kFloatBytes;
+}
 
 std::vector<Shape> shapes_of(const Model& model) {
   std::vector<Shape> shapes;
@@ -87,36 +97,84 @@ NetRunner::NetRunner(Params net, NetOptions options, std::vector<std::string> we
   options_.seals_weights = true;
 }
 
-// A new size takes over the weights, and so does not read the files again.
+NetRunner::NetRunner(Loan loan, Backend& device)
+    : NetRunner(loan.net, loan.options, loan.files, device) {
+  loan_ = std::move(loan);
+}
+
+bool NetRunner::can_run_copies(int count) const {
+  if (compiled_.empty() || device_.is_gpu() || memory_limit_) return false;
+  const Model& model = *compiled_.front().model;
+  const Graph& graph = model.net().graph();
+  return !graph.unbounded && coupling_layer(graph) == nullptr &&
+         bytes_of_net(model) <= kMostKeptBytes / 4 &&
+         device_.memory_room().free > 4 * kMostKeptBytes * count;
+}
+
+NetRunner::Loan NetRunner::lend() {
+  Model& model = *compiled_.front().model;
+  DeviceOptions device = device_.options();
+  device.threads = 1;
+  return {net_, options_, weights_, device, model.weights().shared(), shapes_of(model)};
+}
+
+void NetRunner::forget_oldest(Index room) {
+  constexpr int kMostKept = 16;  // Their graphs take memory too.
+  auto kept = compiled_.begin();
+  for (; kept != compiled_.end(); ++kept) {
+    room -= bytes_of_net(*kept->model);
+    if (room < 0 || std::distance(compiled_.begin(), kept) == kMostKept) break;
+  }
+  compiled_.erase(kept, compiled_.end());
+}
+
+// A new size takes over the weights, and so does not read the files again. Photos come in a few
+// shapes, for which a small net takes as long to compile as to run. So, with memory to spare, the
+// latest are kept.
 void NetRunner::compile() {
-  std::unique_ptr<Model> earlier = std::move(model_);
   auto model = std::make_unique<Model>(device_);
   model->add(net_, options_);
   const bool is_first = !overhead_;
   if (is_first) overhead_ = Overhead::of(*model);
-  fit_memory(*model, *overhead_, {memory_limit_});
-  if (earlier && shapes_of(*earlier) == shapes_of(*model))
-    model->weights().take_over(std::move(earlier->weights()));
-  earlier.reset();
-  if (model->weights().values() == nullptr) {
+  const MemoryUse use = fit_memory(*model, *overhead_, {memory_limit_});
+  if (!compiled_.empty() && shapes_of(*compiled_.front().model) == shapes_of(*model)) {
+    model->weights().take_over(std::move(compiled_.front().model->weights()));
+    const bool has_room =
+        !memory_limit_ && device_.memory_room().free > use.total() + 4 * kMostKeptBytes;
+    forget_oldest(has_room ? kMostKeptBytes : 0);
+  } else if (loan_ && loan_->shapes == shapes_of(*model)) {
+    model->weights().take_over(std::move(std::exchange(loan_, std::nullopt)->weights));
+  } else {
+    loan_.reset();
+    compiled_.clear();
     const LoadReport report = load_weights(*model, weights_);
     require_all_loaded(report, weights_);
     if (is_first) log_report(report);
   }
+  // If allocating fails, none of the others may be left without its weights.
+  std::list<Compiled> others = std::exchange(compiled_, {});
   model->allocate(0);
-  model_ = std::move(model);
+  compiled_ = std::move(others);
+  compiled_.push_front({options_.input_shapes, std::move(model)});
+}
+
+Net& NetRunner::net_for(const std::map<std::string, Shape>& shapes) {
+  const auto known = std::ranges::find(compiled_, shapes, &Compiled::input_shapes);
+  if (known == compiled_.end()) {
+    options_.input_shapes = shapes;
+    compile();
+  } else if (known != compiled_.begin()) {
+    known->model->weights().take_over(std::move(compiled_.front().model->weights()));
+    compiled_.splice(compiled_.begin(), compiled_, known);
+  }
+  return compiled_.front().model->net();
 }
 
 Blobs NetRunner::run(const std::map<std::string, Array>& inputs) {
   device_.use_from_this_thread();
   std::map<std::string, Shape> shapes;
   for (const auto& [name, input] : inputs) shapes[name] = input.shape;
-  if (!model_ || shapes != options_.input_shapes) {
-    options_.input_shapes = shapes;
-    compile();
-  }
-
-  Net& net = model_->net();
+  Net& net = net_for(shapes);
   const std::vector<ValueId> wanted = wanted_blobs(net, options_.keep);
   Blobs results(wanted.size());
   for (const Rows& rows : net.turns()) {

@@ -151,6 +151,29 @@ TEST(Predict, TakesTheFirstDataLayerAndTheLastHead) {
       << outcome.err;
 }
 
+// They are enough for a lane on each thread. A limit of memory has them done one by one.
+TEST(Predict, GivesManyImagesWhatItGivesEachAlone) {
+  const ScratchFolder scratch;
+  put("net.prototxt", R"(
+    layer { name: "data" type: "ImageData" top: "data" top: "label" image_data_param { source: "absent" } }
+    layer { name: "conv" type: "Convolution" bottom: "data" top: "y"
+            convolution_param { num_output: 1 kernel_size: 1 bias_term: false } })");
+  write_weights("net.caffemodel",
+                {.layers = {{"conv", "Convolution", {{{1, 3, 1, 1}, {1, 2, 3}}}}}});
+  constexpr int kImages = 30;
+  for (int i = 0; i < kImages; ++i) {
+    const std::string png = encode_png(noise(3 + i % 5, 4, 3, i));
+    put("in/" + std::to_string(i) + ".png", png.substr(0, i == 4 ? 40 : i == 6 ? 0 : png.size()));
+  }
+  const std::string command = on_test_device(
+      "predict", "--model=net.prototxt --weights=net.caffemodel --threads=3 --json in");
+  const Outcome together = run_lungo(command);
+  EXPECT_EQ(together.status, 1);
+  EXPECT_TRUE(mentions(together.err, {"`in/4.png`", "`in/6.png`"}));
+  EXPECT_EQ(nlohmann::json::parse(together.out)["pictures"].size(), kImages - 2);
+  EXPECT_EQ(together.out, run_lungo(command + " --memory_limit=2GiB").out);
+}
+
 TEST(Predict, KeepsABlobsNameInsideTheOutputFolder) {
   const ScratchFolder scratch;
   put_deploy_net("../a/b");

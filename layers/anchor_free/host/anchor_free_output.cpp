@@ -47,6 +47,19 @@ Wire decoded(const Translation& t, int levels) {
          b.floats({boxes.cells, kSides}, centres);
 }
 
+// In lanes, so that no comparison waits for the one before.
+float largest_of(const Channels& logits, Index count) {
+  constexpr Index kLanes = 8;
+  std::array<float, kLanes> lanes;
+  lanes.fill(logits[0]);
+  Index c = 0;
+  for (; c + kLanes <= count; c += kLanes) {
+    for (Index i = 0; i < kLanes; ++i) lanes[i] = std::max(lanes[i], logits[c + i]);
+  }
+  for (; c < count; ++c) lanes[0] = std::max(lanes[0], logits[c]);
+  return std::ranges::max(lanes);
+}
+
 class AnchorFreeOutput : public Layer {
  public:
   explicit AnchorFreeOutput(const LayerSpec& spec)
@@ -137,10 +150,12 @@ class AnchorFreeOutput : public Layer {
     std::vector<ScoredBox> found;
     for (int cell = 0; cell < scores.cells; ++cell) {
       const Channels logits = scores[scores.cell(image * scores.cells + cell)];
+      const float largest = largest_of(logits, classes_);
+      const float highest = sigmoid(largest);
+      best_score = std::max(best_score, highest);
+      if (!(highest > threshold_)) continue;
       int best = 0;
-      for (int c = 1; c < classes_; ++c) best = logits[c] > logits[best] ? c : best;
-      best_score = std::max(best_score, sigmoid(logits[best]));
-      if (!(sigmoid(logits[best]) > threshold_)) continue;
+      while (logits[best] != largest) ++best;
       for (int c = overlap_ ? best : 0; c < (overlap_ ? best + 1 : classes_); ++c) {
         if (const float score = sigmoid(logits[c]); score > threshold_)
           found.push_back({score, c + 1, cell});
