@@ -45,5 +45,6 @@ CASES = {
         Case("ssd300_vgg16", 1, 300, 300, steps=7, trains=False),
         Case("yolov3", 1, 416, 416, steps=7, trains=False),
         Case("ssd_mobilenet", 1, 300, 300, steps=50, trains=False),
+        Case("yolo11", 1, 640, 640, steps=30, trains=False),
     )
 }

@@ -5,7 +5,6 @@ turns, each in a process of its own, so that a change in the machine's load fall
 """
 
 import argparse
-import importlib.util
 import json
 import math
 import os
@@ -21,6 +20,7 @@ from contenders import Conditions, Contenders, Turn
 from processes import ROOT
 
 LEAST_LOSS = 0.1
+PRECISIONS = ("float32", "bf16", "int8")
 AVX2_ONLY = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",  # Lungo's own kernels follow it too.
     "ATEN_CPU_CAPABILITY": "avx2",
@@ -51,7 +51,8 @@ def compare(case: Case, contenders: Contenders, count: int) -> dict[str, Any]:
         rounds.append(turns)
         order.reverse()
         times = ", ".join(f"{name} {turn.step_ms:.1f} ms" for name, turn in turns.items())
-        print(f"{case.name}, round {number} at {peaks[-1]:.0f} GFLOP/s: {times}", file=sys.stderr)
+        title = f"{case.name} in {contenders.options.precision}, round {number}"
+        print(f"{title} at {peaks[-1]:.0f} GFLOP/s: {times}", file=sys.stderr)
 
     medians = {name: statistics.median(each[name].step_ms for each in rounds) for name in order}
     results = {
@@ -66,18 +67,43 @@ def compare(case: Case, contenders: Contenders, count: int) -> dict[str, Any]:
     return {"batch": case.batch, "machine_gflops": peaks, "contenders": results}
 
 
-def print_table(results: dict[str, dict[str, Any]]) -> None:
+# By case, and then by precision. None is for one that this machine lacks.
+Results = dict[str, dict[str, dict[str, Any] | None]]
+
+
+def print_times(results: Results) -> None:
     print("| Case | Batch | Machine, GFLOP/s | Contender | ms | Rounds | Over Lungo's | Peak, MB |")
     print("| --- " * 8 + "|")
-    for case, row in results.items():
-        peaks = row["machine_gflops"]
-        for name, result in row["contenders"].items():
-            times = [turn["step_ms"] for turn in result["rounds"]]
-            print(
-                f"| {case} | {row['batch']} | {min(peaks):.0f} to {max(peaks):.0f} | {name} "
-                f"| {result['step_ms']:.1f} | {min(times):.1f} to {max(times):.1f} "
-                f"| {result['over_lungo']:.2f} | {result['peak_bytes'] / 1e6:.0f} |"
-            )
+    for case, rows in results.items():
+        for precision, row in rows.items():
+            if row is None:
+                continue
+            peaks = row["machine_gflops"]
+            for name, result in row["contenders"].items():
+                times = [turn["step_ms"] for turn in result["rounds"]]
+                print(
+                    f"| {case}, {precision} | {row['batch']} "
+                    f"| {min(peaks):.0f} to {max(peaks):.0f} | {name} "
+                    f"| {result['step_ms']:.1f} | {min(times):.1f} to {max(times):.1f} "
+                    f"| {result['over_lungo']:.2f} | {result['peak_bytes'] / 1e6:.0f} |"
+                )
+
+
+def ratio_in(row: dict[str, Any] | None) -> str:
+    if row is None:
+        return "unmeasured"
+    peers = {name: each["over_lungo"] for name, each in row["contenders"].items()}
+    del peers["Lungo"]
+    fastest = min(peers, key=peers.__getitem__, default=None)
+    return "no peer" if fastest is None else f"{peers[fastest]:.2f}, {fastest}"
+
+
+def print_ratios(results: Results, precisions: list[str]) -> None:
+    print(f"| The fastest peer's time over Lungo's | {' | '.join(precisions)} |")
+    print("| --- " * (1 + len(precisions)) + "|")
+    for case, rows in results.items():
+        ratios = [ratio_in(rows[each]) if each in rows else "" for each in precisions]
+        print(f"| {case} | {' | '.join(ratios)} |")
 
 
 def case_list(text: str) -> list[Case]:
@@ -102,7 +128,8 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--threads", type=count, default=len(os.sched_getaffinity(0)), help="CPU")
     parser.add_argument("--batch_times", type=count, default=1, help="multiplies each batch")
     parser.add_argument("--avx2", action="store_true", help="use no wider vectors, in training")
-    parser.add_argument("--bf16", action="store_true", help="allow it to Lungo and to PyTorch")
+    for precision in PRECISIONS:
+        parser.add_argument(f"--{precision}", action="store_true", help="in place of all three")
     parser.add_argument("--compile", action="store_true", help="give PyTorch torch.compile")
     parser.add_argument("--caffe", type=Path, help="a Python that has Caffe 1.0")
     parser.add_argument("--gpu", type=int, help="a GPU to use; the peaks are still the host's")
@@ -114,19 +141,15 @@ def read_options() -> argparse.Namespace:
     return options
 
 
-def conditions_in(options: argparse.Namespace) -> Conditions:
-    # ONNX Runtime cannot be held to AVX2.
-    has_onnxruntime = not options.avx2 and all(
-        importlib.util.find_spec(module) for module in ("onnx", "onnxruntime")
-    )
+def conditions_in(options: argparse.Namespace, precision: str) -> Conditions:
     return Conditions(
         options.lungo,
         options.threads,
         options.gpu,
-        options.bf16,
+        precision,
         options.compile,
         options.caffe,
-        has_onnxruntime,
+        has_runtimes=not options.avx2,  # ONNX Runtime cannot be held to AVX2.
     )
 
 
@@ -135,17 +158,25 @@ def main() -> None:
     os.environ.update(
         {"OMP_NUM_THREADS": str(options.threads)} | (AVX2_ONLY if options.avx2 else {})
     )
-    results = {}
+    precisions = [each for each in PRECISIONS if getattr(options, each)] or list(PRECISIONS)
+    results: Results = {case.name: {} for case in options.models}
     with tempfile.TemporaryDirectory() as folder:
-        contenders = Contenders(conditions_in(options), Path(folder))
-        for case in options.models:
-            times = options.batch_times
-            sized = replace(case, batch=case.batch * times, steps=math.ceil(case.steps / times))
-            results[case.name] = compare(sized, contenders, options.rounds)
+        for precision in precisions:
+            contenders = Contenders(conditions_in(options, precision), Path(folder))
+            is_there = precision != "bf16" or contenders.has_bf16()
+            for case in options.models:
+                if precision == "int8" and (case.trains or options.gpu is not None):
+                    continue
+                times = options.batch_times
+                sized = replace(case, batch=case.batch * times, steps=math.ceil(case.steps / times))
+                row = compare(sized, contenders, options.rounds) if is_there else None
+                results[case.name][precision] = row
     if options.json:
         print(json.dumps(results))
-    else:
-        print_table(results)
+        return
+    print_times(results)
+    print()
+    print_ratios(results, precisions)
 
 
 if __name__ == "__main__":

@@ -97,7 +97,8 @@ class Lab:
 
     def contenders(self, bf16: bool = False, compiled: bool = False) -> Contenders:
         threads = len(os.sched_getaffinity(0))
-        return Contenders(Conditions(TOOL, threads, 0, bf16, compiled), self.scratch)
+        precision = "bf16" if bf16 else "float32"
+        return Contenders(Conditions(TOOL, threads, 0, precision, compiled), self.scratch)
 
 
 def prefer_pips_libraries() -> list[Path]:

@@ -160,6 +160,20 @@ def mask_rcnn(height: int, width: int, frozen_variance: float) -> nn.Module:
     return detection.MaskRCNN(backbone, num_classes=91, min_size=height, max_size=width)
 
 
+class Yolo11n(nn.Module):
+    """Ultralytics' own, up to its head's boxes and scores."""
+
+    def __init__(self) -> None:
+        from ultralytics.nn.tasks import DetectionModel
+
+        super().__init__()
+        self.net = DetectionModel("yolo11n.yaml", verbose=False)
+
+    def forward(self, x: torch.Tensor) -> list[torch.Tensor]:
+        heads = self.net(x) if self.training else self.net(x)[1]
+        return [heads["boxes"], heads["scores"]]
+
+
 NETS: dict[str, Callable[[], nn.Module]] = {
     "lenet": lenet,
     "resnet50": torchvision.models.resnet50,
@@ -167,6 +181,7 @@ NETS: dict[str, Callable[[], nn.Module]] = {
     "ssd300_vgg16": ssd300_vgg16,
     "ssd_mobilenet": ssd_mobilenet,
     "yolov3": Yolov3,
+    "yolo11": Yolo11n,
 }
 
 

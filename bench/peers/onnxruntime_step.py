@@ -19,7 +19,7 @@ def main() -> None:
         session.run(None, {"data": images})
 
     median_ms(step, 3)
-    report(median_ms(step, job["steps"]), int(Path(job["path"]).with_suffix(".count").read_text()))
+    report(median_ms(step, job["steps"]), int(Path(job["path"]).with_name("learnable").read_text()))
 
 
 if __name__ == "__main__":
