@@ -30,7 +30,7 @@ LUNGO_KERNEL float whole_weight(float w) {
 
 /// The order in which a CPU reads a filter: by tap, and then by channel, in quads of channels.
 struct Int8Order {
-  /// Such a CPU is faster by half if it may add this many pairs before it widens their sum.
+  /// Such a CPU is a third faster if it may add this many pairs before it widens their sum.
   static constexpr Index kPairsInRun = 4;
   /// It may, if neither the positive nor the negative weights of any run total more than this.
   static constexpr int kLargestRun = 2 * kLargestInt8Weight;

@@ -1,5 +1,6 @@
 #include "predict/image_lanes.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/machine_memory.hpp"
@@ -11,6 +12,13 @@ namespace {
 // With fewer, compiling the net in each would cost more than it saves.
 constexpr Index kFewestImagesInLane = 8;
 constexpr int kMostDecoders = 8;
+
+// The first image has shown only that the net is small at about its own size.
+bool is_like_first(const PreparedImage& image, const std::map<std::string, Shape>& first) {
+  return std::ranges::all_of(image.inputs, [&](const auto& input) {
+    return input.second.shape.count() <= 4 * first.at(input.first).count();
+  });
+}
 
 }  // namespace
 
@@ -50,6 +58,7 @@ std::optional<std::size_t> ImageLanes::take_file() {
 void ImageLanes::work(std::optional<NetRunner::Loan> loan) {
   std::unique_ptr<Backend> device;
   std::optional<NetRunner> runner;
+  const auto first = loan ? loan->options.input_shapes : std::map<std::string, Shape>();
   const auto result_for = [&](const std::string& file) -> std::optional<Result> {
     if (!std::filesystem::is_regular_file(file)) return {};  // A pipe cannot be read again.
     Result result{input_.read(file, resident_bytes() + bytes_for_image_)};
@@ -58,7 +67,8 @@ void ImageLanes::work(std::optional<NetRunner::Loan> loan) {
       device = open_cpu(loan->device);
       runner.emplace(std::move(*loan), *device);
     }
-    if (runner) result.blobs = runner->run(result.prepared.inputs);
+    if (runner && is_like_first(result.prepared, first))
+      result.blobs = runner->run(result.prepared.inputs);
     return result;
   };
   while (const std::optional<std::size_t> index = take_file()) {

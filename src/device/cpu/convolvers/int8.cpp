@@ -157,7 +157,8 @@ class Int8 : public Int8Convolver {
       std::vector<float> whole(p.filter_size());
       for (Index c = panel * width; c < std::min((panel + 1) * width, p.out_channels); ++c) {
         const float* filter = filters.whole + c * p.filter_size();
-        std::transform(filter, filter + p.filter_size(), whole.begin(), whole_weight);
+        std::transform(filter, filter + p.filter_size(), whole.begin(),
+                       [](float w) { return whole_weight(w); });
         if (order.largest_run(whole) > Int8Order::kLargestRun) runs_fit = false;
         const auto total =
             static_cast<double>(put_column(whole, order, bytes_at(words + c % width)));
