@@ -134,11 +134,8 @@ class ConvolutionLayer : public Layer {
   void to_onnx(const Translation& t) const { options_.to_onnx(t, "Conv"); }
 
  private:
-  enum Saved {
-    kFactors,
-    kFoldedBias,
-    kPrepared
-  };  // Each may be empty. Any sums of the output come last.
+  // Each may be empty. Any sums of the output come last.
+  enum Saved { kFactors, kFoldedBias, kPrepared };
 
   static bool folds(const Epilogue& e) { return e.frozen_epsilon || e.scales; }
   static bool is_empty(const Epilogue& e) {

@@ -4,8 +4,11 @@
 
 namespace lungo::cpu {
 
-BlockedProduct::BlockedProduct(const Crew& crew, const Sizes& sizes)
-    : kernels_(crew.kernels), sizes_(sizes), parts_(crew.threads_for(sizes.multiplications)) {
+BlockedProduct::BlockedProduct(const Crew& crew, const Sizes& sizes, const float* prepared_columns)
+    : kernels_(crew.kernels),
+      sizes_(sizes),
+      parts_(crew.threads_for(sizes.multiplications)),
+      prepared_columns_(prepared_columns) {
   for (Index* floats :
        {&sizes_.row_block_floats, &sizes_.column_block_floats, &sizes_.scratch_floats}) {
     *floats = aligned(*floats);
@@ -32,12 +35,11 @@ void BlockedProduct::prepare(float* columns) const {
   });
 }
 
-void BlockedProduct::run(float* workspace, const float* prepared_columns) const {
+void BlockedProduct::run(float* workspace) const {
   const Sizes& s = sizes_;
   float* shared = workspace + parts_ * own_floats();
-  const float* all_columns = s.columns_are_prepared ? prepared_columns : nullptr;
-  if (shares_rows() && s.divides_rows && s.rows.count >= parts_)
-    return run_by_rows(workspace, all_columns);
+  const float* all_columns = prepared_columns_;
+  if (shares_rows() && s.divides_rows && s.rows.count >= parts_) return run_by_rows(workspace);
   if (shares_rows() && s.row_block_floats > 0) {
     share_items(s.rows.count, std::min(parts_, s.rows.count), [&](Index block, Index /*part*/) {
       pack_rows(s.rows[block], shared + block * s.row_block_floats);
@@ -73,19 +75,20 @@ void BlockedProduct::run(float* workspace, const float* prepared_columns) const 
 }
 
 // A block of columns stays in the cache for all of a thread's rows.
-void BlockedProduct::run_by_rows(float* workspace, const float* all_columns) const {
+void BlockedProduct::run_by_rows(float* workspace) const {
   const Sizes& s = sizes_;
   float* all_rows = workspace + parts_ * own_floats();
   in_parts(parts_, [&](Index part) {
     const Range rows = share_of(s.rows.count, part, parts_);
     for (Index column = 0; column < s.columns.count; ++column) {
       std::span<const float> next;
-      if (column + 1 < s.columns.count) next = source_of_block(column + 1, all_columns);
+      if (column + 1 < s.columns.count) next = source_of_block(column + 1, prepared_columns_);
       for (Index row = rows.begin; row < rows.end; ++row) {
         float* packed = all_rows + row * s.row_block_floats;
         if (column == 0 && s.row_block_floats > 0) pack_rows(s.rows[row], packed);
         multiply(s.rows[row], packed, s.columns[column],
-                 all_columns != nullptr ? all_columns + column * s.column_block_floats : nullptr,
+                 prepared_columns_ != nullptr ? prepared_columns_ + column * s.column_block_floats
+                                              : nullptr,
                  {part, workspace + part * own_floats()},
                  share_of(next, row - rows.begin, rows.size()));
       }

@@ -17,13 +17,13 @@ class BlockedProduct {
     Index column_block_floats;
     Index scratch_floats;
     double multiplications;
-    bool columns_are_prepared = false;
     /// Threads take whole rows, as they do in the layers around, so that no result has to pass
     /// from one core's cache to another's. The columns must need no packing.
     bool divides_rows = false;
   };
 
-  BlockedProduct(const Crew& crew, const Sizes& sizes);
+  /// `prepared_columns` are those of an earlier `prepare`, if there was one.
+  BlockedProduct(const Crew& crew, const Sizes& sizes, const float* prepared_columns = nullptr);
   BlockedProduct(const BlockedProduct&) = delete;
   BlockedProduct& operator=(const BlockedProduct&) = delete;
   virtual ~BlockedProduct() = default;
@@ -32,7 +32,7 @@ class BlockedProduct {
   /// Packs all the columns, for any number of runs.
   Index prepared_floats() const { return all_columns_floats(); }
   void prepare(float* columns) const;
-  void run(float* workspace, const float* prepared_columns) const;
+  void run(float* workspace) const;
 
  protected:
   struct Thread {
@@ -58,13 +58,14 @@ class BlockedProduct {
   Index all_columns_floats() const { return sizes_.columns.count * sizes_.column_block_floats; }
   bool shares_rows() const { return all_rows_floats() < all_columns_floats(); }
   Index own_floats() const;
-  void run_by_rows(float* workspace, const float* all_columns) const;
+  void run_by_rows(float* workspace) const;
   /// Of the kind that is not shared.
   std::span<const float> source_of_block(Index block, const float* all_columns) const;
 
   const Kernels& kernels_;
   Sizes sizes_;
   Index parts_;
+  const float* prepared_columns_;
 };
 
 }  // namespace lungo::cpu

@@ -85,7 +85,7 @@ class PassConvolver : public Convolver {
   void forward(const Convolution& problem, ConstValues x, const float* w,
                const EpilogueOperands& epilogue, MutableValues y,
                const Tensor& workspace) override {
-    Pass(crew_, forward_pass(problem).between(x, y), {x, w, epilogue, y}).run(workspace.data, w);
+    Pass(crew_, forward_pass(problem).between(x, y), {x, w, epilogue, y}).run(workspace.data);
   }
 
   void backward_data(const Convolution& problem, ConstValues dy, const float* w, MutableValues dx,
@@ -93,7 +93,7 @@ class PassConvolver : public Convolver {
     const EpilogueOperands epilogue{.addend = problem.adds_to_gradient ? dx : MutableValues()};
     for (const ConvolutionPass& pass : backward_passes(problem)) {
       if (pass.taps() > 0 || !problem.adds_to_gradient)
-        Pass(crew_, pass.between(dy, dx), {dy, w, epilogue, dx}).run(workspace.data, w);
+        Pass(crew_, pass.between(dy, dx), {dy, w, epilogue, dx}).run(workspace.data);
     }
   }
 

@@ -84,9 +84,9 @@ class DepthwisePass {
     kernels_.transpose(operands_.w, taps, pass_.source_channels, places, weights);
   }
 
-  void run(float* workspace, const float* prepared) const {
+  void run(float* workspace) const {
     if (!pass_.prepared) prepare(workspace);
-    const float* weights = pass_.prepared ? prepared : workspace;
+    const float* weights = pass_.prepared ? operands_.w : workspace;
     std::vector<std::vector<Index>> unmeasured(stretches_.parts());
     stretches_.for_each([&](const Stretch& stretch, Index place, Index part) {
       kernels_.weigh_taps(stretch, operands_.source, weights, operands_.epilogue.from(0, place),

@@ -13,7 +13,7 @@ namespace {
 class DirectPass : public BlockedProduct {
  public:
   DirectPass(const Crew& crew, const ConvolutionPass& pass, const Operands& operands)
-      : BlockedProduct(crew, sizes_of(crew, pass)),
+      : BlockedProduct(crew, sizes_of(crew, pass), pass.prepared ? operands.w : nullptr),
         pairs_(crew.pairs),
         panel_step_(panel_step(crew, pass)),
         pass_(pass),
@@ -64,7 +64,6 @@ class DirectPass : public BlockedProduct {
             filters.longest / kernels.panel * panel_step(crew, pass),
             0,
             static_cast<double>(pixels.total) * static_cast<double>(depth * filters.total),
-            pass.prepared,
             (pass.prepared || filters_are_panels(crew.pairs, pass)) &&
                 results_outweigh_filters(pass, crew)};
   }

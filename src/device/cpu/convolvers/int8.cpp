@@ -52,7 +52,7 @@ class Int8Pass : public BlockedProduct {
 
   void run(float* workspace) {
     if (!windows_are_pixels(pass_)) quantize_source(workspace);
-    BlockedProduct::run(workspace + copy_floats(), nullptr);
+    BlockedProduct::run(workspace + copy_floats());
   }
 
  private:

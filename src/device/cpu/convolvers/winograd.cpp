@@ -66,7 +66,7 @@ class WinogradPass : public BlockedProduct {
 
   WinogradPass(const Crew& crew, const ConvolutionPass& pass, const Operands& operands,
                const WinogradForm& form, const Layouts& l)
-      : BlockedProduct(crew, sizes_of(form.terms, l, pass.prepared)),
+      : BlockedProduct(crew, sizes_of(form.terms, l), pass.prepared ? operands.w : nullptr),
         terms_(form.terms),
         transforms_(crew.kernels.*form.transforms),
         tiling_(pass, form),
@@ -75,7 +75,7 @@ class WinogradPass : public BlockedProduct {
         operands_(operands),
         layouts_(l) {}
 
-  static Sizes sizes_of(const PointTerms& terms, const Layouts& l, bool prepared) {
+  static Sizes sizes_of(const PointTerms& terms, const Layouts& l) {
     const Index filter_floats = terms.points.filter * l.filters_step;
     return {l.tiles,
             l.filters,
@@ -83,8 +83,7 @@ class WinogradPass : public BlockedProduct {
             l.streams ? 0 : filter_floats,
             terms.points.result * l.sums_step + (l.streams ? filter_floats : 0),
             static_cast<double>(l.tiles.total * std::ssize(terms.all)) *
-                static_cast<double>(l.channels.total * l.filters.total),
-            prepared};
+                static_cast<double>(l.channels.total * l.filters.total)};
   }
 
   void pack_rows(Range tiles, float* to) const override {
@@ -277,7 +276,7 @@ class Winograd : public PassConvolver<WinogradPass, WinogradGradient> {
     const EpilogueOperands epilogue{.addend = problem.adds_to_gradient ? dx : MutableValues()};
     WinogradPass(crew(), doubling_pass(problem).between(dy, dx), {dy, w, epilogue, dx},
                  WinogradForm::doubling())
-        .run(workspace.data, w);
+        .run(workspace.data);
   }
 };
 
