@@ -5,28 +5,12 @@
 
 #include "device/cpu/convolvers/filter_packer.hpp"
 #include "device/cpu/convolvers/scatter.hpp"
-#include "device/cpu/onednn.hpp"
-#include "support/nets.hpp"
+#include "device/random_convolutions.hpp"
 
 namespace lungo::test {
 namespace {
 
 using namespace verify;
-using Values = std::vector<float>;
-using Choices = std::vector<Index>;
-
-struct Family {
-  std::unique_ptr<Convolver> (*make)(const cpu::Crew&);
-  Choices channels;
-  Choices kernels;
-  Choices strides;
-  Choices outputs;  // Along an axis.
-  bool depthwise = false;
-  Choices batches = {1, 2, 3};
-  Choices dilations = {1, 1, 1, 2, 3};
-  Choices pads = {0, 0, 1, 1, 4};
-};
-
 Family strided_winograd(Choices channels, Choices outputs, Choices batches = {1, 2, 3}) {
   return {cpu::make_winograd,
           std::move(channels),
@@ -37,102 +21,6 @@ Family strided_winograd(Choices channels, Choices outputs, Choices batches = {1,
           std::move(batches),
           {1},
           {1}};
-}
-
-Convolution random_problem(const Family& family, int seed) {
-  Index draws = 0;
-  const auto pick = [&](const Choices& choices) {
-    return choices[Random(seed).below(draws++, std::ssize(choices))];
-  };
-  Convolution p{.batch = pick(family.batches),
-                .in_channels = pick(family.channels),
-                .out_channels = pick(family.channels),
-                .layout = Layout::kChannelsLast,
-                .has_bias = pick({0, 1}) == 1,
-                .has_addend = pick({0, 1}) == 1};
-  if (family.depthwise) p.groups = p.out_channels = p.in_channels;
-  for (int axis = 0; axis < 2; ++axis) {
-    const Index kernel = pick(family.kernels);
-    const Index stride = pick(family.strides);
-    const Index dilation = pick(family.dilations);
-    const Index pad = pick(family.pads);
-    const Index reach = (kernel - 1) * dilation + 1 - 2 * pad;
-    const Index input =
-        std::max<Index>((pick(family.outputs) - 1) * stride + reach + pick({0, 1}), 1);
-    p.kernel = p.kernel.append({kernel});
-    p.stride = p.stride.append({stride});
-    p.dilation = p.dilation.append({dilation});
-    p.pad = p.pad.append({pad});
-    p.input = p.input.append({input});
-    p.output = p.output.append({(input - reach) / stride + 1});
-  }
-  return p;
-}
-
-std::string describe(const Convolution& p) {
-  return Shape{p.batch, p.in_channels}.append(p.input).str() + " to " +
-         std::to_string(p.out_channels) + " channels, kernel " + p.kernel.str() + ", stride " +
-         p.stride.str() + ", pad " + p.pad.str() + ", dilation " + p.dilation.str();
-}
-
-struct Operands {
-  Operands(const Convolution& p, const Random& random)
-      : x(normal({p.input_values()}).values(random.fork(0))),
-        w(normal({p.weight_floats()}).values(random.fork(1))),
-        y(normal({p.output_values()}).values(random.fork(2))),
-        bias(normal({p.out_channels}).values(random.fork(3))),
-        scale(normal({p.out_channels}).values(random.fork(4))),
-        activation(std::array<Activation, 5>{activations::Identity(), activations::Relu(),
-                                             activations::Relu{0.1F}, activations::Swish(),
-                                             activations::Gelu()}[random.below(0, 5)]) {}
-
-  EpilogueOperands epilogue(const Convolution& p, const float* addend) const {
-    return {.shift = p.has_bias ? bias.data() : nullptr,
-            .addend = {p.has_addend ? addend : nullptr, p.output_type},
-            .activation = activation};
-  }
-
-  Values x;
-  Values w;
-  Values y;  // The addend, and the output's gradient.
-  Values bias;
-  Values scale;
-  Activation activation;
-};
-
-// Runs `use` with a workspace that is full of NaN, and of which not one float more may be touched.
-template <typename Use>
-void with_workspace(Convolver& convolver, const Convolution& p, Direction direction, Use use) {
-  constexpr Index kFence = 64;
-  const Index floats = convolver.workspace_floats(p, direction);
-  Values memory(floats + kFence, NAN);
-  use(Tensor{memory.data(), {floats}});
-  EXPECT_TRUE(std::all_of(memory.begin() + floats, memory.end(),
-                          [](float value) { return std::isnan(value); }));
-}
-
-struct Computed {
-  Values y;
-  Values dx;
-  Values dw;
-};
-
-Computed compute(Convolver& convolver, const Convolution& p, const Operands& given) {
-  Computed out{p.has_addend ? given.y : Values(given.y.size(), NAN), Values(given.x.size(), NAN),
-               given.w};
-  with_workspace(convolver, p, Direction::kForward, [&](const Tensor& workspace) {
-    convolver.forward(p, {given.x.data(), p.input_type}, given.w.data(),
-                      given.epilogue(p, given.y.data()), {out.y.data(), p.output_type}, workspace);
-  });
-  with_workspace(convolver, p, Direction::kBackwardData, [&](const Tensor& workspace) {
-    convolver.backward_data(p, {given.y.data(), p.output_type}, given.w.data(),
-                            {out.dx.data(), p.input_type}, workspace);
-  });
-  with_workspace(convolver, p, Direction::kBackwardWeights, [&](const Tensor& workspace) {
-    convolver.backward_weights(p, {given.x.data(), p.input_type}, {given.y.data(), p.output_type},
-                               out.dw.data(), workspace);
-  });
-  return out;
 }
 
 // The same, with the filters scaled as it writes, and both addends in the results' own memory.
@@ -149,36 +37,6 @@ Computed compute_fused(Convolver& convolver, Convolution p, const Operands& give
   });
   return out;
 }
-
-// Some channels of a wider tensor, whose others are NaN, and must stay so.
-class Gapped {
- public:
-  Gapped(const Values& values, Index channels, Index gap)
-      : channels_(channels),
-        gap_(gap),
-        memory_(values.size() / channels * (channels + gap) - gap, NAN) {
-    for (Index i = 0; i < std::ssize(values); ++i) memory_[i + i / channels * gap] = values[i];
-  }
-
-  MutableValues values() { return {memory_.data(), DataType::kFloat32, gap_}; }
-
-  Values dense() const {
-    Values own;
-    for (Index i = 0; i < std::ssize(memory_); ++i) {
-      if (i % (channels_ + gap_) < channels_) {
-        own.push_back(memory_[i]);
-      } else if (!std::isnan(memory_[i])) {
-        return {};
-      }
-    }
-    return own;
-  }
-
- private:
-  Index channels_;
-  Index gap_;
-  Values memory_;
-};
 
 Computed compute_with_gaps(Convolver& convolver, const Convolution& p, const Operands& given) {
   Gapped x(given.x, p.in_channels, 5);
@@ -232,15 +90,6 @@ void expect_as_plain(const Family& family, int problems) {
   }
 }
 
-Values forward_of(Convolver& convolver, const Convolution& p, const Operands& given) {
-  Values y(given.y.size(), NAN);
-  with_workspace(convolver, p, Direction::kForward, [&](const Tensor& workspace) {
-    convolver.forward(p, given.x.data(), given.w.data(), given.epilogue(p, given.y.data()),
-                      y.data(), workspace);
-  });
-  return y;
-}
-
 void expect_the_same_when_packed(const Family& family, const cpu::Kernels& kernels,
                                  const cpu::PairKernels* pairs) {
   for (int seed = 0; seed < 12; ++seed) {
@@ -262,8 +111,6 @@ float nearest_bf16(float value) {
   const float fraction = std::frexp(value, &exponent);
   return std::ldexp(std::nearbyint(fraction * 256) / 256, exponent);
 }
-
-const Choices kFewChannels = {1, 3, 4, 8, 15, 16, 17, 33, 64, 70};
 
 TEST(Convolvers, WinogradMatchesThePlainPath) {
   expect_as_plain({cpu::make_winograd, kFewChannels, {3}, {1}, {1, 3, 4, 5, 8, 13, 22}}, 60);
@@ -342,15 +189,6 @@ TEST(Convolvers, InBf16RoundTheirFactorsToTheNearestAndNothingElse) {
       EXPECT_TRUE(agree(plain.dw, own.dw));
     }
   }
-}
-
-// As many floats as hold them, and no more.
-Values stored_in(DataType type, const Values& values) {
-  Values memory(floats_for(std::ssize(values), type));
-  with_views(type, [&](auto as) {
-    std::ranges::copy(values, as(MutableValues(memory.data(), type)).data);
-  });
-  return memory;
 }
 
 void expect_stored_as_rounded(Convolver& convolver, const Convolution& exact, int seed) {
@@ -473,124 +311,6 @@ TEST(Convolvers, GiveTheSameFromPreparedFilters) {
         }
         EXPECT_TRUE(agree(expected, forward_of(*convolver, p, given)));
       }
-    }
-  }
-}
-
-// Any CPU takes the way, and one with AMX also its products. Their sums are rounded to bf16.
-TEST(Convolvers, OnMatrixUnitsMatchThePlainPath) {
-  const auto plain = open_cpu({.optimize = false});
-  const Family family{nullptr, {3, 8, 17, 64, 70}, {1, 1, 3, 3, 5}, {1, 1, 2}, {1, 7, 16}};
-  for (const bool emulated : {true, false}) {
-    if (!emulated && !onednn_has_amx()) continue;
-    const auto device = open_cpu({.bf16 = true, .emulate_amx = emulated});
-    const auto near = [&](const Values& expected, const Values& found) {
-      const Shape shape{std::ssize(expected)};
-      return within(compare({{"values", {shape, expected}}}, {{"values", {shape, found}}}),
-                    emulated ? 1e-4 : 6e-2);
-    };
-    for (int seed = 0; seed < 30; ++seed) {
-      Convolution p = random_problem(family, seed);
-      SCOPED_TRACE(describe(p));
-      Operands given(p, Random(seed));
-      p.activation = given.activation;
-      Convolver& convolver = device->convolver(p);
-      ASSERT_STREQ(convolver.name(), "oneDNN");
-      const Computed expected = compute(plain->convolver(p), p, given);
-      const Computed found = compute(convolver, p, given);
-      EXPECT_TRUE(near(expected.y, found.y));
-      EXPECT_TRUE(near(expected.dx, found.dx));
-      EXPECT_TRUE(near(expected.dw, found.dw));
-
-      p.prepared_filters = true;
-      Values prepared(convolver.prepared_floats(p), NAN);
-      convolver.prepare(p, given.w.data(), prepared.data());
-      given.w = prepared;
-      EXPECT_TRUE(near(expected.y, forward_of(convolver, p, given)));
-    }
-  }
-}
-
-TEST(Convolvers, OnMatrixUnitsAddAnAddendThatLiesInTheResult) {
-  const Family family{nullptr, {8, 24}, {1, 3}, {1}, {7}};
-  for (int seed = 0; seed < 8; ++seed) {
-    Convolution p = random_problem(family, seed);
-    p.has_addend = true;
-    const Operands given(p, Random(seed));
-    const Values expected = forward_of(open_cpu({.optimize = false})->convolver(p), p, given);
-    p.activation = given.activation;
-    p.output_type = seed % 2 == 0 ? DataType::kFloat32 : DataType::kBf16;
-    const auto device = open_cpu({.bf16 = true, .emulate_amx = seed < 4 || !onednn_has_amx()});
-    Convolver& convolver = device->convolver(p);
-    Values y = stored_in(p.output_type, given.y);
-    with_workspace(convolver, p, Direction::kForward, [&](const Tensor& workspace) {
-      convolver.forward(p, given.x.data(), given.w.data(), given.epilogue(p, y.data()),
-                        {y.data(), p.output_type}, workspace);
-    });
-    with_views(p.output_type, [&](auto as) {
-      const auto* first = as(ConstValues(y.data(), p.output_type)).data;
-      const Shape shape{std::ssize(expected)};
-      EXPECT_TRUE(within(
-          compare({{"y", {shape, expected}}}, {{"y", {shape, {first, first + shape[0]}}}}), 6e-2));
-    });
-  }
-}
-
-// Whole numbers that differ by their zero point, which the plain path multiplies exactly.
-void expect_int8_as_plain(const Convolution& p, int seed, float spread) {
-  const Quantization input{0.02F, std::array{0, 37, 128, 255}[seed % 4]};
-  Operands given(p, Random(seed));
-  for (float& w : given.w) w *= spread;
-  Operands whole = given;
-  for (float& x : whole.x) x = input.steps_of(x);
-  for (Index i = 0; i < p.weight_floats(); ++i)
-    whole.w[i] = whole_weight(given.w[i]) * given.scale[i / p.filter_size()] * input.scale;
-  const Values expected = forward_of(open_cpu({.optimize = false})->convolver(p), p, whole);
-
-  for (const cpu::Kernels* kernels : cpu::runnable_kernels()) {
-    SCOPED_TRACE(describe(p) + ", with " + kernels->instruction_set);
-    const auto int8 = cpu::make_int8({*kernels, 1 + seed % 3});
-    if (int8 == nullptr) continue;
-    Values prepared(int8->prepared_floats(p), NAN);
-    int8->prepare(p, input,
-                  {given.w.data(), given.scale.data(), p.has_bias ? given.bias.data() : nullptr},
-                  prepared.data());
-    const Index gap = seed % 2 == 0 ? 0 : 5;
-    Gapped x(given.x, p.in_channels, gap);
-    Gapped y(given.y, p.out_channels, gap);
-    Values workspace(int8->workspace_floats(p), NAN);
-    int8->forward(p, input, x.values(), prepared.data(), given.epilogue(p, y.values().words()),
-                  y.values(), {workspace.data()});
-    const Shape shape{std::ssize(expected)};
-    EXPECT_TRUE(within(compare({{"y", {shape, expected}}}, {{"y", {shape, y.dense()}}}, 1), 1e-3));
-  }
-}
-
-// Small weights are summed in runs of 16 bits, and large ones cannot be.
-TEST(Convolvers, InInt8MatchThePlainPath) {
-  const Family few{nullptr, kFewChannels, {1, 1, 1, 2, 3, 5}, {1, 1, 2, 3}, {1, 2, 7, 16}};
-  const Family many{nullptr, {350, 361}, {3}, {1, 2}, {3, 9}};
-  for (int seed = 0; seed < 60; ++seed)
-    expect_int8_as_plain(random_problem(seed < 2 ? many : few, seed), seed, seed % 3 == 0 ? 60 : 5);
-}
-
-TEST(Convolvers, InInt8SaturateOnNoWeightsAndNoInput) {
-  constexpr Index kChannels = 64;
-  const Convolution p{
-      1, kChannels, 1, 1, {1, 1}, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {1, 1}, Layout::kChannelsLast};
-  const Values x(kChannels, 1e30F);
-  const float scale = 1;
-  for (const cpu::Kernels* kernels : cpu::runnable_kernels()) {
-    const auto int8 = cpu::make_int8({*kernels});
-    if (int8 == nullptr) continue;
-    for (const float weight : {16.F, -16.F, 17.F, -17.F, 64.F, -64.F, 127.F}) {
-      const Values filter(kChannels, weight);
-      Values prepared(int8->prepared_floats(p));
-      Values workspace(int8->workspace_floats(p));
-      int8->prepare(p, {}, {filter.data(), &scale}, prepared.data());
-      float y = NAN;
-      int8->forward(p, {}, x.data(), prepared.data(), {}, &y, {workspace.data()});
-      EXPECT_EQ(y, 255 * kChannels * std::min(weight, 64.F)) << kernels->instruction_set;
     }
   }
 }
