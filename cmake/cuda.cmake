@@ -79,6 +79,7 @@ if(NCCL_INCLUDE_DIR)  # The library is loaded when several GPUs are used.
 endif()
 
 # A kernel that calls a host-only function earns a mere warning, and is then emitted empty.
+# Through a constexpr function it earns none, which check_kernels.sh is for.
 # fmt 9 needs both definitions to parse under nvcc. The build without CUDA checks its format strings.
 list(JOIN LUNGO_HOST_FLAGS "," host_flags)
 set(LUNGO_KERNEL_FLAGS --Werror=all-warnings --expt-relaxed-constexpr)

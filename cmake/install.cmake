@@ -42,6 +42,7 @@ install(DIRECTORY include/lungo TYPE INCLUDE)
 install(EXPORT lungoTargets NAMESPACE lungo:: DESTINATION ${package})
 install(FILES ${PROJECT_BINARY_DIR}/lungoConfig.cmake ${PROJECT_BINARY_DIR}/lungoConfigVersion.cmake
         DESTINATION ${package})
+install(PROGRAMS cmake/check_kernels.sh DESTINATION ${package})
 
 # Only with `--component caffe`, since these would shadow a real Caffe's commands.
 file(GLOB caffe_commands tools/caffe/*)

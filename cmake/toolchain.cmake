@@ -13,12 +13,14 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
+set(check_kernels ${PROJECT_SOURCE_DIR}/cmake/check_kernels.sh)
+set(CMAKE_CUDA_COMPILER_LAUNCHER ${check_kernels})
 find_program(CCACHE ccache)
 if(CCACHE)
   # With relative paths, and the folder left out of the key, every checkout shares one cache.
-  set(launcher env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${launcher})
-  set(CMAKE_CUDA_COMPILER_LAUNCHER ${launcher})
+  set(launcher env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${launcher} ${CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${launcher} ${check_kernels} ${CCACHE})
 endif()
 
 include(CheckLinkerFlag)

@@ -14,4 +14,14 @@ using verify::Cases, verify::Draw;
 using verify::labels, verify::markers, verify::normal, verify::objects, verify::positive,
     verify::separated;
 
+/// For tensors and scratch that hold structs: the room that some take, and the first of them.
+template <typename Item>
+constexpr Index floats_of(Index items) {
+  return divide_up(items * Index{sizeof(Item)}, sizeof(float));
+}
+template <typename Item>
+Item* items_in(const Tensor& tensor) {
+  return reinterpret_cast<Item*>(tensor.data);
+}
+
 }  // namespace lungo

@@ -6,7 +6,7 @@
 //   void prepare(int iteration);                         // Optional.
 #pragma once
 
-#include "lungo/parallel.hpp"
+#include "lungo/channels.hpp"
 #include "solvers/update_rule.hpp"
 
 namespace lungo {
@@ -22,26 +22,22 @@ struct WeightStep {
   constexpr float gradient() const { return loss_gradient + decay_gradient; }
 };
 
-template <typename Formula>
-LUNGO_KERNEL void update_value(Index block, Index at, const Update& update,
-                               const Formula& formula) {
-  const Index i = block * Update::kBlock + at;
-  const float weight = update.weights[i];
+// The CPU has looked at `skipped` beforehand: a branch would keep its loop from being vectorised.
+template <typename Formula, typename... History>
+LUNGO_KERNEL void update_value(Index block, const Update& update, const Formula& formula,
+                               float& weight, float& gradient, History&... history) {
+  const float loss_gradient = *update.gradient_factor * gradient;
+  gradient = 0;
+#ifdef __CUDA_ARCH__
+  if (update.skipped != nullptr && *update.skipped != 0) return;
+#endif
   const float sign = (weight > 0 ? 1.0F : 0.0F) - (weight < 0 ? 1.0F : 0.0F);
+  const std::array<float*, 2> histories{&history...};
   const WeightStep step{
-      *update.gradient_factor * update.gradients[i],
+      loss_gradient,
       update.multipliers[2 * block + 1] * (update.l2_decay * weight + update.l1_decay * sign),
-      update.multipliers[2 * block] * update.learning_rate, update.history[0] + i,
-      Formula::kHistories > 1 ? update.history[1] + i : nullptr};
-  update.weights[i] = weight - formula.change(step);
-  update.gradients[i] = 0;
-}
-
-template <typename Formula>
-LUNGO_KERNEL void update_unless_skipped(Index block, Index at, const Update& update,
-                                        const Formula& formula) {
-  if (*update.skipped == 0) return update_value(block, at, update, formula);
-  update.gradients[block * Update::kBlock + at] = 0;
+      update.multipliers[2 * block] * update.learning_rate, histories[0], histories[1]};
+  weight -= formula.change(step);
 }
 
 template <typename Formula>
@@ -54,12 +50,17 @@ class FormulaRule : public UpdateRule {
   void apply(Device& device, const Update& update) const override {
     Formula formula = formula_;
     if constexpr (requires { formula.prepare(0); }) formula.prepare(update.iteration);
-    const Grid grid{update.blocks, Update::kBlock};
-    // The CPU looks once, because a branch in the loop would keep it from being vectorised.
-    if (update.skipped != nullptr && (device.is_gpu() || *update.skipped != 0)) {
-      parallel_for<update_unless_skipped<Formula>>(device, grid, update, formula);
+    if (!device.is_gpu() && update.skipped != nullptr && *update.skipped != 0)
+      return device.zero(update.gradients, update.blocks * Update::kBlock);
+    const ChannelView blocks{update.blocks, Update::kBlock, 1};
+    if constexpr (Formula::kHistories == 1) {
+      parallel_for<update_value<Formula, float>>(
+          device, blocks, Position(), update, formula, in_packets(updates(update.weights)),
+          updates(update.gradients), updates(update.history[0]));
     } else {
-      parallel_for<update_value<Formula>>(device, grid, update, formula);
+      parallel_for<update_value<Formula, float, float>>(
+          device, blocks, Position(), update, formula, in_packets(updates(update.weights)),
+          updates(update.gradients), updates(update.history[0]), updates(update.history[1]));
     }
   }
 

@@ -23,9 +23,15 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/source SYMBOLIC)
 
 if(LUNGO_WITH_CUDA)
   add_subdirectory(stand_in)
-  add_dependencies(lungo_tests stand_in_card)
+  add_library(planted_plugin MODULE)
+  lungo_sources(planted_plugin KERNELS plugins/planted_plugin.cpp)
+  target_link_libraries(planted_plugin PRIVATE lungo lungo_cuda_runtime)
+  add_dependencies(lungo_tests stand_in_card planted_plugin)
   add_test(NAME lungo_tests COMMAND lungo_tests --gtest_filter=-Gpu*)
-  add_test(NAME lungo_tests_on_stand_in COMMAND lungo_tests)
+  # Interpreting these takes minutes, and they reach no kernel that smaller tests do not.
+  string(JOIN : too_large GradientCheck.FindsAWrongGradient* Verbs.EachZooClassifier*
+         Zoo/*/yolov3 Zoo/*/*vgg16 Zoo/*/*r50_fpn Zoo/*/*inception)
+  add_test(NAME lungo_tests_on_stand_in COMMAND lungo_tests --gtest_filter=-${too_large})
   set_tests_properties(lungo_tests_on_stand_in PROPERTIES
     ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:stand_in_card>;LUNGO_REQUIRE_STAND_IN=1")
 else()

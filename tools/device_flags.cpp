@@ -1,6 +1,6 @@
 #include "device_flags.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
@@ -27,8 +27,11 @@ DEFINE_bool(tf32, true, "Let a GPU's tensor cores round products to TF32");
 DEFINE_bool(deterministic, false, "On a GPU, use only convolutions that repeat bit for bit");
 DEFINE_bool(cudnn, true, "False computes a GPU's convolutions with im2col and cuBLAS");
 DEFINE_string(cudnn_deny, "",
-              "More cuDNN engines to avoid, as ARCHITECTURE:ENGINE, such as 90:7,90:8");
-DEFINE_string(workspace_limit, "256MiB", "The most workspace that one convolution takes on a GPU");
+              "More cuDNN engines to avoid, as ARCHITECTURE:KIND:ENGINE, such as 90:forward:7");
+DEFINE_bool(cuda_graphs, true, "Replay what training steps have in common as CUDA graphs");
+DEFINE_string(
+    workspace_limit, "",
+    "The most workspace that one convolution takes on a GPU; by default it follows what is free");
 DEFINE_bool(sync_layers, false,
             "Wait for the GPU after each layer, so that a fault names its layer");
 
@@ -49,14 +52,21 @@ Index bytes_in_flag(const char* name) {
 }
 
 DeniedEngine denied_engine(std::string_view entry) {
-  const std::size_t colon = entry.find(':');
-  const std::optional<int> architecture = whole_number(entry.substr(0, colon));
-  const std::optional<int> engine = whole_number(entry.substr(colon + 1));
-  if (colon == std::string_view::npos || !architecture || !engine) {
-    throw UsageError(fmt::format("`--cudnn_deny` takes ARCHITECTURE:ENGINE, not `{}`", entry),
-                     "for engine 7 on an sm_90 GPU, write `90:7`");
+  const std::size_t first = entry.find(':');
+  const std::size_t last = entry.rfind(':');
+  const std::optional<int> architecture = whole_number(entry.substr(0, first));
+  const std::optional<int> engine = whole_number(entry.substr(last + 1));
+  const auto* kind = std::ranges::find(kGraphKindNames, entry.substr(first + 1, last - first - 1));
+  if (first == std::string_view::npos || !architecture || !engine ||
+      (first != last && kind == kGraphKindNames.end())) {
+    throw UsageError(
+        fmt::format("`--cudnn_deny` takes ARCHITECTURE:KIND:ENGINE, not `{}`", entry),
+        fmt::format("write `90:forward:7` for that engine on an sm_90 GPU, or `90:7` for engine 7 "
+                    "of all the kinds, which are {}",
+                    fmt::join(kGraphKindNames, ", ")));
   }
-  return {*architecture, *engine};
+  if (first == last) return {*architecture, *engine};
+  return {*architecture, *engine, static_cast<GraphKind>(kind - kGraphKindNames.begin())};
 }
 
 // Most solvers say GPU because their author had one, so the lack of a GPU is no error.
@@ -150,8 +160,9 @@ std::vector<int> listed_gpus() {
 }
 
 std::vector<std::string> with_device_flags(std::vector<std::string> own) {
-  own.insert(own.end(), {"threads", "optimize", "gpu", "memory_limit", "precision", "tf32",
-                         "deterministic", "cudnn", "cudnn_deny", "workspace_limit", "sync_layers"});
+  own.insert(own.end(),
+             {"threads", "optimize", "gpu", "memory_limit", "precision", "tf32", "deterministic",
+              "cudnn", "cudnn_deny", "cuda_graphs", "workspace_limit", "sync_layers"});
   return own;
 }
 
@@ -171,7 +182,8 @@ DeviceOptions device_options() {
                         .deterministic = FLAGS_deterministic,
                         .cudnn = FLAGS_cudnn,
                         .wait_after_each_layer = FLAGS_sync_layers,
-                        .workspace_bytes = bytes_in_flag("workspace_limit")};
+                        .cuda_graphs = FLAGS_cuda_graphs};
+  if (!FLAGS_workspace_limit.empty()) options.workspace_bytes = bytes_in_flag("workspace_limit");
   for (const std::string& entry : split_list(FLAGS_cudnn_deny)) {
     options.denied_engines.push_back(denied_engine(entry));
   }

@@ -29,6 +29,7 @@ struct Launch {
   void (*run_on_cpu)(const void* functor, Index begin, Index end) = nullptr;
   /// Returns a cudaError_t. Null in code that nvcc did not compile.
   int (*queue_on_gpu)(const Launch&, void* stream) = nullptr;
+  const unsigned char* functor_mask = nullptr;  ///< If it is known: 0 for each byte of padding.
 };
 
 /// Work runs in the order of the calls, but perhaps after they return. Use it from one thread.
@@ -43,6 +44,10 @@ class Device {
 
   /// Call parallel_for instead.
   virtual void launch(const Launch& launch) = 0;
+  /// Zeros on a GPU, by which the blocks of sum_channels count themselves. They leave them so.
+  virtual unsigned* arrival_counters() { return nullptr; }
+  static constexpr Index kArrivalCounters = 512;
+
   virtual void multiply(const MatrixProduct& product, const float* a, const float* b, float* c) = 0;
 
   virtual void zero(float* data, Index count) = 0;

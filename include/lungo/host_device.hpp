@@ -20,9 +20,12 @@
 #define LUNGO_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-/// Put this before a long loop in a kernel, so that a GPU thread has several loads in flight.
+/// Put the first before a long loop in a kernel, so that a GPU thread has several loads in flight,
+/// and the second before a loop of a few known steps, so that what it indexes stays in registers.
 #ifdef __CUDA_ARCH__
 #define LUNGO_UNROLL_ON_GPU _Pragma("unroll 4")
+#define LUNGO_UNROLL_ALL_ON_GPU _Pragma("unroll")
 #else
 #define LUNGO_UNROLL_ON_GPU
+#define LUNGO_UNROLL_ALL_ON_GPU
 #endif

@@ -78,7 +78,12 @@ struct Declaration {
     int input = 0;
     Index classes = 0;
     std::optional<int> ignored;
-    bool of_objects = false;  ///< It holds AnnotatedData's rows, whose labels count from 1.
+    bool of_objects = false;  ///< It holds AnnotatedData's rows. The rest is for those.
+    int first = 1;            ///< The label of the first class.
+    bool passes_over_zero = true;
+    std::optional<int> background;  ///< A class that no object may have.
+    std::optional<Index> images;    ///< Of the batch, if no row may name another.
+    const char* remedy = "make `classes` the number of classes in the data";
   };
 
   enum class Types {

@@ -6,20 +6,19 @@
 #pragma once
 
 #include "layers/layer_file.hpp"
-#include "lungo/parallel.hpp"
+#include "lungo/channels.hpp"
 
 namespace lungo {
 namespace pointwise {
 
 template <typename Function>
-LUNGO_KERNEL void forward(Index i, const Function& function, const float* x, float* y) {
-  y[i] = function(x[i]);
+LUNGO_KERNEL void forward(const Function& function, float x, float& y) {
+  y = function(x);
 }
 
 template <typename Function>
-LUNGO_KERNEL void backward(Index i, const Function& function, const float* value, const float* dy,
-                           float* dx) {
-  dx[i] = dy[i] * activations::derivative(function, value[i]);
+LUNGO_KERNEL void backward(const Function& function, float value, float dy, float& dx) {
+  dx = dy * activations::derivative(function, value);
 }
 
 }  // namespace pointwise
@@ -43,16 +42,17 @@ class Pointwise : public Layer {
   }
 
   void forward(const Context& c) const override {
-    parallel_for<pointwise::forward<Function>>(c.device, c.inputs[0].count(), function_,
-                                               c.inputs[0].data, c.outputs[0].data);
+    parallel_for<pointwise::forward<Function>>(c.device, ChannelView::whole(c.inputs[0].count()),
+                                               function_, reads(c.inputs[0].data),
+                                               writes(c.outputs[0].data));
   }
 
   void backward(const Context& c) const override {
     if constexpr (kHasGradient) {
       const Tensor& value = kReadsOutput ? c.outputs[0] : c.inputs[0];
-      parallel_for<pointwise::backward<Function>>(c.device, value.count(), function_, value.data,
-                                                  c.output_gradients[0].data,
-                                                  c.input_gradients[0].data);
+      parallel_for<pointwise::backward<Function>>(
+          c.device, ChannelView::whole(value.count()), function_, reads(value.data),
+          reads(c.output_gradients[0].data), writes(c.input_gradients[0].data));
     }
   }
 

@@ -197,12 +197,6 @@ LUNGO_KERNEL void write_targets(Index row, const Assignment& a) {
   });
 }
 
-template <typename Item>
-constexpr Index floats_of(Index items) {
-  constexpr Index kItemBytes = sizeof(Item);
-  return items * (kItemBytes / Index{sizeof(float)});
-}
-
 Rule rule_in(const Params& params) {
   for (const char* field : {"alpha", "beta", "least_side"}) {
     if (const auto value = params.get<float>(field); !(value >= 0 && value <= 100)) {
@@ -248,14 +242,14 @@ class TaskAlignedTargets : public Layer {
     const Assignment a{rule_,
                        {c.inputs.first(levels_), c.layout},
                        {c.inputs.subspan(levels_, levels_), c.layout},
-                       reinterpret_cast<const GroundTruthRow*>(c.inputs[labels_].data),
+                       items_in<GroundTruthRow>(c.inputs[labels_]),
                        c.inputs[labels_].count() / GroundTruthRow::kValues,
-                       reinterpret_cast<ObjectRange*>(c.scratch[0].data),
-                       reinterpret_cast<Distances*>(c.scratch[1].data),
-                       reinterpret_cast<Window*>(c.scratch[2].data),
-                       reinterpret_cast<Index*>(c.scratch[3].data),
-                       reinterpret_cast<Claim*>(c.scratch[4].data),
-                       reinterpret_cast<CellTarget*>(c.outputs[0].data)};
+                       items_in<ObjectRange>(c.scratch[0]),
+                       items_in<Distances>(c.scratch[1]),
+                       items_in<Window>(c.scratch[2]),
+                       items_in<Index>(c.scratch[3]),
+                       items_in<Claim>(c.scratch[4]),
+                       items_in<CellTarget>(c.outputs[0])};
     parallel_for<find_objects>(c.device, Tasks{a.boxes.images}, a);
     parallel_for<decode_cell>(c.device, Tasks{a.boxes.batch_cells()}, a);
     parallel_for<choose_cells>(c.device, Tasks{a.object_count}, a);

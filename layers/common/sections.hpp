@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "device/elementwise.hpp"
 #include "layers/layer_file.hpp"
-#include "lungo/parallel.hpp"
 
 namespace lungo {
 
@@ -25,12 +25,6 @@ inline void declare_sections(Declaration& d, Declaration::View::Kind kind, int a
   d.samples_apart = axis > 0;
 }
 
-template <typename T>
-LUNGO_KERNEL void copy_cell(Index row, Index column, const T* from, Index from_step, T* to,
-                            Index to_step) {
-  to[row * to_step + column] = from[row * from_step + column];
-}
-
 /// Copies the parts into the whole, or back. It passes over one that is false, or lies there
 /// already.
 inline void copy_sections(Device& device, int axis, std::span<const Tensor> parts,
@@ -38,21 +32,16 @@ inline void copy_sections(Device& device, int axis, std::span<const Tensor> part
   const auto width_of = [&](const Tensor& tensor) {
     return tensor.stride(axis) * tensor.shape[axis];
   };
-  with_views(whole.type, [&]<typename T>(ViewAs<T> /*as*/) {
-    T* section = whole.as<T>();
-    const Index whole_step = width_of(whole) + whole.gap;
-    for (const Tensor& part : parts) {
-      const Index width = width_of(part);
-      T* own = part.as<T>();
-      if (own != nullptr && own != section && width > 0) {
-        const Grid grid{part.count() / width, width};
-        joins
-            ? parallel_for<copy_cell<T>>(device, grid, own, width + part.gap, section, whole_step)
-            : parallel_for<copy_cell<T>>(device, grid, section, whole_step, own, width + part.gap);
-      }
-      section += width;
+  MutableValues section = whole;
+  for (const Tensor& part : parts) {
+    const Index width = width_of(part);
+    section.gap = width_of(whole) + whole.gap - width;
+    if (part && part.address() != section.address && width > 0) {
+      const Grid grid{part.count() / width, width};
+      joins ? copy_rows(device, grid, part, section) : copy_rows(device, grid, section, part);
     }
-  });
+    section = section + width;
+  }
 }
 
 }  // namespace lungo

@@ -81,6 +81,11 @@ const RegisterLayer<DummyData> kDummyData(
              "shape { dim: [2, 3, 4, 5] } shape { dim: 7 } data_filler { type: 'gaussian' } "
              "data_filler { type: 'uniform' }",
              {}, 2);
+       c.add("other_fillers",
+             "shape { dim: [4, 3, 4, 4] } data_filler { type: 'gaussian' sparse: 2 } "
+             "data_filler { type: 'positive_unitball' } data_filler { type: 'bilinear' } "
+             "data_filler { type: 'ramp' }",
+             {}, 4);
      }});
 
 }  // namespace

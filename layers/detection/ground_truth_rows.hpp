@@ -11,6 +11,11 @@ namespace lungo {
 /// Throws Error unless the last axis has `values`. `what` completes "its bottom must hold".
 void require_rows(const Shape& shape, int input, int values, const char* what);
 
+/// For a layer whose `num_classes` counts the background.
+constexpr const char* kNumberClassesRemedy =
+    "number the classes from 1 without gaps, and make `num_classes` one more than the last; the "
+    "zoo's `classes` is the last";
+
 struct LabelRange {
   Index classes = 0;
   Index background = 0;

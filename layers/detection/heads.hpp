@@ -73,11 +73,9 @@ class HeadOptions {
   std::size_t first_extra_;
 };
 
-/// Of the two large bottoms, it fetches only those that are asked for.
 class HostHeads {
  public:
-  HostHeads(Device& device, const HeadOptions& options, std::span<const Tensor> inputs,
-            bool with_offsets, bool with_scores);
+  HostHeads(Device& device, const HeadOptions& options, std::span<const Tensor> inputs);
 
   const Heads& heads() const { return heads_; }
 

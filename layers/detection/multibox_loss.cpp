@@ -1,4 +1,4 @@
-// SSD's loss. The host gives each prior a target, and kernels compute the losses and gradients.
+// SSD's loss. Each prior is given a target, and then has its loss and gradients.
 #include "layers/detection/multibox_targets.hpp"
 #include "layers/loss/loss_divisor.hpp"
 #include "layers/loss/smooth_l1.hpp"
@@ -123,12 +123,12 @@ LUNGO_KERNEL void offset_gradients(Index number, const Problem& p, const float* 
 
 Formula formula_in(const Params& params, const MultiBoxTargets& targets) {
   const bool logistic = params.get<std::string>("conf_loss_type") == "LOGISTIC";
-  return {targets.class_map(),
-          logistic && !targets.mines() ? kNoClass : targets.class_map().background,
+  return {targets.class_map,
+          logistic && !targets.mines() ? kNoClass : targets.class_map.background,
           logistic,
           params.get<std::string>("loc_loss_type") == "L2",
           params.get<bool>("bp_inside"),
-          targets.matches_priors(),
+          targets.matches_priors,
           params.get<float>("loc_weight")};
 }
 
@@ -144,47 +144,29 @@ class MultiBoxLoss : public Layer {
   void declare(Declaration& d) const override {
     const Heads heads = options_.fit(d.inputs);
     require_rows(d.inputs[kLabels], kLabels, GroundTruthRow::kValues, "labelled boxes");
-    const Index priors = heads.images * heads.priors;
-    d.loss_output(priors);
-    d.host_values = priors * (targets_.mines() ? 3 : heads.slots);
-    if (targets_.reads_offsets()) d.host_values += d.inputs[0].count();
-    for (int input = 2; input < std::ssize(d.inputs); ++input) {
+    d.loss_output(heads.images * heads.priors);
+    d.labels = targets_.labels_at(kLabels, heads);
+    for (int input = 2; input < std::ssize(d.inputs); ++input)
       d.inputs_without_gradient.push_back(input);
-      d.host_values += d.inputs[input].count();
-    }
     d.samples_apart = true;
   }
 
-  void reserve(Reservation& r) const override { r.saved = {r.inputs[0].count() / 4}; }
+  void reserve(Reservation& r) const override {
+    r.saved = {r.inputs[0].count() / 4};
+    r.forward_scratch = targets_.scratch_floats(options_.fit(r.inputs), r.inputs[kLabels]);
+  }
 
   void forward(const Context& c) const override {
-    const HostHeads host(c.device, options_, c.inputs, targets_.reads_offsets(), false);
-    const Heads& heads = host.heads();
-    const HostInput labels(c.device, c.inputs[kLabels]);
-    targets_.check(labels.rows<GroundTruthRow>(), kLabels, heads);
-
-    const Index each = heads.priors * heads.slots;
-    const Tasks priors{heads.images * heads.priors};
-    const HostOutput targets(c.device, {c.saved[0].data, {heads.images * each}});
-    const auto targets_of = [&](Index image) {
-      return targets.values().subspan(image * each, each);
-    };
-    for_each_on_host(c.device, heads.images, [&](Index image) {
-      targets_.match(heads, image, labels.rows<GroundTruthRow>(), targets_of(image));
-    });
-    targets.send();
-
+    const Problem p = problem(c);
+    const Tasks priors{p.heads.images * p.heads.priors};
+    targets_.match(c, p.heads, c.inputs[kLabels], c.saved[0].data);
     if (targets_.mines()) {
-      Problem unweighted = problem(c);
+      Problem unweighted = p;
       unweighted.formula.location_weight = 1;
       parallel_for<prior_loss>(c.device, priors, unweighted, divisor_, c.terms);
-      const HostInput losses(c.device, {c.terms.values, {priors.count}});
-      for_each_on_host(c.device, heads.images, [&](Index image) {
-        targets_.mine(heads, image, losses.values().subspan(image * each, each), targets_of(image));
-      });
-      targets.send();
+      targets_.mine(c, p.heads, c.terms.values, c.saved[0].data);
     }
-    parallel_for<prior_loss>(c.device, priors, problem(c), divisor_, c.terms);
+    parallel_for<prior_loss>(c.device, priors, p, divisor_, c.terms);
   }
 
   void backward(const Context& c) const override {
@@ -202,8 +184,8 @@ class MultiBoxLoss : public Layer {
 
  private:
   Problem problem(const Context& c) const {
-    return {options_.on_device(c.inputs), formula_,
-            reinterpret_cast<const GroundTruthRow*>(c.inputs[kLabels].data), c.saved[0].data};
+    return {options_.on_device(c.inputs), formula_, items_in<GroundTruthRow>(c.inputs[kLabels]),
+            c.saved[0].data};
   }
 
   HeadOptions options_;
@@ -220,6 +202,8 @@ void multibox_cases(Cases& c) {
                         labels({1, 1, 96, 8}, 2)};
   c.add("mined", classes + "code_type: CENTER_SIZE neg_pos_ratio: 1 loc_weight: 2", inputs);
   c.add("hard", classes + "mining_type: HARD_EXAMPLE sample_size: 24 loc_loss_type: L2", inputs);
+  c.add("suppressed", classes + "neg_pos_ratio: 4 nms_param { nms_threshold: 0.3 top_k: 20 }",
+        inputs);
   const std::string logistic = "conf_loss_type: LOGISTIC neg_pos_ratio: 99 code_type: CORNER_SIZE";
   // Its sum is large, so a small step would drown in rounding.
   c.add("logistic", classes + logistic + " loc_loss_type: L2", inputs).step = 0.05F;

@@ -1,4 +1,4 @@
-// MultiBoxLoss's work on the host: which object each prior is to find, and which priors count.
+// For MultiBoxLoss: which object each prior is to find, and which priors count.
 #pragma once
 
 #include "layers/detection/ground_truth_rows.hpp"
@@ -19,44 +19,35 @@ struct ClassMap {
   bool agnostic = false;  ///< All objects are of one class.
 };
 
-class MultiBoxTargets {
- public:
-  MultiBoxTargets(const Params& params, Index classes);
-
-  const ClassMap& class_map() const { return class_map_; }
-  bool mines() const { return mining_ != Mining::kNone; }
-  bool matches_priors() const { return matches_priors_; }
-  bool reads_offsets() const { return !matches_priors_ || (nms_ && !suppresses_priors_); }
-
-  void check(std::span<const GroundTruthRow> rows, int input, const Heads& heads) const;
-  /// Fills the targets of one image. Where it mines, a negative is as yet only a candidate.
-  void match(const Heads& heads, Index image, std::span<const GroundTruthRow> rows,
-             std::span<float> targets) const;
-  /// Takes the target from each prior of one image that is not chosen for its loss.
-  void mine(const Heads& heads, Index image, std::span<const float> losses,
-            std::span<float> targets) const;
-
- private:
+/// A plain value, for kernels.
+struct MultiBoxTargets {
   enum class Mining { kNone, kMaxNegative, kHardExample };
 
-  static Mining mining_in(const Params& params);
-  void match_slot(const Heads& heads, Index image, Index slot, std::span<const GroundTruthRow> rows,
-                  const std::vector<int>& objects, std::span<float> targets) const;
-  Index quota(const Heads& heads, std::span<const float> targets) const;
+  MultiBoxTargets(const Params& params, Index classes);
 
-  Mining mining_;
-  ClassMap class_map_;
-  bool matches_priors_;
-  bool matches_every_prior_;
-  bool uses_difficult_;
-  bool ignores_cross_boundary_;
-  float overlap_threshold_;
-  float negative_overlap_;
-  float negatives_per_positive_;
-  Index least_negatives_;
-  Index sample_size_;
-  std::optional<Nms> nms_;
-  bool suppresses_priors_;
+  constexpr bool mines() const { return mining != Mining::kNone; }
+  /// What the net is to check of the labelled boxes at this input.
+  Declaration::Labels labels_at(int input, const Heads& heads) const;
+  std::vector<Index> scratch_floats(const Heads& heads, const Shape& labels) const;
+
+  /// Where it mines, a negative is as yet only a candidate.
+  void match(const Context& c, const Heads& heads, const Tensor& labels, float* targets) const;
+  /// Takes the target from each prior that is not chosen for its loss.
+  void mine(const Context& c, const Heads& heads, const float* losses, float* targets) const;
+
+  Mining mining;
+  ClassMap class_map;
+  bool matches_priors;
+  bool matches_every_prior;
+  bool uses_difficult;
+  bool ignores_cross_boundary;
+  float overlap_threshold;
+  float negative_overlap;
+  float negatives_per_positive;
+  Index least_negatives;
+  Index sample_size;
+  std::optional<Nms> nms;
+  bool suppresses_priors;
 };
 
 }  // namespace lungo

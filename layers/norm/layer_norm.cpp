@@ -156,7 +156,7 @@ LineSums sum_lines(const Context& c, const View& lines, const Term& term) {
                       reinterpret_cast<Pair*>(c.scratch[0].data)};
   const Index tasks = lines.outer * sums.parts;
   if (lines.inner == 1 && !c.device.is_gpu()) {
-    parallel_for<sum_row_part<View, Term>>(c.device, Tasks{tasks}, lines, term, sums);
+    detail::cpu_for<sum_row_part<View, Term>>(c.device, Tasks{tasks}, lines, term, sums);
   } else {
     for_each_channel_run(c.device, {tasks, lines.inner, 1}, Layout::kChannelsLast,
                          SumColumnParts<View, Term>{lines, term, sums});

@@ -26,9 +26,9 @@ constexpr float along_mask_row(const PackedMask& mask, Index row, const Tap& col
 }
 
 LUNGO_KERNEL void crop_mask(Index i, const MaskCrops& crops, float* y) {
-  y[i] = 0;
   const Index number = i / (crops.size * crops.size);
   const RoiRow& roi = crops.rois[number];
+  y[i] = !roi.is_among(crops.images) && crops.objects[number] < 0 ? -1 : 0;
   const Index object = whole_within(crops.objects[number], crops.shape[0]);
   if (!roi.is_among(crops.images) || crops.objects[number] < 0 || object == crops.shape[0]) return;
 
@@ -74,10 +74,10 @@ class MaskTargets : public Layer {
     const MaskCrops crops{size_,
                           c.inputs[kInfo].count() / InfoRow::kValues,
                           c.inputs[kMasks].shape,
-                          rows_in<RoiRow>(c.inputs[kRois]),
+                          items_in<RoiRow>(c.inputs[kRois]),
                           c.inputs[kObjects].data,
                           c.inputs[kMasks].data,
-                          rows_in<InfoRow>(c.inputs[kInfo])};
+                          items_in<InfoRow>(c.inputs[kInfo])};
     parallel_for<crop_mask>(c.device, c.outputs[0].count(), crops, c.outputs[0].data);
   }
 
@@ -88,7 +88,7 @@ class MaskTargets : public Layer {
 const RegisterLayer<MaskTargets> kMaskTargets(
     {.name = "MaskTargets",
      .summary = "From RoIs, their objects, packed masks and `im_info`: the share of each bin of "
-                "each RoI that its object covers.",
+                "each RoI that its object covers, or -1 for a row that only pads.",
      .inputs = {4},
      .options = {"mask_targets_param"},
      .schema = R"(

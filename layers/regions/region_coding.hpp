@@ -16,7 +16,7 @@ constexpr float kMostRegionGrowth = 4.1351666F;
 constexpr float kLeastProposalSide = 1e-3F;
 constexpr float kLeastDetectionSide = 1e-2F;
 
-inline Box decode_region(const Box& from, const Offsets& variances, const float* offsets) {
+LUNGO_KERNEL Box decode_region(const Box& from, const Offsets& variances, const float* offsets) {
   return decode_box(BoxCode::kCentreSize, from, variances, offsets, kMostRegionGrowth);
 }
 

@@ -184,7 +184,7 @@ class RoiAlign : public Layer {
     const Tensor& y = c.outputs[0];
     const Index rois = level_of(c, 0).rois;
     parallel_for<place_window>(c.device, rois, rule_, Index{levels_}, c.inputs[0].shape[0],
-                               rows_in<RoiRow>(c.inputs[levels_]),
+                               items_in<RoiRow>(c.inputs[levels_]),
                                reinterpret_cast<RoiWindow*>(c.saved[0].data));
     c.device.zero(y.data, y.count());
     for (int level = 0; level < levels_; ++level) {
@@ -249,7 +249,7 @@ class RoiAlign : public Layer {
             {c.inputs[level].shape, c.layout},
             {c.outputs[0].shape, c.layout},
             c.inputs[levels_].count() / RoiRow::kValues,
-            rows_in<RoiWindow>(c.saved[0])};
+            items_in<RoiWindow>(c.saved[0])};
   }
 
   int levels_;

@@ -171,7 +171,7 @@ class BinPooling : public Layer {
             scale_,
             {c.inputs[0].shape, c.layout},
             {c.outputs[0].shape, c.layout},
-            rows_in<RoiRow>(c.inputs[1])};
+            items_in<RoiRow>(c.inputs[1])};
   }
 
   Shape plane_;

@@ -35,11 +35,6 @@ struct InfoRow {
   float scale = 0;
 };
 
-template <typename Row>
-const Row* rows_in(const Tensor& tensor) {
-  return reinterpret_cast<const Row*>(tensor.data);
-}
-
 /// Rounded down, and kept from 0 to `most`. NaN gives 0.
 constexpr Index whole_within(float value, Index most) {
   if (!(value > 0)) return 0;

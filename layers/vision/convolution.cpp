@@ -6,24 +6,6 @@
 namespace lungo {
 namespace {
 
-// Takes the gradient back through the epilogue, and sums it for the bias on the way.
-template <typename T, typename Function>
-struct ThroughEpilogue {
-  LUNGO_KERNEL Pair operator()(ValueIndex i, Index c) const {
-    float gradient = dy[i] * function.derivative_at_output(y[i]);
-    if (addend_gradient != nullptr) addend_gradient[i] = gradient;
-    if (scale != nullptr) gradient *= scale[c];
-    result[i] = gradient;
-    return {gradient, 0};
-  }
-  TensorView<const T> dy;
-  TensorView<const T> y;
-  Function function;
-  const float* scale;
-  T* addend_gradient;
-  T* result;
-};
-
 // Each bottom gives one top, by the same filters. With an epilogue there is one of each; its scale
 // and shift are folded into the bias, and into the filters unless the convolver can scale as it
 // writes.
@@ -56,7 +38,7 @@ class ConvolutionLayer : public Layer {
   void reserve(Reservation& r) const override {
     Backend& device = backend(r.device);
     Convolution problem = problem_for(r.inputs[0], r.layout, r.tuning);
-    const Index prepared = prepared_floats(device, problem, r.tuning);
+    const Index prepared = prepared_floats(device, problem, r);
     problem.prepared_filters = prepared > 0;
     const Epilogue& epilogue = r.tuning.epilogue;
     r.forward_scratch = {device.workspace_floats(problem, Direction::kForward)};
@@ -121,13 +103,15 @@ class ConvolutionLayer : public Layer {
     Convolution problem = problem_for(c.inputs[0].shape, c.layout, c.tuning);
     if (problem.output_values() == 0) return;
     Convolver& convolver = backend(c.device).convolver(problem);
+    problem.prepared_filters = c.saved[kPrepared].count() > 0;
+    const float* filters = problem.prepared_filters ? c.saved[kPrepared].data : c.weights[0].data;
     for (int i = 0; i < options_.pairs(); ++i) {
       const ConstValues dy = gradient_before_bias(c, problem, i);
       if (float* dw = c.weight_gradients[0].data)
         convolver.backward_weights(problem, c.inputs[i], dy, dw, c.scratch[0]);
       problem.adds_to_gradient = c.adds_gradient && i == 0;
       if (const Tensor& dx = c.input_gradients[i])
-        convolver.backward_data(problem, dy, c.weights[0].data, dx, c.scratch[0]);
+        convolver.backward_data(problem, dy, filters, dx, c.scratch[0]);
     }
   }
 
@@ -154,9 +138,13 @@ class ConvolutionLayer : public Layer {
     return problem;
   }
 
-  // What is prepared suits one size of the input.
-  static Index prepared_floats(Backend& device, Convolution problem, const Tuning& tuning) {
-    if (!tuning.sealed || tuning.shapes_vary || problem.output_values() == 0) return 0;
+  // What the CPU prepares suits one size of the input. What a GPU does serves `backward` too,
+  // unless a scale has been folded into it.
+  static Index prepared_floats(Backend& device, Convolution problem, const Reservation& r) {
+    const bool lasts = r.tuning.sealed && !r.tuning.shapes_vary;
+    const bool serves_backward =
+        device.is_gpu() && r.wants_input_gradient[0] && !folds(r.tuning.epilogue);
+    if (!(lasts || serves_backward) || problem.output_values() == 0) return 0;
     problem.prepared_filters = true;
     return device.convolver(problem).prepared_floats(problem);
   }
@@ -197,17 +185,8 @@ class ConvolutionLayer : public Layer {
     const float* scale = folds(epilogue)
                              ? NormalizationFactors(c.saved[kFactors].data, view.channels).scale
                              : nullptr;
-    with_views(dy.type, [&]<typename T>(ViewAs<T> as) {
-      const auto sum_through = [&]<typename F>(const F& function) {
-        // One that needs its input is no epilogue of a layer that trains.
-        if constexpr (activations::DerivableAtOutput<F>) {
-          const ThroughEpilogue<T, F> through{
-              as(dy), as(y), function, scale, as(addend_gradient).data, as(result).data};
-          sum_channels(c.device, view, through, AddSumsTo{bias_gradient}, c.scratch[1]);
-        }
-      };
-      std::visit(sum_through, epilogue.activation);
-    });
+    epilogue_backward(c.device, view, epilogue.activation, scale, y, dy,
+                      {result, addend_gradient, bias_gradient}, c.scratch[1]);
     return result;
   }
 

@@ -65,17 +65,30 @@ LUNGO_KERNEL void along_pixel(Index pixel, Index channel, const Images& images,
            Place{line / images.height, channel, line % images.height, pixel % images.width});
 }
 
+// A GPU has nothing to vectorise, so one kernel serves both layouts.
+template <typename Function>
+LUNGO_KERNEL void at_place(Index i, const Images& images, const Function& function) {
+  images.planar ? along_row(i / images.width, i % images.width, images, function)
+                : along_pixel(i / images.channels, i % images.channels, images, function);
+}
+
 }  // namespace detail
 
 /// Calls `function(index, place)` for every value.
 template <typename Function>
 void for_each_place(Device& device, const Images& images, const Function& function) {
+#ifdef __CUDACC__
+  if (device.is_gpu()) {
+    return detail::gpu_for<detail::at_place<Function>>(
+        device, images.images * images.channels * images.pixels(), images, function);
+  }
+#endif
   if (images.planar) {
     const Grid lines{images.images * images.channels * images.height, images.width};
-    parallel_for<detail::along_row<Function>>(device, lines, images, function);
+    detail::cpu_for<detail::along_row<Function>>(device, lines, images, function);
   } else {
     const Grid pixels{images.images * images.pixels(), images.channels};
-    parallel_for<detail::along_pixel<Function>>(device, pixels, images, function);
+    detail::cpu_for<detail::along_pixel<Function>>(device, pixels, images, function);
   }
 }
 

@@ -4,8 +4,6 @@
 
 #include <limits>
 
-#include "device/host_access.hpp"
-#include "layer/sample_fault.hpp"
 #include "layers/detection/ground_truth_rows.hpp"
 #include "layers/yolo/heads.hpp"
 #include "layers/yolo/overlap_loss.hpp"
@@ -94,7 +92,9 @@ class SlotLoss {
 
   constexpr bool answers_for(const GroundTruthRow& ground_truth) const {
     const Box& box = ground_truth.box;
+    const float index = ground_truth.label - static_cast<float>(problem_.rules.first_label);
     if (ground_truth.image != static_cast<float>(at_.image) ||
+        !(index >= 0 && index < static_cast<float>(head_.classes)) ||
         ground_truth.difficult == GroundTruthRow::kCrowd || box.empty() ||
         cell_of(box.centre_x(), head_.grid.width) != at_.column ||
         cell_of(box.centre_y(), head_.grid.height) != at_.row) {
@@ -318,12 +318,15 @@ class YoloLoss : public Layer {
     d.loss_output(slots);
     d.layouts = Layouts::kAny;
     d.inputs_without_gradient = {labels_};
-    d.host_values = d.inputs[labels_].count();
+    d.labels = {.input = labels_,
+                .classes = heads_.classes,
+                .of_objects = true,
+                .first = heads_.first_label,
+                .passes_over_zero = false};
     d.samples_apart = true;
   }
 
   void forward(const Context& c) const override {
-    check_labels(HostInput(c.device, c.inputs[labels_]).rows<GroundTruthRow>());
     Terms terms = c.terms;
     for (int head = 0; head < labels_; ++head) {
       const Problem problem = problem_of(c, head);
@@ -350,20 +353,6 @@ class YoloLoss : public Layer {
     return {heads_.of(head, c.inputs[head].shape, c.layout, c.inputs[head].data), rules_[head],
             reinterpret_cast<const GroundTruthRow*>(labels.data),
             labels.count() / GroundTruthRow::kValues};
-  }
-
-  void check_labels(std::span<const GroundTruthRow> rows) const {
-    const Index last = heads_.first_label + heads_.classes - 1;
-    for (const GroundTruthRow& row : rows) {
-      if (row.is_placeholder() || (row.label >= static_cast<float>(heads_.first_label) &&
-                                   row.label <= static_cast<float>(last))) {
-        continue;
-      }
-      throw SampleFault(labels_, static_cast<Index>(std::min(1e9F, row.image)),
-                        fmt::format("has an object with label {}, but the classes are {} to {}",
-                                    row.label, heads_.first_label, last),
-                        "make `classes` the number of classes in the data");
-    }
   }
 
   int labels_;

@@ -1,25 +1,12 @@
 #include "boxes/box_list.hpp"
 
-#include "lungo/host_device.hpp"
-
 namespace lungo {
-
-void BoxList::reserve(Index count) {
-  for (auto* column : {&xmin_, &ymin_, &xmax_, &ymax_}) column->reserve(count);
-}
 
 void BoxList::push_back(const Box& box) {
   xmin_.push_back(box.xmin);
   ymin_.push_back(box.ymin);
   xmax_.push_back(box.xmax);
   ymax_.push_back(box.ymax);
-}
-
-void BoxList::compare(const Box& box, std::span<float> overlaps) const {
-  const Box own = box;  // A copy, which no store can change.
-  const Index count = size();
-  LUNGO_INDEPENDENT
-  for (Index i = 0; i < count; ++i) overlaps[i] = iou((*this)[i], own);
 }
 
 bool BoxList::any_overlaps(const Box& box, float threshold) const {

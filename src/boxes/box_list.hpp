@@ -1,7 +1,6 @@
 // Many boxes, kept by coordinate so that one box is compared with several at a time.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "boxes/box.hpp"
@@ -13,12 +12,9 @@ class BoxList {
  public:
   Index size() const { return std::ssize(xmin_); }
   Box operator[](Index i) const { return {xmin_[i], ymin_[i], xmax_[i], ymax_[i]}; }
-  void reserve(Index count);
   void push_back(const Box& box);
 
-  /// Fills `overlaps` with the IoU of `box` and each of these.
-  void compare(const Box& box, std::span<float> overlaps) const;
-  /// Whether any of those is above the threshold.
+  /// Whether the IoU of `box` and any of these is above the threshold.
   bool any_overlaps(const Box& box, float threshold) const;
 
  private:

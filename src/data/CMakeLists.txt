@@ -4,6 +4,7 @@ find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(hwy REQUIRED)
 
 lungo_find_library(lmdb lmdb.h)
 lungo_find_library(leveldb leveldb/db.h)
@@ -21,7 +22,8 @@ lungo_folder(data
   USES base boxes proto format device
   LIBRARIES Threads::Threads ZLIB::ZLIB JPEG::JPEG PNG::PNG TIFF::TIFF found::lmdb found::leveldb
             found::yaml-cpp nlohmann_json::nlohmann_json found::webp
-            found::webpdemux found::stb found::opencv_core found::opencv_imgproc)
+            found::webpdemux found::stb found::opencv_core found::opencv_imgproc
+            hwy::hwy)
 
 find_package(Fontconfig REQUIRED)
 find_package(Freetype REQUIRED)

@@ -62,6 +62,8 @@ AnnotatedDataset::AnnotatedDataset(AnnotatedSource source)
   } catch (const Error& fault) {
     throw Error({cannot_use("the resized image", fault, "")});
   }
+  coding_ = transformer_.pixel_coding(channels_);
+  if (coding_) coding_->interleaved = true;
 }
 
 std::vector<augment::Size> AnnotatedDataset::survey() {
@@ -164,25 +166,40 @@ Index AnnotatedDataset::cache_bytes() const {
   return std::min(options.affine->cache_bytes, size() * image);
 }
 
-augment::Scene AnnotatedDataset::scene_to_augment(Index record) const {
-  if (!source_.augmentation.affine) return stored_scene(record);
-  return cache_.get(record, [&] { return augmenter_.shrunk(stored_scene(record)); });
+augment::SharedScene AnnotatedDataset::scene_to_augment(Index record) const {
+  return cache_.get(record, [&] {
+    return source_.augmentation.affine ? augmenter_.shrunk(stored_scene(record))
+                                       : stored_scene(record);
+  });
+}
+
+// No cache holds a large dataset, so there the other three are of those that have just been
+// decoded.
+Index AnnotatedDataset::partner(const BatchDraw& batch, augment::Draws& draws) const {
+  constexpr Index kLarge = 512;
+  constexpr Index kRecent = 128;
+  if (size() <= kLarge || !source_.augmentation.affine || !batch.record_before)
+    return draws.below(size());
+  return batch.record_before(1 + draws.below(kRecent));
 }
 
 augment::Scene AnnotatedDataset::augmented(const BatchDraw& batch, Index record,
                                            Random random) const {
-  augment::Scene scene = scene_to_augment(record);
+  const bool is_shared = source_.augmentation.affine || source_.augmentation.mosaic_probability > 0;
+  const augment::SharedScene scene = is_shared ? scene_to_augment(record) : nullptr;
+  augment::Scene own = is_shared ? augment::Scene() : stored_scene(record);
   bool reading_another = false;
-  std::function<augment::Scene(augment::Draws&)> another = [&](augment::Draws& draws) {
+  std::function<augment::SharedScene(augment::Draws&)> another = [&](augment::Draws& draws) {
     reading_another = true;
-    augment::Scene other = scene_to_augment(draws.below(size()));
+    augment::SharedScene other = scene_to_augment(partner(batch, draws));
     reading_another = false;
     return other;
   };
   if (batch.progress > source_.augmentation.mosaic_until) another = nullptr;
   try {
-    return augmenter_.apply(std::move(scene), plan_->canvas_for(batch.records, batch.random),
-                            random, another);
+    const auto canvas = plan_->canvas_for(batch.records, batch.random);
+    return is_shared ? augmenter_.apply(scene, canvas, random, another)
+                     : augmenter_.apply(std::move(own), canvas, random);
   } catch (const Error& fault) {
     if (reading_another) throw;
     throw about(record, fault);
@@ -197,7 +214,11 @@ void AnnotatedDataset::load_in(const BatchDraw& batch, Index record, Random rand
                                std::span<float* const> tops) const {
   const augment::Scene scene = augmented(batch, record, random);
   try {
-    transformer_.apply(scene.image, scene.content.width, scene.content.height, tops[kImage]);
+    if (coding_) {
+      std::memcpy(tops[kImage], scene.image.pixels.data(), scene.image.pixels.size());
+    } else {
+      transformer_.apply(scene.image, scene.content.width, scene.content.height, tops[kImage]);
+    }
   } catch (const Error& fault) {
     throw about(record, fault);
   }

@@ -42,6 +42,7 @@ class AnnotatedDataset final : public Dataset {
 
   Index size() const override { return database_.size(); }
   std::vector<Shape> sample_shapes() const override;
+  std::optional<PixelCoding> pixel_coding() const override { return coding_; }
   std::string describe(Index record) const override { return database_.describe(record); }
   std::vector<std::string> class_names() const override { return source_.class_names; }
   std::uint32_t checksum_of(Index record) const override;
@@ -63,7 +64,8 @@ class AnnotatedDataset final : public Dataset {
  private:
   std::vector<augment::Size> survey();
   augment::Scene stored_scene(Index record) const;
-  augment::Scene scene_to_augment(Index record) const;
+  augment::SharedScene scene_to_augment(Index record) const;
+  Index partner(const BatchDraw& batch, augment::Draws& draws) const;
   Index cache_bytes() const;
   void write_objects(const augment::Scene& scene, std::span<float* const> tops) const;
   Error about(Index record, const Error& fault) const;
@@ -74,6 +76,7 @@ class AnnotatedDataset final : public Dataset {
   augment::Augmenter augmenter_;
   std::optional<augment::CanvasPlan> plan_;
   int channels_;
+  std::optional<PixelCoding> coding_;
   mutable augment::SceneCache cache_;
   Index most_objects_ = 1;
 };

@@ -1,11 +1,14 @@
 // The interface between stored data and the loader.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "device/pixels.hpp"
 #include "lungo/random.hpp"
 #include "lungo/shape.hpp"
 
@@ -16,6 +19,8 @@ struct BatchDraw {
   std::span<const Index> records;
   Random random;
   double progress = 0;  ///< The share of a training run that lies before it, up to 1.
+  /// The record so many samples before the one that is being loaded. Null unless they are shuffled.
+  std::function<Index(Index)> record_before;
 };
 
 /// What a loader draws from. Thread-safe.
@@ -32,6 +37,14 @@ class Dataset {
   virtual void load(Index record, Random random, std::span<float* const> tops) const = 0;
   /// "record 17 (key `00000017`) of `train_lmdb`"
   virtual std::string describe(Index record) const = 0;
+
+  /// If it has one, top 0 is loaded as bytes, and the device is to normalise them by this.
+  virtual std::optional<PixelCoding> pixel_coding() const { return std::nullopt; }
+  /// The room that a sample of this shape takes as it is loaded.
+  Index floats_of(int top, const Shape& sample) const {
+    return floats_for(sample.count(),
+                      top == 0 && pixel_coding() ? DataType::kInt8 : DataType::kFloat32);
+  }
 
   /// The checksums of a sample of its records, which tell it from other data.
   std::vector<std::uint32_t> fingerprint() const;

@@ -49,6 +49,7 @@ class DatumDataset final : public Dataset {
     try {
       const Datum datum = read(0);
       shape_ = transformer_.output_shape(datum.shape);
+      if (is_list_ || seems_to_hold_bytes()) coding_ = transformer_.pixel_coding(shape_[0]);
     } catch (const Error& fault) {
       throw about(0, fault);
     }
@@ -67,6 +68,7 @@ class DatumDataset final : public Dataset {
 
   Index size() const override { return source_->size(); }
   std::vector<Shape> sample_shapes() const override { return {shape_, Shape{}}; }
+  std::optional<PixelCoding> pixel_coding() const override { return coding_; }
   std::string describe(Index record) const override { return source_->describe(record); }
   Index resident_bytes() const override { return source_->resident_bytes(); }
 
@@ -84,7 +86,12 @@ class DatumDataset final : public Dataset {
                 ? remedies_.size
                 : "convert the data again, so that all records have the same channels");
       }
-      transformer_.apply(datum, random, tops[0]);
+      if (coding_ && datum.bytes.empty()) {
+        throw Error("it holds floats, but nearly all other records hold bytes",
+                    "store all records in one way");
+      }
+      coding_ ? transformer_.cut_out(datum, random, reinterpret_cast<std::uint8_t*>(tops[0]))
+              : transformer_.apply(datum, random, tops[0]);
       *tops[1] = static_cast<float>(datum.label);
     } catch (const Error& fault) {
       throw about(record, fault);
@@ -92,6 +99,20 @@ class DatumDataset final : public Dataset {
   }
 
  private:
+  // To read every record would take as long as an epoch.
+  bool seems_to_hold_bytes() const {
+    const Index looks = std::min<Index>(size(), 64);
+    for (Index look = 0; look < looks; ++look) {
+      try {
+        if (source_->read(look * (size() - 1) / std::max<Index>(looks - 1, 1)).bytes.empty())
+          return false;
+      } catch (const Error&) {
+        continue;  // It is reported when its turn comes.
+      }
+    }
+    return true;
+  }
+
   Datum read(Index record) const {
     Datum datum = source_->read(record);
     if (!datum.encoded) return datum;
@@ -120,6 +141,7 @@ class DatumDataset final : public Dataset {
   Location named_at_;
   int channels_;  // What encoded records are decoded to.
   Shape shape_;
+  std::optional<PixelCoding> coding_;
   mutable std::atomic<bool> warn_of_lost_colour_ = false;
 };
 

@@ -57,9 +57,9 @@ class Loader::Ring {
         opened_(slot_count_) {
     LUNGO_CHECK(slot_count_ >= 2 && options.batch_size > 0 && options.start >= 0);
     for (const Shape& shape : dataset_->sample_shapes()) {
-      top_offsets_.push_back(
-          top_offset(*dataset_, options.batch_size, static_cast<int>(sample_floats_.size())));
-      sample_floats_.push_back(shape.count());
+      const auto top = static_cast<int>(sample_floats_.size());
+      top_offsets_.push_back(top_offset(*dataset_, options.batch_size, top));
+      sample_floats_.push_back(dataset_->floats_of(top, shape));
     }
   }
 
@@ -181,7 +181,11 @@ class Loader::Ring {
       for (Index row = 0; row < options_.whole; ++row)
         records[row] = options_.record_at(*dataset_, first + row);
       const double progress = static_cast<double>(first) / static_cast<double>(options_.end);
-      const BatchDraw batch{records, options_.random.fork(~first), std::min(progress, 1.0)};
+      const auto record_before = [&](Index samples) {
+        return options_.record_at(*dataset_, std::abs(first + part.first + sample - samples));
+      };
+      BatchDraw batch{records, options_.random.fork(~first), std::min(progress, 1.0)};
+      if (options_.shuffle) batch.record_before = record_before;
       for (; sample < std::min(chunk.first + chunk.count, part.count) && !stopping_; ++sample) {
         for (std::size_t top = 0; top < tops.size(); ++top) {
           tops[top] = slot + top_offsets_[top] + sample * sample_floats_[top];
@@ -240,7 +244,7 @@ Index Loader::top_offset(const Dataset& dataset, Index batch_size, int top) {
   const std::vector<Shape> shapes = dataset.sample_shapes();
   Index offset = 0;
   for (int earlier = 0; earlier < top; ++earlier) {
-    const Index floats = Shape{batch_size}.append(shapes[earlier]).count();
+    const Index floats = Shape{batch_size, dataset.floats_of(earlier, shapes[earlier])}.count();
     offset += (floats + kAlignment - 1) / kAlignment * kAlignment;
   }
   return offset;

@@ -124,17 +124,41 @@ void Transformer::apply(const Image& image, int width, int height, float* out) c
     std::fill(out + (row % image.height < height ? width : 0), out + image.width, 0.F);
 }
 
-template <class Value>
-void Transformer::apply_to(const Value* in, const Shape& shape, Random random, float* out) const {
-  const Index crop = settings_.crop_size;
-  const Index height = crop > 0 ? crop : shape[1];
-  const Index width = crop > 0 ? crop : shape[2];
+std::optional<PixelCoding> Transformer::pixel_coding(Index channels) const {
+  if (!mean_.empty() || channels > PixelCoding::kMostChannels) return std::nullopt;
+  PixelCoding coding{.reversed = settings_.rgb && channels == 3};
+  for (Index c = 0; c < channels; ++c) {
+    coding.means[c] = value_for(c, settings_.mean_values, 0);
+    coding.scales[c] = settings_.scale / value_for(c, settings_.deviations, 1);
+  }
+  return coding;
+}
+
+Transformer::Crop Transformer::crop_of(const Shape& shape, Random random) const {
+  const Index height = settings_.crop_size > 0 ? settings_.crop_size : shape[1];
+  const Index width = settings_.crop_size > 0 ? settings_.crop_size : shape[2];
   const auto place = [&](Draw draw, Index spare) {
     return settings_.training ? random.below(draw, spare + 1) : spare / 2;
   };
-  const Index top = place(kTop, shape[1] - height);
-  const Index left = place(kLeft, shape[2] - width);
-  const bool mirrored = settings_.mirror && random.below(kMirror, 2) == 1;
+  return {place(kTop, shape[1] - height), place(kLeft, shape[2] - width), height, width,
+          settings_.mirror && random.below(kMirror, 2) == 1};
+}
+
+void Transformer::cut_out(const Datum& datum, Random random, std::uint8_t* out) const {
+  const Shape& shape = datum.shape;
+  const Crop crop = crop_of(shape, random);
+  for (Index c = 0; c < shape[0]; ++c) {
+    for (Index y = crop.top; y < crop.top + crop.height; ++y) {
+      const char* row = datum.bytes.data() + (c * shape[1] + y) * shape[2] + crop.left;
+      out = crop.mirrored ? std::reverse_copy(row, row + crop.width, out)
+                          : std::copy_n(row, crop.width, out);
+    }
+  }
+}
+
+template <class Value>
+void Transformer::apply_to(const Value* in, const Shape& shape, Random random, float* out) const {
+  const auto [top, left, height, width, mirrored] = crop_of(shape, random);
 
   // Whole rows that keep their direction are one long run, which suits small images.
   const Index rows_at_once = width == shape[2] && !mirrored ? height : 1;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "device/pixels.hpp"
 #include "lungo/error.hpp"
 #include "lungo/random.hpp"
 #include "lungo/shape.hpp"
@@ -46,6 +47,11 @@ class Transformer {
   /// For settings without a crop or a mirror. Beyond `width` and `height` it gives zeros.
   void apply(const Image& image, int width, int height, float* out) const;
 
+  /// What a device must do to bytes with so many channels. Nothing, if that takes more to say.
+  std::optional<PixelCoding> pixel_coding(Index channels) const;
+  /// The rest of `apply`, for a datum of bytes: its crop and its mirror.
+  void cut_out(const Datum& datum, Random random, std::uint8_t* out) const;
+
   /// The height and width of the mean file, if there is one.
   std::optional<Shape> mean_size() const;
   /// For a sample that has the crop's size already: the first throws Error unless the means cover
@@ -54,6 +60,12 @@ class Transformer {
   float centred_mean(Index channel, Index row, Index column) const;
 
  private:
+  struct Crop {
+    Index top, left, height, width;
+    bool mirrored;
+  };
+
+  Crop crop_of(const Shape& shape, Random random) const;
   template <class Value>
   void apply_to(const Value* in, const Shape& shape, Random random, float* out) const;
 

@@ -16,7 +16,8 @@ file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
 lungo_folder(device
   SOURCES ${cpu_sources} backend.cpp converting_convolver.cpp gpu.cpp host_access.cpp
           imagined_gpu.cpp int8.cpp nvidia_libraries.cpp
-  KERNELS elementwise.cpp epilogue.cpp filler.cpp im2col_convolution.cpp normalization.cpp pooling.cpp
+  KERNELS elementwise.cpp epilogue.cpp filler.cpp im2col_convolution.cpp normalization.cpp
+          pixels.cpp pooling.cpp
   USES base distributed
   LIBRARIES OpenMP::OpenMP_CXX hwy::hwy ${DNNL_LIBRARY} ${OPENBLAS_LIBRARY})
 target_include_directories(lungo_device SYSTEM PRIVATE ${DNNL_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIR})

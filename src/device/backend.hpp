@@ -1,8 +1,10 @@
 // A device as Lungo itself sees it. Unlike Device, this may change from one release to the next.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,31 +23,42 @@ using Memory = std::unique_ptr<float, std::function<void(float*)>>;
 /// Host buffers that loader threads fill, and their way onto the device.
 class Staging {
  public:
-  struct Piece {
-    Index offset;
-    Index count;
-    float* to;
-  };
-
   Staging() = default;
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
   virtual ~Staging() = default;
 
   virtual std::vector<float*> slots() = 0;
-  /// Copies from a slot to the device, in order with the device's other work.
-  virtual void send(int slot, const std::vector<Piece>& pieces) = 0;
+  /// Takes the start of a slot to the device, and calls `unpack` with where it then lies. That is
+  /// good only for the work that `unpack` gives the device.
+  virtual void send(int slot, Index floats, const std::function<void(const float*)>& unpack) = 0;
   /// Blocks until the last `send` has finished with the slot. Any thread may call it.
   virtual void wait_until_reusable(int slot) = 0;
 };
+
+/// What cuDNN is asked for. It numbers its engines anew for each.
+enum class GraphKind { kForward, kBackwardData, kBackwardWeights, kFused };
+inline constexpr std::array kGraphKindNames = {"forward", "backward_data", "backward_weights",
+                                               "fused"};
 
 /// One of cuDNN's engines, on one architecture: 90 for sm_90.
 struct DeniedEngine {
   int architecture = 0;
   int engine = 0;
+  std::optional<GraphKind> kind;  ///< Or else that number of every kind.
+};
+
+/// One of the plans that a GPU may run a convolution by.
+struct LibraryPlan {
+  Convolution problem;
+  Direction direction = Direction::kForward;
+  int rank = 0;        ///< Among the problem's.
+  std::string engine;  ///< Its precision, kind, number and knobs. Many problems share one.
+  bool on_tensor_cores = false;
 };
 
 constexpr int kMostThreads = 1024;
+constexpr Index kUsualWorkspaceBytes = Index{256} << 20;
 
 struct DeviceOptions {
   /// False gives the plain path, which the tuned one is tested against.
@@ -61,7 +74,9 @@ struct DeviceOptions {
   bool deterministic = false;
   bool cudnn = true;
   bool wait_after_each_layer = false;
-  Index workspace_bytes = Index{256} << 20;  ///< For one convolution, beside its filters.
+  bool cuda_graphs = true;
+  /// For one convolution, beside its filters. By default it follows the GPU's memory.
+  std::optional<Index> workspace_bytes;
   /// PyTorch avoids these two, which make illegal accesses with cuBLAS before 13.6.1.
   std::vector<DeniedEngine> denied_engines = {{120, 58}, {120, 63}};
 };
@@ -69,8 +84,10 @@ struct DeviceOptions {
 /// Work that was queued earlier has failed, and the device is lost until the process ends.
 class DeviceFault : public Error {
  public:
-  explicit DeviceFault(const std::string& message)
-      : Error(message, "run again with `--sync_layers`, which names the layer at fault") {}
+  explicit DeviceFault(
+      const std::string& message,
+      const char* help = "run again with `--sync_layers`, which names the layer at fault")
+      : Error(message, help) {}
 };
 
 /// Of the machine or of a GPU, in bytes.
@@ -105,8 +122,10 @@ class Backend : public Device {
   void all_reduce(float* values, Index count);
 
   virtual MemoryRoom memory_room() const = 0;
-  /// Changes `options().workspace_bytes`, and forgets every convolution that has been planned.
-  virtual void limit_workspace(Index bytes) { options_.workspace_bytes = bytes; }
+  /// For one convolution, in bytes.
+  Index workspace_limit() const { return workspace_limit_; }
+  /// Also forgets every convolution that has been planned.
+  virtual void limit_workspace(Index bytes) { workspace_limit_ = bytes; }
   /// Throws Error if the memory is not there. `purpose` completes "not enough memory for".
   virtual Memory allocate(Index count, const std::string& purpose) = 0;
   virtual std::unique_ptr<Staging> make_staging(int slots, Index floats_each) = 0;
@@ -114,6 +133,11 @@ class Backend : public Device {
   virtual void wait() = 0;
   /// Whether it has, without waiting.
   virtual bool is_idle() const { return true; }
+
+  /// Call it before any net is planned, if there will be calls of `run_step`.
+  virtual void expect_steps() {}
+  /// For the gradients of one training step, which asks much the same of the device each time.
+  virtual void run_step(const std::function<void()>& work) { work(); }
 
   /// The best way that this device has for the problem.
   virtual Convolver& convolver(const Convolution& problem) = 0;
@@ -129,6 +153,10 @@ class Backend : public Device {
   virtual void pack_filters(const Tensor& /*filters*/) {}
   /// How many convolutions the device's library has declined, so that im2col ran instead.
   virtual Index fallbacks() const { return 0; }
+  /// Of all the convolutions that it has been asked about.
+  virtual std::vector<LibraryPlan> library_plans() const { return {}; }
+  /// Runs that problem by this plan from now on.
+  virtual void adopt(const LibraryPlan& /*plan*/) {}
   /// Of that convolver; none for an empty problem.
   Index workspace_floats(const Convolution& problem, Direction direction);
 
@@ -140,6 +168,7 @@ class Backend : public Device {
 
  private:
   DeviceOptions options_;
+  Index workspace_limit_ = options_.workspace_bytes.value_or(kUsualWorkspaceBytes);
 };
 
 /// Every Device is one.

@@ -33,7 +33,8 @@ struct Convolution {
   bool adds_to_gradient = false;  ///< In place of overwriting dx.
   /// By Backend::pack_filters. Only the forward direction reads them.
   bool packed_filters = false;
-  bool prepared_filters = false;  ///< `forward` is given what Convolver::prepare has made of them.
+  /// `forward`, and on a GPU `backward_data`, is given what Convolver::prepare has made of them.
+  bool prepared_filters = false;
 
   // Of x and dx, and of y, dy and the addend. Filters, biases and their gradients are float32,
   // though cuDNN in bf16 rounds all that it writes.
@@ -75,7 +76,7 @@ class Convolver {
 
   virtual Index workspace_floats(const Convolution& problem, Direction direction) = 0;
 
-  /// For filters that never change: the room for a form of them that `forward` reads faster, or 0.
+  /// For filters that serve several calls: the room for a form of them that it reads faster, or 0.
   virtual Index prepared_floats(const Convolution& /*problem*/) { return 0; }
   virtual void prepare(const Convolution& /*problem*/, const float* /*w*/, float* /*prepared*/) {}
 

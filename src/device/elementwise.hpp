@@ -23,11 +23,25 @@ void combine(Device& device, Index count, float a, const float* x, float b, cons
 /// Between float32 and bf16. It does nothing if `x` is `y`.
 void convert_type(Device& device, Index count, ConstValues x, MutableValues y);
 
+/// Between tensors of one type, where each has its `gap` after every row.
+void copy_rows(Device& device, Grid grid, ConstValues x, MutableValues y);
+
 /// Changes `view.outer` matrices of channels x inner into ones of inner x channels. Not in place.
 void transpose(Device& device, const ChannelView& view, const float* x, MutableValues y);
 
-/// The other way, from `x` onto `y`.
-void add_transposed(Device& device, const ChannelView& view, ConstValues x, float* y);
+/// Several transposes the other way, each from its `x` onto a `y` of its own.
+struct TransposedSums {
+  struct One {
+    ChannelView view;
+    const void* x = nullptr;
+    float* y = nullptr;
+  };
+
+  DataType type = DataType::kFloat32;  ///< Of every `x`.
+  int count = 0;
+  std::array<One, 32> list{};
+};
+void add_transposed(Device& device, const TransposedSums& sums);
 
 /// Whether a tensor of this shape lies differently in the two layouts.
 constexpr bool layouts_differ(const Shape& shape) {

@@ -31,4 +31,15 @@ void apply_epilogue(Device& device, const ChannelView& view, ConstValues x,
 void activation_gradient(Device& device, const ChannelView& view, const Activation& activation,
                          ConstValues value, ConstValues dy, MutableValues dx);
 
+struct EpilogueGradients {
+  MutableValues x;
+  MutableValues addend;   ///< May be null.
+  float* bias = nullptr;  ///< Of a bias in x. It is added to, and may be null.
+};
+
+/// For an activation whose derivative follows from `y`. The scratch is that of sum_channels.
+void epilogue_backward(Device& device, const ChannelView& view, const Activation& activation,
+                       const float* scale, ConstValues y, ConstValues dy,
+                       const EpilogueGradients& gradients, const Tensor& scratch);
+
 }  // namespace lungo

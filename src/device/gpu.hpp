@@ -2,6 +2,7 @@
 // that a run on the CPU never loads cuDNN or cuBLAS.
 #pragma once
 
+#include <bit>
 #include <optional>
 
 #include "device/backend.hpp"
@@ -23,6 +24,16 @@ constexpr Index cuda_context_bytes(Index multiprocessors) {
   return (320 + 2 * multiprocessors) << 20;
 }
 constexpr Index kCudaKernelsBytes = Index{128} << 20;
+/// Where the gradients of filters wait in a training step, to be added several at a time.
+constexpr Index kWaitingGradientsBytes = Index{16} << 20;
+
+/// A sixteenth of the memory or a little less: a power of two, which stays the same from run to
+/// run. cuDNN pads thin channels in its workspace, and needs that to reach the tensor cores.
+constexpr Index workspace_bytes_for(Index memory_bytes) {
+  const auto share =
+      static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(memory_bytes / 16)));
+  return std::max(share, kUsualWorkspaceBytes);
+}
 
 struct GpuSurvey {
   Versions versions;

@@ -18,9 +18,10 @@ namespace {
 class ImaginedGpu : public Backend {
  public:
   ImaginedGpu(Index total_bytes, const DeviceOptions& options)
-      : Backend(options),
-        total_bytes_(total_bytes),
-        im2col_(*this, options.workspace_bytes / kFloatBytes) {}
+      : Backend(options), total_bytes_(total_bytes), im2col_(*this, 0) {
+    ImaginedGpu::limit_workspace(
+        options.workspace_bytes.value_or(workspace_bytes_for(total_bytes)));
+  }
 
   bool is_gpu() const override { return true; }
   std::string description() const override {
@@ -29,7 +30,7 @@ class ImaginedGpu : public Backend {
   MemoryRoom memory_room() const override {
     // GPUs have up to 7 multiprocessors for each GiB, and 192 in all.
     const Index context = cuda_context_bytes(std::min<Index>(7 * total_bytes_ >> 30, 192));
-    return {context, total_bytes_ - context, kCudaKernelsBytes};
+    return {context, total_bytes_ - context, kCudaKernelsBytes + kWaitingGradientsBytes};
   }
   void limit_workspace(Index bytes) override {
     Backend::limit_workspace(bytes);

@@ -27,16 +27,9 @@ LUNGO_KERNEL void freeze_channel(Index c, const Normalization& norm,
 }
 
 // Measuring from the channel's first value keeps one pass accurate when the mean dwarfs the spread.
-template <typename T>
-struct Deviations {
-  LUNGO_KERNEL Pair operator()(ValueIndex i, Index c) const {
-    const float deviation = x[i] - origin[c];
-    return {deviation, deviation * deviation};
-  }
-
-  TensorView<const T> x;
-  const T* origin;
-};
+LUNGO_KERNEL Pair deviations(float x, float origin) {
+  return {x - origin, (x - origin) * (x - origin)};
+}
 
 template <typename T>
 LUNGO_KERNEL void take_first(Index c, Index inner, const T* x, T* origin) {
@@ -68,7 +61,7 @@ struct FindMoments {
 };
 
 template <typename Next>
-LUNGO_KERNEL void total_measured(Index c, const ChannelSums& measured, double count,
+LUNGO_KERNEL void total_measured(Index /*row*/, Index c, const ChannelSums& measured, double count,
                                  const Next& next) {
   double sum = 0;
   double squares = 0;
@@ -137,41 +130,32 @@ LUNGO_KERNEL void pool_moments(Index c, float* reports, const FinishStatistics& 
   if (all.count > 0) finish(c, all);
 }
 
-// The gradient before the activation.
-template <typename T, typename Function, bool Adds>
-struct Gate {
-  LUNGO_KERNEL float operator()(ValueIndex i, Index c) const {
-    constexpr bool kAtOutput = activations::DerivableAtOutput<Function>;
-    if constexpr (Adds && kAtOutput) return dy[i] * activations::derivative(function, other[i]);
-    float value = factors.scale[c] * x[i] + factors.shift[c];
-    if constexpr (Adds) value += other[i];
-    // A ReLU's input has the sign of its output.
-    if constexpr (kAtOutput && !std::is_same_v<Function, activations::Relu>)
-      value = function(value);
-    return dy[i] * activations::derivative(function, value);
-  }
-  TensorView<const T> x;
-  TensorView<const T> other;
-  TensorView<const T> dy;
-  NormalizationFactors factors;
-  Function function;
-};
+// The gradient before the activation. `other` is as normalize_backward has it.
+template <typename Function, bool Adds>
+LUNGO_KERNEL float gate(const Function& function, float scale, float shift, float x, float other,
+                        float dy) {
+  constexpr bool kAtOutput = activations::DerivableAtOutput<Function>;
+  if constexpr (Adds && kAtOutput) return dy * activations::derivative(function, other);
+  float value = scale * x + shift;
+  if constexpr (Adds) value += other;
+  // A ReLU's input has the sign of its output.
+  if constexpr (kAtOutput && !std::is_same_v<Function, activations::Relu>) value = function(value);
+  return dy * activations::derivative(function, value);
+}
 
-// So cheap that both passes apply it. With a slope of 1 it lets all through.
-template <typename T>
-using ReluGate = Gate<T, activations::Relu, false>;
+template <typename Function, bool Adds>
+LUNGO_KERNEL Pair store_gated(const Function& function, float scale, float shift, float mean,
+                              float x, float other, float dy, float& gated) {
+  gated = gate<Function, Adds>(function, scale, shift, x, other, dy);
+  return {gated, gated * (x - mean)};
+}
 
-template <typename T, typename AnyGate, bool Stores>
-struct GradientTerms {
-  LUNGO_KERNEL Pair operator()(ValueIndex i, Index c) const {
-    const float gated = gate(i, c);
-    const float centred = gate.x[i] - gate.factors.mean[c];  // Loaded before the store holds it up.
-    if constexpr (Stores) store[i] = gated;
-    return {gated, gated * centred};
-  }
-  AnyGate gate;
-  TensorView<T> store;
-};
+// A ReLU's gate is so cheap that both passes apply it. With a slope of 1 it lets all through.
+LUNGO_KERNEL Pair through_relu(const activations::Relu& relu, float scale, float shift, float mean,
+                               float x, float dy) {
+  float gated = 0;
+  return store_gated<activations::Relu, false>(relu, scale, shift, mean, x, 0, dy, gated);
+}
 
 // How the batch's statistics move with x: dx = scale * gated + tilt * (x - mean) + lift.
 struct Corrections {
@@ -213,17 +197,11 @@ LUNGO_KERNEL void correct_from_report(Index c, Report total, const SetCorrection
   correct(c, total.first(c), total.second(c), total.count());
 }
 
-template <typename T>
-struct InputGradient {
-  LUNGO_KERNEL void operator()(ValueIndex i, Index c) const {
-    dx[i] = gate.factors.scale[c] * gate(i, c) +
-            corrections.tilt[c] * (gate.x[i] - gate.factors.mean[c]) + corrections.lift[c];
-  }
-
-  ReluGate<T> gate;
-  Corrections corrections;
-  TensorView<T> dx;
-};
+LUNGO_KERNEL void input_gradient(const activations::Relu& relu, float scale, float shift,
+                                 float mean, float tilt, float lift, float x, float dy, float& dx) {
+  dx = scale * gate<activations::Relu, false>(relu, scale, shift, x, 0, dy) + tilt * (x - mean) +
+       lift;
+}
 
 // The scratch holds two values for each channel, the workers' reports, and the partial sums.
 struct Scratch {
@@ -247,8 +225,10 @@ void measure(Device& device, const Normalization& norm, ConstValues x, const Scr
   const ChannelView& view = norm.view;
   const auto count = static_cast<double>(view.positions());
   if (count == 0) return;
-  if (norm.measured)
-    return parallel_for<total_measured<Next>>(device, view.channels, norm.measured, count, next);
+  if (norm.measured) {
+    return detail::cpu_for<total_measured<Next>>(device, Grid{1, view.channels}, norm.measured,
+                                                 count, next);
+  }
   with_views(x.type, [&]<typename T>(ViewAs<T> as) {
     const T* origin = as(x).data;
     if (view.inner != 1) {
@@ -256,8 +236,8 @@ void measure(Device& device, const Normalization& norm, ConstValues x, const Scr
       parallel_for<take_first<T>>(device, view.channels, view.inner, origin, firsts);
       origin = firsts;
     }
-    sum_channels(device, view, Deviations<T>{as(x), origin},
-                 FindMoments<T, Next>{count, origin, next}, scratch.sums);
+    sum_channels<deviations>(device, view, FindMoments<T, Next>{count, origin, next}, scratch.sums,
+                             reads(as(x)), PerChannel{origin});
   });
 }
 
@@ -291,31 +271,41 @@ void find_gradients(Device& device, const Normalization& norm, ViewAs<T> as, Con
                                {factors, corrections, norm.frozen},
                                {shares ? parts.reports : nullptr},
                                static_cast<double>(view.positions())};
-  ReluGate<T> cheap{as(x), {}, as(dy), factors, {1}};
+  const PerChannel<float> scale{factors.scale};
+  const PerChannel<float> shift{factors.shift};
+  const PerChannel<float> mean{factors.mean};
+  activations::Relu relu{1};
   if (stores_gated_gradient(norm.activation, static_cast<bool>(other))) {
-    const TensorView<T> gated = as(gradients.addend ? gradients.addend : gradients.x);
-    const auto sum = [&]<typename AnyGate>(const AnyGate& gate) {
-      sum_channels(device, view, GradientTerms<T, AnyGate, true>{gate, gated}, finish, parts.sums);
-    };
+    const MutableValues gated = gradients.addend ? gradients.addend : gradients.x;
     const auto sum_through = [&]<typename F>(const F& function) {
       if constexpr (!std::is_same_v<F, activations::Identity>) {
-        other ? sum(Gate<T, F, true>{as(x), as(other), as(dy), factors, function})
-              : sum(Gate<T, F, false>{as(x), {}, as(dy), factors, function});
+        if (other) {
+          sum_channels<store_gated<F, true>>(device, view, finish, parts.sums, function, scale,
+                                             shift, mean, reads(as(x)), reads(as(other)),
+                                             reads(as(dy)), writes(as(gated)));
+        } else if constexpr (!std::is_same_v<F, activations::Relu>) {
+          sum_channels<store_gated<F, false>>(device, view, finish, parts.sums, function, scale,
+                                              shift, mean, reads(as(x)), 0.0F, reads(as(dy)),
+                                              writes(as(gated)));
+        }
       }
     };
     std::visit(sum_through, norm.activation);
-    cheap.dy = {gated.data, gated.gap};
+    dy = gated;
   } else {
-    if (const auto* relu = std::get_if<activations::Relu>(&norm.activation)) cheap.function = *relu;
-    sum_channels(device, view, GradientTerms<T, ReluGate<T>, false>{cheap}, finish, parts.sums);
+    if (const auto* own = std::get_if<activations::Relu>(&norm.activation)) relu = *own;
+    sum_channels<through_relu>(device, view, finish, parts.sums, relu, scale, shift, mean,
+                               reads(as(x)), reads(as(dy)));
     if (gradients.addend) apply_epilogue(device, view, dy, {}, gradients.addend);
   }
   if (shares) {
     backend(device).all_reduce(parts.reports, reported);
     parallel_for<correct_from_report>(device, view.channels, finish.report, finish.correct);
   }
-  if (gradients.x)
-    for_each_value(device, view, InputGradient<T>{cheap, corrections, as(gradients.x)});
+  if (!gradients.x) return;
+  parallel_for<input_gradient>(device, view, relu, scale, shift, mean, PerChannel{corrections.tilt},
+                               PerChannel{corrections.lift}, reads(as(x)), reads(as(dy)),
+                               writes(as(gradients.x)));
 }
 
 }  // namespace

@@ -92,8 +92,19 @@ struct Geometry {
   Planes out;
 };
 
+// Lets a GPU thread take 16 bytes of channels. An input and an output must both allow it.
 template <typename T>
-struct Max {
+struct InPackets {
+  static constexpr int kWidth = detail::kValuesInPacket<T>;
+  InPackets(const Pooling& pooling, TensorView<const T> from, TensorView<T> to)
+      : takes_packets(pooling.layout == Layout::kChannelsLast && detail::starts_packets(from) &&
+                      detail::starts_packets(to)) {}
+
+  bool takes_packets;
+};
+
+template <typename T>
+struct Max : InPackets<T> {
   template <int Most>
   LUNGO_KERNEL void run(Index position, Index first, Index count) const {
     std::array<float, Most> best;
@@ -107,7 +118,7 @@ struct Max {
     const Span across = inputs_of(geometry.columns, at.column);
     for (Index row = down.begin; row < down.end; ++row) {
       for (Index column = across.begin; column < across.end; ++column) {
-        const T* values = &x[geometry.in.index(at.image, row, column, first)];
+        const auto values = read_run<Most>(&x[geometry.in.index(at.image, row, column, first)]);
         const Choice here = geometry.choice(row, column);
         LUNGO_INDEPENDENT
         for (Index c = 0; c < count; ++c) {
@@ -123,11 +134,8 @@ struct Max {
       }
     }
     const ValueIndex to = geometry.out.index(at, first);
-    LUNGO_INDEPENDENT
-    for (Index c = 0; c < count; ++c) {
-      y[{to + c, to.pixel}] = best[c];
-      choices[to + c] = chosen[c];
-    }
+    write_run(best, count, &y[to]);
+    write_run(chosen, count, choices + to);
   }
 
   Geometry geometry;
@@ -137,7 +145,7 @@ struct Max {
 };
 
 template <typename T>
-struct Average {
+struct Average : InPackets<T> {
   template <int Most>
   LUNGO_KERNEL void run(Index position, Index first, Index count) const {
     std::array<float, Most> sums;
@@ -147,13 +155,13 @@ struct Average {
     const Span across = inputs_of(geometry.columns, at.column);
     for (Index row = down.begin; row < down.end; ++row) {
       for (Index column = across.begin; column < across.end; ++column) {
-        const T* values = &x[geometry.in.index(at.image, row, column, first)];
+        const auto values = read_run<Most>(&x[geometry.in.index(at.image, row, column, first)]);
         for (Index c = 0; c < count; ++c) sums[c] += values[c];
       }
     }
     const float share = geometry.share(at.row, at.column);
-    T* to = &y[geometry.out.index(at, first)];
-    for (Index c = 0; c < count; ++c) to[c] = share * sums[c];
+    for (Index c = 0; c < count; ++c) sums[c] *= share;
+    write_run(sums, count, &y[geometry.out.index(at, first)]);
   }
 
   Geometry geometry;
@@ -211,8 +219,8 @@ struct Expectation {
 };
 
 // Each input gathers from the windows that hold it, so that no two items write to one place.
-template <typename T, typename Share>
-struct Gather {
+template <typename T, typename Sharing>
+struct Gather : InPackets<T> {
   template <int Most>
   LUNGO_KERNEL void run(Index position, Index first, Index count) const {
     std::array<float, Most> sums;
@@ -224,17 +232,16 @@ struct Gather {
       for (Index column = across.begin; column < across.end; ++column) {
         const Pixel window{at.image, row, column};
         const ValueIndex from = geometry.out.index(window, first);
-        for (Index c = 0; c < count; ++c) {
-          sums[c] += share(geometry, at, window, first + c, from + c, dy[{from + c, from.pixel}]);
-        }
+        const auto gradients = read_run<Most>(&dy[from]);
+        const auto share = sharing.template of_window<Most>(geometry, at, window, first, from);
+        for (Index c = 0; c < count; ++c) sums[c] += share(c, gradients[c]);
       }
     }
-    T* to = &dx[geometry.in.index(at, first)];
-    for (Index c = 0; c < count; ++c) to[c] = sums[c];
+    write_run(sums, count, &dx[geometry.in.index(at, first)]);
   }
 
   Geometry geometry;
-  Share share;
+  Sharing sharing;
   TensorView<const T> dy;
   TensorView<T> dx;
 };
@@ -264,29 +271,38 @@ LUNGO_KERNEL void scatter_to_chosen(Index image, const Geometry& geometry, Tenso
   }
 }
 
+// Each gives the function that says how much of a window's gradient goes to one of its inputs, for
+// the channels of a run. The window's lie from `output` on.
 struct ShareIfChosen {
-  LUNGO_KERNEL float operator()(const Geometry& geometry, const Pixel& input,
-                                const Pixel& /*window*/, Index /*channel*/, Index output,
-                                float dy) const {
-    return choices[output] == geometry.choice(input.row, input.column) ? dy : 0;
+  template <int Most>
+  LUNGO_KERNEL auto of_window(const Geometry& geometry, const Pixel& input, const Pixel& /*window*/,
+                              Index /*first*/, Index output) const {
+    return
+        [chosen = read_run<Most>(choices + output), own = geometry.choice(input.row, input.column)](
+            Index c, float dy) { return chosen[c] == own ? dy : 0; };
   }
   const Choice* choices;
 };
 
 struct ShareEqually {
-  LUNGO_KERNEL float operator()(const Geometry& geometry, const Pixel& /*input*/,
-                                const Pixel& window, Index /*channel*/, Index /*output*/,
-                                float dy) const {
-    return dy * geometry.share(window.row, window.column);
+  template <int Most>
+  LUNGO_KERNEL auto of_window(const Geometry& geometry, const Pixel& /*input*/, const Pixel& window,
+                              Index /*first*/, Index /*output*/) const {
+    return [share = geometry.share(window.row, window.column)](Index /*c*/, float dy) {
+      return dy * share;
+    };
   }
 };
 
 struct ShareOfExpectation {
-  LUNGO_KERNEL float operator()(const Geometry& geometry, const Pixel& input, const Pixel& window,
-                                Index channel, Index /*output*/, float dy) const {
-    const Pair sums = geometry.window_sums(x, window, channel);
-    if (sums.first == 0) return 0;
-    return dy * (2 * x[geometry.in.index(input, channel)] - sums.second / sums.first) / sums.first;
+  template <int Most>
+  LUNGO_KERNEL auto of_window(const Geometry& geometry, const Pixel& input, const Pixel& window,
+                              Index first, Index /*output*/) const {
+    return [&, first](Index c, float dy) {
+      const Pair sums = geometry.window_sums(x, window, first + c);
+      const float value = x[geometry.in.index(input, first + c)];
+      return sums.first == 0 ? 0 : dy * (2 * value - sums.second / sums.first) / sums.first;
+    };
   }
   const float* x;
 };
@@ -297,14 +313,13 @@ void for_each_output(Device& device, const Pooling& pooling, const Function& fun
   for_each_channel_run(device, ChannelView::of(shape, pooling.layout), pooling.layout, function);
 }
 
-template <typename Share>
-void gather(Device& device, const Pooling& pooling, const Share& share, ConstValues dy,
-            MutableValues dx) {
+template <typename T, typename Sharing>
+void gather(Device& device, const Pooling& pooling, const Sharing& sharing, ViewAs<T> as,
+            ConstValues dy, MutableValues dx) {
   const Shape shape{pooling.batch, pooling.channels, pooling.rows.input, pooling.columns.input};
-  with_views(dx.type, [&]<typename T>(ViewAs<T> as) {
-    for_each_channel_run(device, ChannelView::of(shape, pooling.layout), pooling.layout,
-                         Gather<T, Share>{Geometry(pooling), share, as(dy), as(dx)});
-  });
+  for_each_channel_run(
+      device, ChannelView::of(shape, pooling.layout), pooling.layout,
+      Gather<T, Sharing>{{pooling, as(dy), as(dx)}, Geometry(pooling), sharing, as(dy), as(dx)});
 }
 
 }  // namespace
@@ -312,7 +327,8 @@ void gather(Device& device, const Pooling& pooling, const Share& share, ConstVal
 void pool_max(Device& device, const Pooling& pooling, ConstValues x, MutableValues y,
               Choice* choices) {
   with_views(y.type, [&]<typename T>(ViewAs<T> as) {
-    for_each_output(device, pooling, Max<T>{Geometry(pooling), as(x), as(y), choices});
+    for_each_output(device, pooling,
+                    Max<T>{{pooling, as(x), as(y)}, Geometry(pooling), as(x), as(y), choices});
   });
 }
 
@@ -330,11 +346,12 @@ void pool_choice_backward(Device& device, const Pooling& pooling, ConstValues dy
   if (!device.is_gpu() && pooling.layout == Layout::kChannelsLast && sums_alike && dx.gap == 0 &&
       pooling.batch >= backend(device).threads()) {
     return with_views(dx.type, [&]<typename T>(ViewAs<T> as) {
-      parallel_for<scatter_to_chosen<T>>(device, Tasks{pooling.batch}, Geometry(pooling), as(dy),
-                                         choices, as(dx).data);
+      detail::cpu_for<scatter_to_chosen<T>>(device, Tasks{pooling.batch}, Geometry(pooling), as(dy),
+                                            choices, as(dx).data);
     });
   }
-  gather(device, pooling, ShareIfChosen{choices}, dy, dx);
+  with_views(dx.type,
+             [&](auto as) { gather(device, pooling, ShareIfChosen{choices}, as, dy, dx); });
 }
 
 void pool_expectation(Device& device, const Pooling& pooling, ConstValues x, MutableValues y) {
@@ -343,18 +360,19 @@ void pool_expectation(Device& device, const Pooling& pooling, ConstValues x, Mut
 
 void pool_expectation_backward(Device& device, const Pooling& pooling, ConstValues x,
                                ConstValues dy, MutableValues dx) {
-  gather(device, pooling, ShareOfExpectation{x.as<float>()}, dy, dx);
+  gather(device, pooling, ShareOfExpectation{x.as<float>()}, ViewAs<float>(), dy, dx);
 }
 
 void pool_average(Device& device, const Pooling& pooling, ConstValues x, MutableValues y) {
   with_views(y.type, [&]<typename T>(ViewAs<T> as) {
-    for_each_output(device, pooling, Average<T>{Geometry(pooling), as(x), as(y)});
+    for_each_output(device, pooling,
+                    Average<T>{{pooling, as(x), as(y)}, Geometry(pooling), as(x), as(y)});
   });
 }
 
 void pool_average_backward(Device& device, const Pooling& pooling, ConstValues dy,
                            MutableValues dx) {
-  gather(device, pooling, ShareEqually{}, dy, dx);
+  with_views(dx.type, [&](auto as) { gather(device, pooling, ShareEqually{}, as, dy, dx); });
 }
 
 }  // namespace lungo

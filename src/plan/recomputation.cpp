@@ -263,6 +263,11 @@ Plan plan_within(const Graph& graph, Device& device, Index most_floats) {
   return std::move(in_segments.arena_floats < smallest.arena_floats ? in_segments : smallest);
 }
 
+Plan plan_for_speed(const Graph& graph, Device& device) {
+  return placed(schedule(graph, reserve_all(graph, device), std::vector<bool>(graph.values.size()),
+                         true, find_views(graph)));
+}
+
 Work work_of(const Graph& graph, const Plan& plan) {
   Work work;
   for (const Step& step : plan.steps) {

@@ -10,6 +10,9 @@ namespace lungo {
 /// checkpoints. If that is not enough either, it gives its smallest.
 Plan plan_within(const Graph& graph, Device& device, Index most_floats);
 
+/// One that makes nothing again. On a GPU no pass over memory is next to nothing.
+Plan plan_for_speed(const Graph& graph, Device& device);
+
 /// A guess at how long the steps take, in operations.
 struct Work {
   double forward = 0;

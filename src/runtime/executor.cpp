@@ -283,12 +283,18 @@ void Executor::lend_scratch(const Step& step, const std::vector<Index>& needs) {
   Index total = 0;
   for (const Index floats : needs) total += aligned(floats);
   if (total > spill_floats_) {
-    device_.wait();
-    spill_ = device_.allocate(total, "its workspace");
+    // A GPU may still be using the last. It stays, and by doubling all those take less than this.
+    if (device_.is_gpu()) {
+      total = std::max(total, 2 * spill_floats_);
+    } else {
+      spills_.clear();
+    }
+    spill_floats_ = 0;
+    spills_.push_back(device_.allocate(total, "its workspace"));
     spill_floats_ = total;
   }
   lent_.scratch.clear();
-  float* next = spill_.get();
+  float* next = spills_.back().get();
   for (const Index floats : needs) {
     lent_.scratch.push_back({next, {floats}});
     next += aligned(floats);

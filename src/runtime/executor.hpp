@@ -66,7 +66,7 @@ class Executor {
 
   BufferMemory memory_;
   Memory bad_label_;
-  Memory spill_;
+  std::vector<Memory> spills_;
   Index spill_floats_ = 0;
   std::vector<Shape> shapes_;
   std::vector<Needs> needs_;

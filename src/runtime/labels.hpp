@@ -11,7 +11,6 @@ struct BadLabel {
   int node;
   Index turn;
   Index item;
-  Index items;
   float value;
 };
 constexpr Index kBadLabelFloats = sizeof(BadLabel) / sizeof(float);

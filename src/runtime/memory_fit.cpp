@@ -48,13 +48,14 @@ class Fitter {
         rules_(rules),
         room_(overhead.room.held + overhead.room.free),
         limit_(std::min(rules.limit.value_or(room_), room_)),
-        usual_{use().total(), device_.options().workspace_bytes, work_for_batch(model.net()),
+        usual_{use().total(), device_.workspace_limit(), work_for_batch(model.net()),
                recomputed_layers(model.net().plan())} {}
 
   MemoryUse fit(const std::optional<MemoryChoices>& earlier) {
     const bool is_usual = !earlier || (earlier->workspace_bytes == usual_.workspace_bytes &&
                                        std::ranges::count(earlier->most_rows, 0) == model_.size());
     if (is_usual && fits()) return use();
+    if (device_.is_gpu() && !fits()) first().spare_memory();
     if (!earlier || !follow(*earlier)) {
       if (earlier && !is_usual) start_over();
       if (!plan_anew()) refuse();
@@ -62,7 +63,10 @@ class Fitter {
         log_info("The snapshot's memory plan does not suit this run, so sums may round otherwise");
       }
     }
-    device_.limit_workspace(device_.options().workspace_bytes);  // Forgets what was only tried.
+    // The device forgets what was only tried, and a GPU plans the rest before its first step.
+    device_.limit_workspace(device_.workspace_limit());
+    for (int index = 0; device_.is_gpu() && index < model_.size(); ++index)
+      reserve_all(model_.net(index).graph(), device_);
     trim_heap();
     log_what_was_done();
     return use();
@@ -134,8 +138,8 @@ class Fitter {
 
   // Splitting a test costs next to nothing, so the tests make way, and then take what is left.
   bool plan_anew() {
-    while (!fits() && device_.is_gpu() && device_.options().workspace_bytes > kLeastWorkspaceBytes)
-      limit_workspace(std::max(device_.options().workspace_bytes / 4, kLeastWorkspaceBytes));
+    while (!fits() && device_.is_gpu() && device_.workspace_limit() > kLeastWorkspaceBytes)
+      limit_workspace(std::max(device_.workspace_limit() / 4, kLeastWorkspaceBytes));
     if (fits()) return true;
     std::vector<Net*> tests;
     for (int index = 0; index < model_.size(); ++index) {
@@ -199,7 +203,7 @@ class Fitter {
 
   void log_what_was_done() const {
     std::vector<std::string> deeds;
-    if (const Index bytes = device_.options().workspace_bytes; bytes != usual_.workspace_bytes)
+    if (const Index bytes = device_.workspace_limit(); bytes != usual_.workspace_bytes)
       deeds.push_back("limiting workspaces to " + format_bytes(bytes));
     if (const Index more = recomputed_layers(first().plan()) - usual_.recomputed_layers; more > 0)
       deeds.push_back("recomputing " + counted(more, "layer"));
@@ -235,7 +239,7 @@ class Fitter {
 }  // namespace
 
 MemoryChoices MemoryChoices::of(const Model& model) {
-  MemoryChoices choices{model.device().options().workspace_bytes};
+  MemoryChoices choices{model.device().workspace_limit()};
   for (int index = 0; index < model.size(); ++index)
     choices.most_rows.push_back(model.net(index).micro_batches().most_rows);
   return choices;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "base/log.hpp"
@@ -31,6 +32,24 @@ Record read_record(Backend& device, const float* address) {
   std::memcpy(&record, device.to_host(address, sizeof record / sizeof(float)).data(),
               sizeof record);
   return record;
+}
+
+Error fault_of_object(const std::string& owner, const BadLabel& bad,
+                      const Declaration::Labels& range) {
+  if (range.images && bad.item >= *range.images) {
+    return Error(
+        fmt::format("a labelled box belongs to image {} of a batch of {}", bad.item, *range.images),
+        "take the images and the labels from one data layer");
+  }
+  const std::string fault = fmt::format("{} has an object with label {}", owner, bad.value);
+  if (range.background && std::floor(bad.value) == static_cast<float>(*range.background)) {
+    return Error(fault + ", the background's",
+                 "number the classes from 1, or change `background_label_id`");
+  }
+  return Error(fmt::format("{}, but the classes are {} to {}", fault,
+                           range.first + (range.background == range.first ? 1 : 0),
+                           range.first + range.classes - 1),
+               range.remedy);
 }
 
 Graph compile(const Params& params, const NetOptions& options, Backend& device, Weights& weights) {
@@ -85,7 +104,9 @@ void Net::replan(Index most_rows, Index arena_floats) {
         node.inputs, [&](ValueId id) { return graph.values[id].depends_on_data; });
   }
   if (optimize_) {
-    plan_ = plan_within(graph, device_, arena_floats);
+    const bool has_room =
+        device_.is_gpu() && micro_batches.trains && !spares_memory_ && arena_floats == kAnySize;
+    plan_ = has_room ? plan_for_speed(graph, device_) : plan_within(graph, device_, arena_floats);
   } else {
     plan_ =
         schedule(graph, reserve_all(graph, device_), std::vector<bool>(graph.values.size()), false);
@@ -94,6 +115,11 @@ void Net::replan(Index most_rows, Index arena_floats) {
   graph_ = std::move(graph);
   micro_batches_ = micro_batches;
   turns_ = micro_batches.turns(batch_);
+}
+
+void Net::spare_memory() {
+  spares_memory_ = true;
+  replan(micro_batches_.most_rows);
 }
 
 void Net::allocate(float* arena, Random random) {
@@ -232,15 +258,12 @@ void Net::check_labels() {
   const Declaration::Labels& range = *node.declaration.labels;
   const Value& labels = graph_.values[node.inputs[range.input]];
   const Index sample = range.of_objects ? bad.item : bad.item / labels.shape.count(1);
-  const std::string owner = record_behind(node.inputs[range.input], bad.turn, sample)
-                                .value_or(fmt::format("item {} of `{}`", bad.item, labels.name));
-  if (range.of_objects) {
-    throw Error(
-        blame_layer(Error(fmt::format("{} has an object with label {}, but the classes are 1 to {}",
-                                      owner, bad.value, range.classes),
-                          "make `classes` the number of classes in the data"),
-                    node.name, node.where));
-  }
+  const std::string owner =
+      record_behind(node.inputs[range.input], bad.turn, sample)
+          .value_or(fmt::format("{} {} of `{}`", range.of_objects ? "image" : "item", bad.item,
+                                labels.name));
+  if (range.of_objects)
+    throw Error(blame_layer(fault_of_object(owner, bad, range), node.name, node.where));
   // Only losses and scores have classes. Other layers use the numbers to look something up.
   const Error error =
       node.declaration.terms

@@ -29,6 +29,8 @@ class Net {
   /// recomputes what it must to bring the arena down to `arena_floats`. Throws Error, and changes
   /// nothing, if a layer cannot take such a micro-batch.
   void replan(Index most_rows, Index arena_floats = kAnySize);
+  /// From now on it makes cheap activations again on a GPU too, as it always does on the CPU.
+  void spare_memory();
 
   /// For this worker's whole batch, and for one micro-batch of it, which is what runs.
   const Graph& whole_graph() const { return whole_graph_; }
@@ -106,6 +108,7 @@ class Net {
   Backend& device_;
   Weights& weights_;
   bool optimize_;
+  bool spares_memory_ = false;
   Graph whole_graph_;
   Index batch_;
   MicroBatches micro_batches_;

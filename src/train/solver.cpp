@@ -37,6 +37,7 @@ Solver::Solver(const Params& params, PrototxtReader& reader, Backend& device,
                 "BatchNorm cannot be both synchronised over workers and split into micro-batches",
                 "remove `sync_batch_norm` or `split_batch_norm`");
   }
+  device.expect_steps();
   nets_ = read_solver_nets(params, reader);
   reader.require_settings_used();
   NetState& training = nets_[0].state;
@@ -88,7 +89,8 @@ void Solver::allocate(std::optional<std::uint64_t> seed) {
 void Solver::compute_gradients() {
   guard_.begin_step();
   try {
-    pass_->run(losses_->begin_iteration());
+    float* loss = losses_->begin_iteration();
+    model_.device().run_step([&] { pass_->run(loss); });
   } catch (const Error& error) {
     try {
       guard_.cancel_step();  // What is saved now must not hold a part of this step.

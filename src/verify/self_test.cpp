@@ -117,11 +117,19 @@ std::vector<SelfCheck> self_checks() {
     checks.push_back(check_of("Large tensors/" + layer.name, layer));
   for (const auto& [name, chain] : fused_chains())
     checks.push_back(check_of("Fusion/" + name, chain));
+  std::ranges::move(kernel_form_checks("Shared kernels", DataType::kFloat32),
+                    std::back_inserter(checks));
+  for (const auto& [name, net] : layer_forms())
+    checks.push_back(check_of("Shared kernels/" + name, net));
+  for (const LayerCase& layer : cases_in_packets())
+    checks.push_back(check_of("Shared kernels/" + layer.name, layer));
   for (const auto& rule : update_rules()) {
     checks.push_back(
         {rule.first + " solver, from a Data layer",
          [type = rule.first](Backend& device) { return train_briefly(type, device); }});
   }
+  checks.push_back(
+      {"Micro-batches", [](Backend& device) { return train_briefly("SGD", device, 2); }});
   return checks;
 }
 
@@ -144,6 +152,10 @@ std::vector<SelfCheck> tf32_checks() {
 std::vector<SelfCheck> bf16_checks() {
   std::vector<SelfCheck> checks;
   for (const auto& [name, net] : bf16_cases())
+    checks.push_back(check_of("Activations in bf16/" + name, net));
+  std::ranges::move(kernel_form_checks("Activations in bf16", DataType::kBf16),
+                    std::back_inserter(checks));
+  for (const auto& [name, net] : layer_forms())
     checks.push_back(check_of("Activations in bf16/" + name, net));
   return checks;
 }

@@ -30,6 +30,18 @@ std::vector<std::pair<std::string, Specimen>> bf16_cases();
 /// For a device that multiplies in bf16.
 std::vector<SelfCheck> bf16_checks();
 
+/// Every form of the kernels that layers share.
+std::vector<SelfCheck> kernel_form_checks(const std::string& subject, DataType type);
+/// The forms that the layers' own cases leave out.
+std::vector<std::pair<std::string, Specimen>> layer_forms();
+std::vector<LayerCase> cases_in_packets();
+
+/// Each runs one of the device's plans, on seeded values.
+std::vector<SelfCheck> plan_checks(const std::string& subject,
+                                   const std::vector<LibraryPlan>& plans);
+/// One of each engine and its knobs.
+std::vector<LibraryPlan> smallest_for_each_engine(std::vector<LibraryPlan> plans);
+
 /// The largest relative error that rounding explains on this device.
 double tolerance_for(const Backend& device);
 

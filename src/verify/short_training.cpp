@@ -20,7 +20,8 @@ constexpr const char* kSolver = R"(
     layer { name: "data" type: "Data" top: "data" top: "label"
             data_param { source: "${database}" batch_size: 3 shuffle: true }
             transform_param { scale: 0.01 mean_value: 128 crop_size: 5 mirror: true } }
-    layer { name: "conv" type: "Convolution" bottom: "data" top: "conv"
+    layer { name: "norm" type: "BatchNorm" bottom: "data" top: "norm" }
+    layer { name: "conv" type: "Convolution" bottom: "norm" top: "conv"
             param { lr_mult: 2 } param { decay_mult: 0 }
             convolution_param { num_output: 4 kernel_size: 3 weight_filler { type: "xavier" } } }
     layer { name: "scores" type: "InnerProduct" bottom: "conv" top: "scores"
@@ -42,13 +43,14 @@ void write_database(const std::string& folder) {
 
 }  // namespace
 
-Arrays train_briefly(const std::string& solver_type, Backend& device) {
+Arrays train_briefly(const std::string& solver_type, Backend& device, Index most_rows) {
   const TemporaryFolder database;
   write_database(database.path());
   const bool has_momentum = solver_type != "AdaGrad" && solver_type != "RMSProp";
   PrototxtReader reader(fmt::format("database={},type={},momentum={}", database.path(), solver_type,
                                     has_momentum ? 0.9 : 0));
   Solver solver(reader.parse_solver(kSolver), reader, device, {device.options().optimize});
+  solver.model().net().replan(most_rows);
   solver.allocate(1);
   for (int step = 0; step < kSteps; ++step) {
     solver.compute_gradients();

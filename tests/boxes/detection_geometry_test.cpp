@@ -54,9 +54,20 @@ TEST(BoxMatching, JoinsTheBestFreePairFirst) {
       }
       if (best > 0) wanted[pair.second] = pair.first;
     }
-    BoxList list;
-    for (const Box& box : candidates) list.push_back(box);
-    EXPECT_EQ(pair_off(list, ground_truths), wanted) << seed;
+    std::vector<Candidate> list;
+    list.reserve(candidates.size());
+    for (const Box& box : candidates) list.push_back({box});
+    std::vector<Pairing> pairings(ground_truths.size());
+    const auto box_of = [&](int object) { return ground_truths[object]; };
+    const Matcher<decltype(box_of)> matcher{list.data(), std::ssize(list), 0,
+                                            3 * seed,    box_of,           pairings.data()};
+    matcher.find_nearest(Block());
+    matcher.pair_off(Block());
+    std::vector<int> partners(ground_truths.size(), kUnmatched);
+    for (int i = 0; i < std::ssize(list); ++i) {
+      if (list[i].box.empty()) partners.at(list[i].object) = i;
+    }
+    EXPECT_EQ(partners, wanted) << seed;
   }
 }
 

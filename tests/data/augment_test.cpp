@@ -27,9 +27,11 @@ augment::Augmenter augmenter_for(const std::string& transform, const std::string
 
 Scene augmented(const augment::Augmenter& augmenter, Scene scene, int seed = 0) {
   const augment::Canvas canvas = augmenter.canvas_for(scene.size(), augmenter.choose_resize({}));
-  return augmenter.apply(std::move(scene), canvas, Random(seed), [](augment::Draws& draws) {
-    return augment::scene_of(shapes(50, 40, static_cast<int>(draws.below(100))), 3);
-  });
+  return augmenter.apply(
+      std::make_shared<Scene>(std::move(scene)), canvas, Random(seed), [](augment::Draws& draws) {
+        return std::make_shared<Scene>(
+            augment::scene_of(shapes(50, 40, static_cast<int>(draws.below(100))), 3));
+      });
 }
 
 TEST(Augment, AMillionCropsAtTheLimitsAreAllValid) {

@@ -9,6 +9,7 @@
 
 #include "data/datum_dataset.hpp"
 #include "data/permutation.hpp"
+#include "device/backend.hpp"
 #include "fixtures.hpp"
 #include "format/stored_files.hpp"
 
@@ -21,6 +22,11 @@ using Floats = std::vector<float>;
 Floats sample(const Dataset& dataset, Index record, int seed = 0) {
   Floats values(dataset.sample_shapes()[0].count() + 1);
   dataset.load(record, Random(seed), std::vector{values.data(), &values.back()});
+  if (const std::optional<PixelCoding> coding = dataset.pixel_coding()) {
+    const Floats bytes = values;
+    normalize_pixels(*open_cpu({}), *coding, bytes.data(), nullptr,
+                     {values.data(), Shape{1}.append(dataset.sample_shapes()[0])});
+  }
   return values;
 }
 

@@ -1,9 +1,12 @@
 // cuDNN's plans, their alignment, and the way out of each refusal.
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "device/gpu.hpp"
 #include "format/prototxt.hpp"
 #include "support/stand_in.hpp"
+#include "support/training.hpp"
 #include "verify/self_test.hpp"
 
 namespace lungo::test {
@@ -136,11 +139,59 @@ TEST_F(GpuConvolution, AvoidsADeniedEngineOnItsArchitectureAlone) {
   EXPECT_NE(counts().last_engine, engine);
 }
 
-TEST_F(GpuConvolution, FusesBiasAndReluIntoOneCall) {
+TEST_F(GpuConvolution, AvoidsADeniedEngineForItsKindOfGraphAlone) {
+  settings().computes = 0;
+  run_once(kOddWorkspace, *open_gpu(0, {}));
+  const auto engine = static_cast<int>(counts().last_engine);
+  run_once(kOddWorkspace, *open_gpu(0, {.denied_engines = {{90, engine, GraphKind::kForward}}}));
+  EXPECT_EQ(counts().last_engine, engine);
+  run_once(kOddWorkspace,
+           *open_gpu(0, {.denied_engines = {{90, engine, GraphKind::kBackwardData}}}));
+  EXPECT_NE(counts().last_engine, engine);
+}
+
+TEST_F(GpuConvolution, FusesBiasAndReluOnTensorCoresIfANanGetsThrough) {
   Specimen specimen = convolution({2, 16, 9, 9}, "num_output: 32 kernel_size: 3 engine: CAFFE");
   specimen.layers += "layer { type: 'ReLU' bottom: 'y0' top: 'y0' }";
-  EXPECT_TRUE(matches_cpu(specimen, *open_gpu(0, {})));
-  EXPECT_EQ(counts().fused_convolutions, 2);  // A trial makes two passes.
+  specimen.force_backward = false;
+  for (const bool bf16 : {false, true}) {
+    // Another convolution keeps the first one's output in bf16.
+    Specimen net = specimen;
+    net.layers += identity_convolution("y0", "z", 32);
+    const Arrays expected = Trial(net, *open_cpu({.optimize = false}), false, 1).forward();
+    for (const int passes_nan : {1, 0}) {
+      settings().relu_passes_nan = passes_nan;
+      const auto device = open_gpu(0, {.bf16 = bf16});
+      Trial trial(net, *device, true, 1);
+      trial.forward();
+      counts() = {};
+      EXPECT_TRUE(within(compare(expected, trial.forward()), bf16 ? 6e-2 : 1e-4));
+      EXPECT_EQ(counts().fused_convolutions, passes_nan);
+      EXPECT_GE(counts().tensor_core_convolutions, passes_nan);
+      trial.set("x0", std::vector<float>(specimen.inputs[0].shape.count(), NAN));
+      EXPECT_TRUE(std::isnan(trial.forward().at("z").values[0]));
+    }
+  }
+}
+
+TEST_F(GpuConvolution, HasRoomToPadResNetsFirstLayerForTheTensorCores) {
+  const Convolution first{256,    3,      64,     1,      {224, 224},           {112, 112},
+                          {7, 7}, {2, 2}, {3, 3}, {1, 1}, Layout::kChannelsLast};
+  for (const Index gibibytes : {4, 80}) {
+    settings().capacity = gibibytes << 30;
+    const auto device = open_gpu(0, {});
+    device->workspace_floats(first, Direction::kBackwardWeights);
+    EXPECT_EQ(device->library_plans().at(0).on_tensor_cores, gibibytes == 80);
+  }
+}
+
+TEST_F(GpuConvolution, SaysWhyItHasNoPlan) {
+  const ScratchFolder scratch;
+  put_small_job();
+  EXPECT_TRUE(mentions(run_lungo_with("preferred_engines=0 fallback_engines=0",
+                                      "check --solver=solver.prototxt --gpu=0")
+                           .err,
+                       {"cuDNN has no plan", "for forward, CUDNN_STATUS_NOT_SUPPORTED"}));
 }
 
 // Each image has an odd number of values, so only parts of 4 images are aligned.
@@ -202,7 +253,7 @@ TEST_F(GpuConvolution, SplitsABatchOfMoreThanTwoToTheThirtyOneValues) {
   run_once(convolution(input, "num_output: 64 kernel_size: 3 pad: 1"), *open_gpu(0, {}));
   EXPECT_GT(counts().convolutions, 3);
   EXPECT_LT(counts().largest_tensor, Index{1} << 31);
-  EXPECT_LE(counts().largest_workspace, DeviceOptions().workspace_bytes);
+  EXPECT_LE(counts().largest_workspace, workspace_bytes_for(settings().capacity));
   EXPECT_EQ(counts().products, 0);
 }
 

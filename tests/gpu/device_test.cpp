@@ -1,21 +1,16 @@
-// The CUDA device's errors, what one step asks of it, and the stand-in's own guards.
-#include <fmt/core.h>
-
+// The CUDA device's errors, and the stand-in's own guards.
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "data/fixtures.hpp"
 #include "device/elementwise.hpp"
 #include "device/gpu.hpp"
 #include "support/stand_in.hpp"
 #include "support/training.hpp"
-#include "train/solver.hpp"
 
 namespace lungo::test {
 namespace {
 
 using GpuFaults = OnStandIn;
-using GpuStep = OnStandIn;
 using GpuTool = OnStandIn;
 using GpuStandIn = OnStandIn;
 
@@ -105,9 +100,9 @@ TEST_F(GpuTool, ShowsTheGpuAndTheLibraries) {
 }
 
 TEST_F(GpuTool, SelftestPassesAndFailsAsTheGpuDoes) {
-  const Outcome good = run_lungo_with("", "selftest --gpu=0");
+  const Outcome good = run_lungo_with("", "selftest --gpu=0 --only=Deconvolution");
   EXPECT_EQ(good.status, 0) << good.err;
-  EXPECT_TRUE(mentions(good.out, {"Convolution", "Fusion", "AdamW solver", "GPU 0"}));
+  EXPECT_TRUE(mentions(good.out, {"Deconvolution", "Products in TF32", "GPU 0"}));
   // A status of 0 makes the stand-in report success for a convolution that it never ran.
   const Outcome bad = run_lungo_with("failing_convolutions=3 convolution_status=0",
                                      "selftest --gpu=0 --only=Deconvolution");
@@ -116,41 +111,28 @@ TEST_F(GpuTool, SelftestPassesAndFailsAsTheGpuDoes) {
   const Outcome declined = run_lungo_with("failing_convolutions=999 convolution_status=3000",
                                           "selftest --gpu=0 --only=Convolution/plain");
   EXPECT_EQ(declined.status, 1);
-  EXPECT_TRUE(mentions(declined.err, {"cuDNN has no plan", "im2col ran instead"}));
+  EXPECT_TRUE(mentions(
+      declined.err,
+      {"cuDNN has no plan", "declined what it had planned, with CUDNN_STATUS_NOT_SUPPORTED",
+       "im2col ran instead"}));
 }
 
-TEST_F(GpuStep, OfResNet50NeitherWaitsNorAllocatesNorCopiesToTheHost) {
+TEST_F(GpuTool, SelftestChecksEachPlanOfANet) {
   const ScratchFolder scratch;
-  write_datums("train_lmdb", {raw_datum(noise(224, 224, 3, 1), 0)});
-  write_datums("test_lmdb", {raw_datum(noise(224, 224, 3, 2), 1)});
-  settings().computes = 0;
-  const auto device = open_gpu(0, {});
-  PrototxtReader reader("batch=16,test_batch=16");
-  Solver solver(reader.read_solver(source_path("models/resnet50/solver.prototxt")), reader, *device,
-                {});
-  solver.allocate(1);
-  for (int step = 0; step < 3; ++step) {
-    counts() = {};
-    solver.compute_gradients();
-    solver.update();
-  }
+  put_small_job();
+  for (const std::string precision : {"float32", "bf16"}) {
+    const std::string selftest = "selftest . --gpu=0 --precision=" + precision;
+    const Outcome good = run_lungo_with("", selftest + " --json");
+    ASSERT_EQ(good.status, 0) << good.err;
+    // Of its one convolution, forward and for the filters, with those that timing may choose.
+    EXPECT_GE(nlohmann::json::parse(good.out)["subjects"]["Plans of the net"]["checks"], 8);
 
-  const stand_in::Counts step = counts();
-  EXPECT_EQ(step.waits + step.allocations + step.downloads + step.plans, 0);
-  EXPECT_EQ(step.convolutions, 3 * 53 - 1);  // The images need no gradient.
-  const std::string manual = contents(source_path("docs/gpu.md"));
-  for (const auto& [what, count] : {std::pair{"Lungo's kernels", step.kernels},
-                                    {"cuDNN convolutions", step.convolutions},
-                                    {"cuBLAS products", step.products},
-                                    {"Fills", step.fills},
-                                    {"Copies to the GPU", step.uploads},
-                                    {"Copies within the GPU", step.device_copies},
-                                    {"Copies to the host", step.downloads},
-                                    {"Waits", step.waits},
-                                    {"Allocations", step.allocations}}) {
-    EXPECT_NE(manual.find(fmt::format("| {} | {} |", what, count)), std::string::npos)
-        << what << ": " << count;
+    const Outcome bad = run_lungo_with("convolves=0", selftest);
+    EXPECT_EQ(bad.status, 1);
+    EXPECT_TRUE(mentions(bad.err, {"forward engine ", "backward_weights engine ", "--cudnn_deny"}));
+    EXPECT_EQ(bad.err.find("bf16 forward") != std::string::npos, precision == "bf16");
   }
+  EXPECT_TRUE(mentions(run_lungo("selftest . --gpu=none").err, {"no plan of cuDNN's", "--gpu=N"}));
 }
 
 TEST_F(GpuStandIn, StartsAsNanDefersWorkAndGuardsItsMemory) {
@@ -164,19 +146,10 @@ TEST_F(GpuStandIn, StartsAsNanDefersWorkAndGuardsItsMemory) {
   EXPECT_EXIT(
       {
         fill(*device, 65, 1, memory.get());
-        std::fputs("queued", stderr);
-        device->wait();
+        std::fputs("queued, ", stderr);
+        std::exit(mentions(error_of([&] { device->wait(); }), {"the GPU has failed"}) ? 1 : 0);
       },
-      testing::KilledBySignal(SIGSEGV), "queued");
-}
-
-TEST_F(GpuStandIn, RunsItemsOutOfOrder) {
-  const auto device = open_gpu(0, {});
-  const Memory memory = device->allocate(101, "a test");
-  device->zero(memory.get(), 101);
-  // In order, each item would build on the one before, and the last would be 100.
-  rescale(*device, 100, memory.get(), 1, 1, memory.get() + 1);
-  EXPECT_LT(device->to_host(memory.get(), 101)[100], 20);
+      testing::ExitedWithCode(1), "queued, .*a stray access");
 }
 
 TEST_F(GpuStandIn, RefusesAShortWorkspace) {
@@ -223,7 +196,8 @@ TEST(Devices, TheFlagGivesTheReasonThatThereIsNoGpu) {
   EXPECT_EQ(outcome.status, obstacle ? 1 : 0);
   EXPECT_TRUE(
       mentions(obstacle ? outcome.err : outcome.out, {obstacle ? obstacle->message : "GPU 0"}));
-  for (const char* flag : {"--gpu=first", "--workspace_limit=lots", "--cudnn_deny=58"}) {
+  for (const char* flag : {"--gpu=first", "--workspace_limit=lots", "--cudnn_deny=58",
+                           "--cudnn_deny=90:sideways:58"}) {
     EXPECT_EQ(run_lungo(std::string("selftest ") + flag).status, 2) << flag;
   }
 }

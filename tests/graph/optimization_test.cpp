@@ -70,7 +70,7 @@ TEST(Optimization, MakesABatchNormsOutputAgainForAHeavyConvolution) {
     const auto device = open_test_device();
     Trial tuned(net, *device, true, 1);
     EXPECT_EQ(std::ranges::count(tuned.net().plan().steps, Step::Kind::kRepeat, &Step::kind),
-              outputs == 32 ? 1 : 0);
+              outputs == 32 && !device->is_gpu() ? 1 : 0);
     EXPECT_TRUE(
         within(compare(Trial(net, *open_test_device(false), false, 1).run(), tuned.run()), 1e-4));
   }

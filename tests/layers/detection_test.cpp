@@ -34,6 +34,7 @@ class Single : public TestNet {
     for (std::size_t i = 0; i < bottoms.size(); ++i)
       write(fmt::format("x{}", i), bottoms[i].values);
     net().forward();
+    net().check_labels();
     net().backward();
   }
 
@@ -134,8 +135,9 @@ TEST(DetectionLayers, RefuseWhatTheyCannotDo) {
   const auto of_loss = [&](const std::string& options, const Array& labels = one_object()) {
     return fault(multibox(options), {kNoOffsets, kEvenScores, kPriors, labels});
   };
-  EXPECT_TRUE(mentions(of_loss("", one_object(1456)),
-                       {"layer `it`: image 0 of `x3` has an object with label 1456", "is 2"}));
+  EXPECT_TRUE(mentions(
+      of_loss("", one_object(1456)),
+      {"layer `it`: image 0 of `x3` has an object with label 1456", "1 to 1", "`num_classes`"}));
   EXPECT_TRUE(mentions(of_loss("", one_object(0)), {"label 0, the background's"}));
   EXPECT_TRUE(mentions(of_loss("", {{1}, {1}}), {"bottom 4 must hold labelled boxes"}));
   EXPECT_TRUE(mentions(of_loss("share_location: false"), {"mining_type: NONE"}));

@@ -45,6 +45,7 @@ class RegionLayer : public TestNet {
     for (std::size_t i = 0; i < bottoms.size(); ++i)
       write(fmt::format("x{}", i), bottoms[i].values);
     net().forward();
+    net().check_labels();
   }
 
   Values top(int index = 0) const { return read(fmt::format("y{}", index)); }
@@ -257,7 +258,7 @@ TEST(RegionLayers, NameWhatIsWrong) {
                        {"bottom 1", "2 values"}));
   EXPECT_TRUE(mentions(fault("ROITargets", "roi_targets_param { num_classes: 2 }",
                              {rois, kObjectAndCrowd, kInput}, 3),
-                       {"label 2", "`num_classes` is 2"}));
+                       {"label 2", "1 to 1", "`num_classes`"}));
 }
 
 // The zoo's heads, on a backbone of one weight.

@@ -34,6 +34,7 @@ Pass run_loss(const TestNet& net, const std::vector<float>& head,
   net.write("head", head);
   net.write("label", labels);
   net->forward();
+  net->check_labels();
   net->backward();
   return {net.read("y")[0], net->read_gradient(net->find("head")).values};
 }

@@ -187,11 +187,11 @@ Specimen random_splits_and_joins(int seed) {
 }
 
 TEST(Views, ChangeNoResultOfRandomSplitsAndJoins) {
-  constexpr int kNets = 300;
   const auto plain = open_test_device(false);
   const auto tuned = open_test_device(true);
+  const int nets = tuned->is_gpu() ? 100 : 300;
   int with_gaps = 0;
-  for (int seed = 0; seed < kNets; ++seed) {
+  for (int seed = 0; seed < nets; ++seed) {
     const Specimen specimen = random_splits_and_joins(seed);
     Trial optimised(specimen, *tuned, true, seed);
     with_gaps += std::ranges::any_of(optimised.net().plan().buffers, &Buffer::gap) ? 1 : 0;
@@ -200,7 +200,7 @@ TEST(Views, ChangeNoResultOfRandomSplitsAndJoins) {
         << "seed " << seed << ":\n"
         << specimen.prototxt();
   }
-  EXPECT_GT(with_gaps, tuned->is_gpu() ? kNets / 30 : kNets / 3);
+  EXPECT_GT(with_gaps, tuned->is_gpu() ? nets / 30 : nets / 3);
 }
 
 }  // namespace

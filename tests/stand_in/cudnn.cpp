@@ -139,9 +139,12 @@ cudnnStatus_t execute(cudaStream_t stream, Descriptor plan, const Notes& pack) {
   counts.largest_workspace = std::max(counts.largest_workspace, bytes);
   counts.last_engine = work->engine();
   count_engine_notes(all_notes().at(plan).config, counts);
+  gpu->time += 1000 - work->engine();  // So the highest number is the fastest.
+  const bool spoils = gpu->is_timing;
   const cudaError_t queued = gpu->queue(stream, [=, workspace = pack.workspace] {
     poison(workspace, bytes);
-    work->compute(pointers);
+    if (spoils || settings.convolves == 0) return work->fill_result(pointers, spoils ? 0xFF : 0);
+    work->compute(pointers, settings.relu_passes_nan != 0);
   });
   return queued == cudaSuccess ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_EXECUTION_FAILED_CUDART;
 }

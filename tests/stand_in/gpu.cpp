@@ -13,6 +13,12 @@ void read_settings(const char* text, Settings& settings) {
       {"capacity", &settings.capacity},
       {"computes", &settings.computes},
       {"miscounted_sum", &settings.miscounted_sum},
+      {"failing_sum", &settings.failing_sum},
+      {"stalled_sum", &settings.stalled_sum},
+      {"convolves", &settings.convolves},
+      {"seed", &settings.seed},
+      {"preferred_engines", &settings.preferred_engines},
+      {"fallback_engines", &settings.fallback_engines},
       {"driver", &settings.driver},
       {"cards", &settings.gpus},
       {"cudnn_start_status", &settings.cudnn_start_status},
@@ -65,21 +71,26 @@ void Gpu::destroy_stream(cudaStream_t handle) {
   streams_.erase(handle);
 }
 
-std::shared_ptr<Stream> Gpu::stream(cudaStream_t handle) {
+std::shared_ptr<Stream> Gpu::stream(cudaStream_t handle, bool may_be_captured) {
   const auto found = streams_.find(handle);
-  return expect(found != streams_.end(), "work must name one of our streams") ? found->second
-                                                                              : nullptr;
+  const bool is_good = expect(found != streams_.end(), "work must name one of our streams") &&
+                       expect(may_be_captured || !found->second->recording,
+                              "a stream that is captured may only be given work");
+  return is_good ? found->second : nullptr;
 }
 
 cudaError_t Gpu::queue(cudaStream_t handle, std::function<void()> work) {
-  const auto found = stream(handle);
+  const auto found = stream(handle, true);
   if (!found) return cudaErrorInvalidResourceHandle;
-  if (fault == cudaSuccess && controls.settings.computes != 0)
-    found->waiting.push_back(std::move(work));
+  controls.counts.launches += found->recording ? 0 : 1;
+  if (fault != cudaSuccess || controls.settings.computes == 0) return fault;
+  found->recording ? found->recording->work.push_back(std::move(work))
+                   : found->waiting.push_back(std::move(work));
   return fault;
 }
 
 cudaError_t Gpu::queue_wait(cudaStream_t handle, const Mark& mark) {
+  if (!stream(handle)) return cudaErrorStreamCaptureIsolation;
   return queue(handle, [this, mark] { run_until(mark); });
 }
 

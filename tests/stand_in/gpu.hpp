@@ -8,15 +8,23 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "stand_in/controls.hpp"
 #include "stand_in/memory.hpp"
 
 namespace stand_in {
 
+struct Recording {
+  std::vector<std::function<void()>> work;
+  Counts counts;
+};
+
 struct Stream {
   std::deque<std::function<void()>> waiting;
   std::int64_t finished = 0;
+  std::unique_ptr<Recording> recording;  ///< While it is captured.
+  std::int64_t queried_at = -1;          ///< How much had been queued when it was last asked about.
 
   std::int64_t queued() const { return finished + static_cast<std::int64_t>(waiting.size()); }
 };
@@ -25,6 +33,7 @@ struct Stream {
 struct Mark {
   std::shared_ptr<Stream> stream;
   std::int64_t position = 0;
+  std::int64_t time = 0;
 };
 
 class Gpu {
@@ -36,11 +45,15 @@ class Gpu {
   Memory memory;
   std::map<const char*, std::size_t> pinned;
   cudaError_t fault = cudaSuccess;  ///< Sticky.
+  bool is_stalled = false;          ///< By a sum that never ends.
+  /// Only convolutions take time. Those between two events that keep it are not computed.
+  std::int64_t time = 0;
+  bool is_timing = false;
 
   cudaStream_t create_stream();
   void destroy_stream(cudaStream_t handle);
-  /// Null, and a violation, for the default stream or an unknown one.
-  std::shared_ptr<Stream> stream(cudaStream_t handle);
+  /// Null, and a violation, for the default stream, an unknown one, or one that is captured.
+  std::shared_ptr<Stream> stream(cudaStream_t handle, bool may_be_captured = false);
 
   /// The work is dropped if the GPU does not compute.
   cudaError_t queue(cudaStream_t handle, std::function<void()> work);

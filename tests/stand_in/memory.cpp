@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <cstring>
 #include <utility>
 
@@ -40,12 +41,23 @@ bool Memory::release(void* block) {
   return true;
 }
 
-bool Memory::holds(const void* first, std::size_t bytes) const {
+std::span<const char> Memory::block_around(const void* first, std::size_t bytes) const {
   const auto* start = static_cast<const char*>(first);
   auto block = blocks_.upper_bound(start);
-  if (block == blocks_.begin()) return false;
+  if (block == blocks_.begin()) return {};
   --block;
-  return start + bytes <= block->first + block->second.bytes;
+  if (start + bytes > block->first + block->second.bytes) return {};
+  return {block->first, block->second.bytes};
+}
+
+bool Memory::is_the_hosts(const void* place) const {
+  const auto* at = static_cast<const char*>(place);
+  for (const auto& [first, block] : blocks_) {
+    if (at >= block.mapping && at < block.mapping + (block.pages + 2) * kPage) return false;
+  }
+  unsigned char resident = 0;
+  return mincore(const_cast<char*>(at) - reinterpret_cast<std::uintptr_t>(at) % kPage, 1,
+                 &resident) == 0;
 }
 
 void Memory::protect(const Block& block, bool open) {

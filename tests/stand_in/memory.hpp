@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <map>
+#include <span>
 
 namespace stand_in {
 
@@ -19,7 +20,13 @@ class Memory {
 
   std::size_t used() const { return used_; }
   /// Whether all of the range lies in one block.
-  bool holds(const void* first, std::size_t bytes) const;
+  bool holds(const void* first, std::size_t bytes) const {
+    return !block_around(first, bytes).empty();
+  }
+  /// That block, or nothing.
+  std::span<const char> block_around(const void* first, std::size_t bytes) const;
+  /// Whether the process has memory there that is no block's, and no guard.
+  bool is_the_hosts(const void* place) const;
 
   /// Only queued work may touch the blocks, between these two.
   void open();

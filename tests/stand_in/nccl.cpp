@@ -1,5 +1,5 @@
 // The calls of NCCL that Lungo makes. The workers' GPUs meet in shared memory, and a sum fails
-// unless every one of them has asked for the same.
+// unless every one of them has asked for the same. No call is done until it has been asked about.
 #include <fcntl.h>
 #include <nccl.h>
 #include <sys/mman.h>
@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <span>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "stand_in/gpu.hpp"
@@ -36,6 +37,9 @@ struct Communicator {
   std::span<Seat> seats;
   int rank;
   Index sums = 0;
+  std::function<ncclResult_t()> unfinished;
+  bool was_asked = false;
+  ncclResult_t state = ncclSuccess;
 
   Seat& own() const { return seats[rank]; }
 
@@ -79,6 +83,7 @@ Communicator& communicator_of(ncclComm_t communicator) {
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 
 const char* ncclGetErrorString(ncclResult_t result) {
+  if (result == ncclRemoteError) return "remote process exited or there was a network error";
   return result == ncclInvalidUsage ? "invalid usage" : "invalid argument";
 }
 
@@ -88,8 +93,10 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   return ncclSuccess;
 }
 
-ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int ranks, ncclUniqueId id, int rank) {
+ncclResult_t ncclCommInitRankConfig(ncclComm_t* communicator, int ranks, ncclUniqueId id, int rank,
+                                    ncclConfig_t* config) {
   const LockedGpu gpu;
+  if (!gpu->expect(config->blocking == 0, "NCCL must not block")) return ncclInvalidUsage;
   const int file = shm_open(id.internal, O_RDWR | O_CREAT, 0600);
   const auto bytes = static_cast<off_t>(ranks * sizeof(Seat));
   if (ranks > kMostRanks || file < 0 || ftruncate(file, bytes) != 0) return ncclInvalidArgument;
@@ -104,11 +111,22 @@ ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int ranks, ncclUniqueId 
                    "each rank needs a GPU of its own")) {
     return ncclInvalidUsage;
   }
+  state->unfinished = [] { return ncclSuccess; };
   *communicator = reinterpret_cast<ncclComm_t>(state.release());
+  return ncclInProgress;
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator, ncclResult_t* result) {
+  const LockedGpu gpu;
+  Communicator& state = communicator_of(communicator);
+  *result = state.unfinished ? ncclInProgress : state.state;
+  if (state.unfinished && std::exchange(state.was_asked, !state.was_asked))
+    *result = std::exchange(state.unfinished, nullptr)();
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t communicator) {
+  LockedGpu()->is_stalled = false;
   communicator_of(communicator).own().has_left = true;
   delete &communicator_of(communicator);
   return ncclSuccess;
@@ -126,17 +144,31 @@ ncclResult_t ncclAllReduce(const void* from, void* to, std::size_t count, ncclDa
                               "a sum takes floats that lie in one block")) {
     return ncclInvalidArgument;
   }
-  const bool miscounts = ++state.sums == gpu->controls.settings.miscounted_sum && gpu->index == 1;
-  if (!gpu->expect(state.agree_on(static_cast<Index>(count) - (miscounts ? 1 : 0)),
-                   "every rank must make the same collective calls in the same order")) {
+  if (!gpu->expect(!state.unfinished, "NCCL may not be called while a call is in progress"))
     return ncclInvalidUsage;
-  }
-  const auto values = std::make_shared<std::vector<float>>(count);
-  gpu->queue(handle, [=] { std::copy_n(static_cast<const float*>(from), count, values->begin()); });
-  gpu->reach({stream, stream->queued()});
-  state.add_up(*values);
-  gpu->queue(handle, [=] { std::ranges::copy(*values, static_cast<float*>(to)); });
-  return ncclSuccess;
+  const stand_in::Settings& settings = gpu->controls.settings;
+  const Index own_sum = gpu->index == 1 ? ++state.sums : -1;
+  state.unfinished = [=, &state, &own = *gpu] {
+    if (own.is_stalled || own_sum == settings.failing_sum || own_sum == settings.stalled_sum) {
+      own.is_stalled = true;
+      if (own_sum == settings.failing_sum) state.state = ncclRemoteError;
+      return ncclSuccess;
+    }
+    if (!state.meet()) return state.state = ncclRemoteError;
+    if (!own.expect(state.agree_on(static_cast<Index>(count) -
+                                   (own_sum == settings.miscounted_sum ? 1 : 0)),
+                    "every rank must make the same collective calls in the same order")) {
+      return ncclInvalidUsage;
+    }
+    const auto values = std::make_shared<std::vector<float>>(count);
+    own.queue(handle,
+              [=] { std::copy_n(static_cast<const float*>(from), count, values->begin()); });
+    own.reach({stream, stream->queued()});
+    state.add_up(*values);
+    own.queue(handle, [=] { std::ranges::copy(*values, static_cast<float*>(to)); });
+    return ncclSuccess;
+  };
+  return ncclInProgress;
 }
 
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 namespace stand_in {
 namespace {
@@ -45,6 +46,7 @@ PlannedWork::PlannedWork(const std::string& json) {
     tensors_[id_in(tensor, "name")] = {tensor.at("dim"), tensor.at("stride"),
                                        tensor.at("isVirtual"), tensor.at("ptrAlignment"),
                                        tensor.at("dataType") == "CUDNN_DATA_BFLOAT16"};
+    require(tensor.at("stride")[1] == 1, tensor);
   }
   for (const auto& node : plan.at("operationGraph").at("nodes")) {
     const std::string mode = node.at(node.contains("mode") ? "mode" : "pointwiseMode");
@@ -94,31 +96,36 @@ void PlannedWork::for_each_tap(const Visit& visit) const {
   }
 }
 
-void PlannedWork::compute(const Pointers& pointers) const {
-  const Index result = result_ == Result::kOutput ? y_ : (result_ == Result::kInput ? x_ : w_);
-  std::vector<double> sums(tensors_.at(result).count());
+void PlannedWork::fill_result(const Pointers& pointers, int byte) const {
+  std::memset(pointers.at(result()), byte, tensors_.at(result()).bytes());
+}
+
+void PlannedWork::compute(const Pointers& pointers, bool relu_passes_nan) const {
+  const PlannedTensor& out = tensors_.at(result());
+  std::vector<double> sums(out.count());
   const std::vector<float> x = tensors_.at(x_).read(pointers.at(x_));
   const std::vector<float> w = tensors_.at(w_).read(pointers.at(w_));
   const std::vector<float> y = tensors_.at(y_).read(pointers.at(y_));
   const Index channels = tensors_.at(w_).dims[1];
-  const Index x_step = tensors_.at(x_).strides[1];
-  const Index w_step = tensors_.at(w_).strides[1];
   for_each_tap([&](Index at_x, Index at_w, Index at_y) {
-    for (Index c = 0; c < channels; ++c, at_x += x_step, at_w += w_step) {
-      if (result_ == Result::kOutput) sums[at_y] += x[at_x] * w[at_w];
-      if (result_ == Result::kInput) sums[at_x] += y[at_y] * w[at_w];
-      if (result_ == Result::kFilters) sums[at_w] += y[at_y] * x[at_x];
+    if (result_ == Result::kOutput) {
+      sums[at_y] += std::transform_reduce(&x[at_x], &x[at_x] + channels, &w[at_w], 0.0);
+      return;
     }
+    double* to = &sums[result_ == Result::kInput ? at_x : at_w];
+    const float* other = result_ == Result::kInput ? &w[at_w] : &x[at_x];
+    for (Index c = 0; c < channels; ++c) to[c] += y[at_y] * other[c];
   });
 
-  const PlannedTensor& out = tensors_.at(result);
-  const float* bias = is_fused() ? pointers.at(bias_) : nullptr;
+  const std::vector<float> bias =
+      is_fused() ? tensors_.at(bias_).read(pointers.at(bias_)) : std::vector<float>();
   std::vector<float> values(out.count());
   for (Index i = 0; i < out.count(); ++i) {
-    const double value = sums[i] + (bias != nullptr ? bias[i / out.strides[1] % out.dims[1]] : 0);
-    values[i] = static_cast<float>(rectifies_ ? std::max(value, 0.0) : value);
+    const double value = sums[i] + (is_fused() ? bias[i % out.dims[1]] : 0);
+    const bool is_cut = rectifies_ && (relu_passes_nan ? value < 0 : !(value >= 0));
+    values[i] = is_cut ? 0 : static_cast<float>(value);
   }
-  out.write(values, pointers.at(result));
+  out.write(values, pointers.at(result()));
 }
 
 }  // namespace stand_in

@@ -42,11 +42,15 @@ class PlannedWork {
   bool is_fused() const { return bias_ >= 0; }
 
   /// By the definition of a convolution, sharing no code with Lungo.
-  void compute(const Pointers& pointers) const;
+  void compute(const Pointers& pointers, bool relu_passes_nan) const;
+  void fill_result(const Pointers& pointers, int byte) const;
 
  private:
   enum class Result { kOutput, kInput, kFilters };
 
+  Index result() const {
+    return result_ == Result::kOutput ? y_ : (result_ == Result::kInput ? x_ : w_);
+  }
   template <typename Visit>
   void for_each_tap(const Visit& visit) const;
 

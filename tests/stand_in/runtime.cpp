@@ -1,10 +1,10 @@
 // The calls of the CUDA runtime that Lungo makes.
-#include <cstddef>
+#include <unistd.h>
+
 #include <cstring>
-#include <numeric>
+#include <utility>
 #include <vector>
 
-#include "lungo/device.hpp"
 #include "stand_in/gpu.hpp"
 
 using stand_in::LockedGpu;
@@ -12,28 +12,20 @@ using stand_in::Mark;
 
 namespace {
 
-using lungo::Index;
-
 thread_local bool has_chosen_gpu = false;
 
-Mark& mark_of(cudaEvent_t event) {
-  return *reinterpret_cast<Mark*>(event);
+struct Event : Mark {
+  bool keeps_time = false;
+};
+
+Event& mark_of(cudaEvent_t event) {
+  return *reinterpret_cast<Event*>(event);
 }
 
 bool is_pinned(const stand_in::Gpu& gpu, const void* pointer) {
   const auto* first = static_cast<const char*>(pointer);
   auto block = gpu.pinned.upper_bound(first);
   return block != gpu.pinned.begin() && (--block, first < block->first + block->second);
-}
-
-// Steps through the items by a stride near the golden ratio, so that neighbours run far apart.
-void run_shuffled(const lungo::Launch& launch, const void* functor, Index start) {
-  Index stride = launch.count * 5 / 8 + 1;
-  while (std::gcd(stride, launch.count) != 1) ++stride;
-  Index item = start % launch.count;
-  for (Index done = 0; done < launch.count; ++done, item = (item + stride) % launch.count) {
-    launch.run_on_cpu(functor, item, item + 1);
-  }
 }
 
 }  // namespace
@@ -128,6 +120,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t handle) {
   const LockedGpu gpu;
+  while (gpu->is_stalled) pause();
   ++gpu->controls.counts.waits;
   const auto stream = gpu->stream(handle);
   return stream ? gpu->reach({stream, stream->queued()}) : cudaErrorInvalidResourceHandle;
@@ -137,6 +130,10 @@ cudaError_t cudaStreamQuery(cudaStream_t handle) {
   const LockedGpu gpu;
   const auto stream = gpu->stream(handle);
   if (!stream) return cudaErrorInvalidResourceHandle;
+  if (gpu->is_stalled) return cudaErrorNotReady;
+  // To ask twice about the same work is to wait for it.
+  if (std::exchange(stream->queried_at, stream->queued()) == stream->queued())
+    gpu->reach({stream, stream->queued()});
   return stream->waiting.empty() ? gpu->fault : cudaErrorNotReady;
 }
 
@@ -146,8 +143,8 @@ cudaError_t cudaDeviceSynchronize() {
   return gpu->finish_all();
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
-  *event = reinterpret_cast<cudaEvent_t>(new Mark);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  *event = reinterpret_cast<cudaEvent_t>(new Event{{}, (flags & cudaEventDisableTiming) == 0});
   return cudaSuccess;
 }
 
@@ -161,8 +158,19 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t handle) {
   const LockedGpu gpu;
   const auto stream = gpu->stream(handle);
   if (!stream) return cudaErrorInvalidResourceHandle;
-  mark_of(event) = {stream, stream->queued()};
+  Event& own = mark_of(event);
+  own = {{stream, stream->queued(), gpu->time}, own.keeps_time};
+  gpu->is_timing ^= own.keeps_time;
   return gpu->fault;
+}
+
+cudaError_t cudaEventElapsedTime(float* taken, cudaEvent_t start, cudaEvent_t end) {
+  const LockedGpu gpu;
+  ++gpu->controls.counts.timings;
+  const Event& last = mark_of(end);
+  if (!mark_of(start).keeps_time || !last.keeps_time) return cudaErrorInvalidResourceHandle;
+  *taken = static_cast<float>(last.time - mark_of(start).time);
+  return last.stream->finished < last.position ? cudaErrorNotReady : gpu->fault;
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
@@ -194,6 +202,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
   const bool up = kind == cudaMemcpyHostToDevice;
   const bool down = kind == cudaMemcpyDeviceToHost;
   ++(up ? counts.uploads : (down ? counts.downloads : counts.device_copies));
+  counts.uploaded_bytes += up ? static_cast<std::int64_t>(bytes) : 0;
   if (!gpu->expect(gpu->memory.holds(from, bytes) != up && gpu->memory.holds(to, bytes) != down,
                    "a copy must go the way that it says, within one block at each end")) {
     return cudaErrorInvalidValue;
@@ -205,24 +214,6 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
     return gpu->queue(stream, [=] { std::memcpy(to, taken.data(), bytes); });
   }
   return gpu->queue(stream, [=] { std::memcpy(to, from, bytes); });
-}
-
-// Machine code for a GPU cannot run here. The kernel's first argument is the start of its Launch,
-// which also holds the same functor as compiled for the CPU.
-cudaError_t cudaLaunchKernel(const void* /*entry*/, dim3 grid, dim3 block, void** arguments,
-                             std::size_t /*shared_bytes*/, cudaStream_t stream) {
-  static_assert(offsetof(lungo::Launch, count) == 0);
-  const lungo::Launch launch = *static_cast<const lungo::Launch*>(arguments[0]);
-  const LockedGpu gpu;
-  const Index number = ++gpu->controls.counts.kernels;
-  if (!gpu->expect(
-          grid.x > 0 && block.x > 0 && block.x <= 1024 && launch.functor_bytes <= 4096,
-          "a kernel needs a block, up to 1024 threads in each, and up to 4 KiB of arguments")) {
-    return cudaErrorInvalidConfiguration;
-  }
-  const auto* bytes = static_cast<const char*>(arguments[1]);
-  const std::vector<char> functor(bytes, bytes + launch.functor_bytes);
-  return gpu->queue(stream, [=] { run_shuffled(launch, functor.data(), number); });
 }
 
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

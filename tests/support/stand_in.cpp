@@ -10,6 +10,18 @@ stand_in::Controls* stand_in_gpu() {
   return controls != nullptr ? controls() : nullptr;
 }
 
+std::vector<std::string> kernels_not_run() {
+  std::map<std::string, bool> have_run;
+  reinterpret_cast<decltype(&stand_in_list_kernels)>(dlsym(RTLD_DEFAULT, "stand_in_list_kernels"))(
+      "liblungo.so", have_run);
+  EXPECT_GT(have_run.size(), 100U) << "the kernels have not been found";
+  std::vector<std::string> names;
+  for (const auto& [name, has_run] : have_run) {
+    if (!has_run) names.push_back(name);
+  }
+  return names;
+}
+
 void OnStandIn::SetUp() {
   if (stand_in_gpu() == nullptr) {
     ASSERT_EQ(std::getenv("LUNGO_REQUIRE_STAND_IN"), nullptr) << "the stand-in GPU did not load";

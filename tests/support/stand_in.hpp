@@ -9,6 +9,9 @@ namespace lungo::test {
 /// Null unless the stand-in is loaded.
 stand_in::Controls* stand_in_gpu();
 
+/// The kernels of liblungo that the stand-in has not run since its controls were last reset.
+std::vector<std::string> kernels_not_run();
+
 /// For tests of the CUDA device. Each starts with a GPU in its usual state, and skips without one.
 class OnStandIn : public testing::Test {
  protected:

@@ -194,6 +194,23 @@ TEST_F(Workers, EndWhenOneHangsOrDiesAndNameIt) {
   }
 }
 
+TEST_F(Workers, EndWhenNcclFailsOrStallsAndSaveNothingOfThatStep) {
+  if (stand_in_gpu() == nullptr) GTEST_SKIP() << "this test needs the stand-in GPU";
+  const auto train_despite = [](const std::string& fault, int timeout) {
+    return run_shell(
+        fmt::format("STAND_IN_CARD='cards=2 {}=9' '{}' train --solver=solver.prototxt --gpu=0,1 "
+                    "--worker_timeout={}",
+                    fault, build_path("bin/lungo"), timeout));
+  };
+  const Outcome failed = train_despite("failing_sum", 600);
+  EXPECT_NE(failed.status, 0);
+  EXPECT_TRUE(mentions(failed.err, {"NCCL has failed", "network error"}));
+  const Outcome stalled = train_despite("stalled_sum", 2);
+  EXPECT_NE(stalled.status, 0);
+  EXPECT_TRUE(mentions(stalled.err, {" 2 s", "--worker_timeout"}));
+  EXPECT_EQ(run_shell("ls *.caffemodel").out, "");
+}
+
 TEST_F(Workers, AllStopForASignalToOne) {
   const Start start = start_of(2);
   EndlessRun run(start.flags, "log", start.launcher);
@@ -260,7 +277,7 @@ TEST_F(GpuWorkers, TakeAllGpusAndFailOnAMismatchedCollective) {
 
   const Outcome mismatched = run_lungo_with("cards=2 miscounted_sum=4", train + "0,1");
   EXPECT_EQ(mismatched.status, 1);
-  EXPECT_TRUE(mentions(mismatched.err, {"same collective calls", "NCCL failed"}));
+  EXPECT_TRUE(mentions(mismatched.err, {"same collective calls", "NCCL has failed"}));
   EXPECT_TRUE(mentions(run_lungo_with("cards=2", train + "0,2").err, {"no GPU 2", "in worker 1"}));
   EXPECT_EQ(run_lungo_with("cards=2", train + "1,1").status, 2);
 }

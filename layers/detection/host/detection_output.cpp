@@ -97,8 +97,7 @@ class DetectionOutput : public Layer {
   void forward(const Context& c) const override {
     auto& state = static_cast<Results&>(*c.state);
     const HostHeads host(c.device, options_,
-                         c.inputs.first(heads_among(c.inputs.size(), c.inputs.back().shape)), true,
-                         true);
+                         c.inputs.first(heads_among(c.inputs.size(), c.inputs.back().shape)));
     const Heads& heads = host.heads();
     std::vector<Findings> findings(heads.images * heads.classes);
     for_each_on_host(c.device, std::ssize(findings), [&](Index task) {

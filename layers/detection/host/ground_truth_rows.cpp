@@ -26,8 +26,7 @@ void check_truths(std::span<const GroundTruthRow> rows, int input, const LabelRa
       throw SampleFault(input, image,
                         fmt::format("has an object with label {}, but `num_classes` is {}",
                                     row.label, range.classes),
-                        "number the classes from 1 without gaps, and make `num_classes` one more "
-                        "than the last; the zoo's `classes` is the last");
+                        kNumberClassesRemedy);
     }
     if (static_cast<Index>(row.label) == range.background) {
       throw SampleFault(input, image,

@@ -95,10 +95,9 @@ Heads HeadOptions::on_device(std::span<const Tensor> inputs) const {
   return heads;
 }
 
-HostHeads::HostHeads(Device& device, const HeadOptions& options, std::span<const Tensor> inputs,
-                     bool with_offsets, bool with_scores)
-    : offsets_(device, with_offsets ? inputs[0] : Tensor{}),
-      scores_(device, with_scores ? inputs[1] : Tensor{}),
+HostHeads::HostHeads(Device& device, const HeadOptions& options, std::span<const Tensor> inputs)
+    : offsets_(device, inputs[0]),
+      scores_(device, inputs[1]),
       priors_(device, inputs[2]),
       objectness_(device, if_given(inputs, options.first_extra_)),
       refinements_(device, if_given(inputs, options.first_extra_ + 1)),

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "data/augment/stretch.hpp"
 #include "data/opencv.hpp"
 
 namespace lungo::augment {
@@ -60,21 +61,41 @@ Box around_corners(const Map& map, const Box& box) {
   return around;
 }
 
-// Draws `from` on the `part` of `to` that is given in fractions. `map` is between their fractions.
+// The pixels of an image of this size that lie in a part that is given in fractions.
+cv::Rect area_of(const Box& part, Size size) {
+  const Box reach =
+      part.clipped().scaled(static_cast<float>(size.width), static_cast<float>(size.height));
+  if (reach.empty()) return {};
+  return {cv::Point(cvRound(reach.xmin), cvRound(reach.ymin)),
+          cv::Point(cvRound(reach.xmax), cvRound(reach.ymax))};
+}
+
+// `map` is between fractions. The result is from pixels to those of the area, with the centre of
+// the first as the origin.
+Map between_pixels(const Map& map, Size from, Size to, const cv::Rect& area) {
+  return moving(-0.5F - static_cast<float>(area.x), -0.5F - static_cast<float>(area.y)) *
+         to_pixels_of(to) * map * to_fractions_of(from) * moving(0.5F, 0.5F);
+}
+
+// Draws `from` on the `part` of `to` that is given in fractions.
 void draw_through(const Map& map, const cv::Mat& from, const Box& part, const cv::Mat& to,
                   int interpolation) {
-  const Box reach = part.clipped().scaled(static_cast<float>(to.cols), static_cast<float>(to.rows));
-  if (reach.empty()) return;
-  const cv::Rect area(cv::Point(cvRound(reach.xmin), cvRound(reach.ymin)),
-                      cv::Point(cvRound(reach.xmax), cvRound(reach.ymax)));
+  const cv::Rect area = area_of(part, {to.cols, to.rows});
   if (area.empty()) return;
-  // To OpenCV, the centre of the first pixel is the origin.
-  const Map between_pixels =
-      moving(-0.5F - static_cast<float>(area.x), -0.5F - static_cast<float>(area.y)) *
-      to_pixels_of({to.cols, to.rows}) * map * to_fractions_of({from.cols, from.rows}) *
-      moving(0.5F, 0.5F);
-  cv::warpAffine(from, to(area), between_pixels.get_minor<2, 3>(0, 0), area.size(), interpolation,
+  const Map pixels = between_pixels(map, {from.cols, from.rows}, {to.cols, to.rows}, area);
+  cv::warpAffine(from, to(area), pixels.get_minor<2, 3>(0, 0), area.size(), interpolation,
                  keeps_axes(map) ? cv::BORDER_REPLICATE : cv::BORDER_TRANSPARENT);
+}
+
+void draw_picture(const Map& map, const Scene& from, Scene& to) {
+  const Box part = around_corners(map, {0, 0, 1, 1});
+  if (!keeps_axes(map))
+    return draw_through(map, matrix_of(from.image), part, matrix_of(to.image), cv::INTER_LINEAR);
+  const cv::Rect area = area_of(part, to.size());
+  if (area.empty()) return;
+  const Map pixels = between_pixels(map, from.size(), to.size(), area);
+  const auto axis = [&](int i) { return Stretch{-pixels(i, 2) / pixels(i, i), 1 / pixels(i, i)}; };
+  draw_stretched(from.image, axis(0), axis(1), {area.x, area.y, area.width, area.height}, to.image);
 }
 
 // Returns whether enough of it shows.
@@ -117,17 +138,16 @@ Scene through_random_map(std::vector<Piece> pieces, const Canvas& canvas, const 
     from_plane = from_plane * moving(x, y);
     std::swap(pieces[0], pieces[draws.below(std::ssize(pieces))]);
   }
-  Scene whole{.image = plain(size, pieces[0].scene.image.channels, canvas.resize->pad_values),
+  Scene whole{.image = plain(size, pieces[0].scene->image.channels, canvas.resize->pad_values),
               .source = size,
               .content = size};
   for (int corner = 0; corner < std::ssize(pieces); ++corner) {
-    Piece& piece = pieces[corner];
+    const Piece& piece = pieces[corner];
     const Map placing = pieces.size() == 1 ? moving(-0.5F, -0.5F)
                                            : moving(corner % 2 == 0 ? -1 : 0, corner < 2 ? -1 : 0);
     const Map map = from_plane * to_pixels_of(piece.size) * placing;
-    draw_through(map, matrix_of(piece.scene.image), around_corners(map, {0, 0, 1, 1}),
-                 matrix_of(whole.image), cv::INTER_LINEAR);
-    for (SceneObject& each : piece.scene.objects) {
+    draw_picture(map, *piece.scene, whole);
+    for (SceneObject each : piece.scene->objects) {
       if (carry_over(each, map, size, options)) {
         whole.objects.push_back(std::move(each));
       } else {

@@ -6,7 +6,7 @@
 namespace lungo::augment {
 
 struct Piece {
-  Scene scene;
+  SharedScene scene;
   Size size;  ///< That it would have without the map.
 };
 

@@ -208,34 +208,39 @@ Scene Augmenter::shrunk(Scene scene) const {
   return scene;
 }
 
-Scene Augmenter::mapped(std::vector<Scene> scenes, const Canvas& canvas, Draws& draws) const {
+Scene Augmenter::mapped(const std::vector<SharedScene>& scenes, const Canvas& canvas,
+                        Draws& draws) const {
   std::vector<Piece> pieces;
-  for (Scene& scene : scenes) {
-    const Size size = resized_size(scene.size(), canvas.resize);
-    pieces.push_back({std::move(scene), size});
-  }
+  pieces.reserve(scenes.size());
+  for (const SharedScene& scene : scenes)
+    pieces.push_back({scene, resized_size(scene->size(), canvas.resize)});
   Scene whole = through_random_map(std::move(pieces), canvas, options_, draws);
   distort(whole.image, options_.distortion, draws);
   add_noise(whole.image, options_.noise, draws);
   return whole;
 }
 
-Scene Augmenter::apply(Scene scene, const Canvas& canvas, Random random,
-                       const std::function<Scene(Draws&)>& other) const {
+Scene Augmenter::apply(const SharedScene& scene, const Canvas& canvas, Random random,
+                       const std::function<SharedScene(Draws&)>& other) const {
   Draws draws(random);
   const bool is_mosaic = other && draws.chance(options_.mosaic_probability);
   if (options_.affine) {
-    std::vector<Scene> scenes;
-    scenes.push_back(std::move(scene));
+    std::vector<SharedScene> scenes = {scene};
     while (is_mosaic && scenes.size() < 4) scenes.push_back(other(draws));
-    return mapped(std::move(scenes), canvas, draws);
+    return mapped(scenes, canvas, draws);
   }
-  if (!is_mosaic) return single(std::move(scene), canvas, draws);
-  const int channels = scene.image.channels;
+  if (!is_mosaic) return single(*scene, canvas, draws);
   const auto piece = [&](int corner) {
-    return single(corner == 0 ? std::move(scene) : other(draws), canvas, draws);
+    return single(corner == 0 ? *scene : *other(draws), canvas, draws);
   };
-  return mosaic(piece, canvas.size, channels, draws);
+  return mosaic(piece, canvas.size, scene->image.channels, draws);
+}
+
+Scene Augmenter::apply(Scene scene, const Canvas& canvas, Random random) const {
+  if (options_.affine)
+    return apply(std::make_shared<const Scene>(std::move(scene)), canvas, random, nullptr);
+  Draws draws(random);
+  return single(std::move(scene), canvas, draws);
 }
 
 }  // namespace lungo::augment

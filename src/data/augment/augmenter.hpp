@@ -31,15 +31,16 @@ class Augmenter {
   Scene shrunk(Scene scene) const;
 
   /// The result has the canvas's size. `other` gives a further scene at random, for a mosaic.
-  Scene apply(Scene scene, const Canvas& canvas, Random random,
-              const std::function<Scene(Draws&)>& other = {}) const;
+  Scene apply(const SharedScene& scene, const Canvas& canvas, Random random,
+              const std::function<SharedScene(Draws&)>& other) const;
+  Scene apply(Scene scene, const Canvas& canvas, Random random) const;
 
  private:
   Rectangle choose_window(const Scene& scene, Draws& draws) const;
   void render(Scene& scene, const Canvas& canvas, Draws& draws) const;
   void crop(Scene& scene, Draws& draws) const;
   Scene single(Scene scene, const Canvas& canvas, Draws& draws) const;
-  Scene mapped(std::vector<Scene> scenes, const Canvas& canvas, Draws& draws) const;
+  Scene mapped(const std::vector<SharedScene>& scenes, const Canvas& canvas, Draws& draws) const;
 
   Options options_;
 };

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "data/augment/vector/pixel_runs.hpp"
 #include "data/opencv.hpp"
 
 namespace lungo::augment {
@@ -24,22 +25,6 @@ void map_levels(const cv::Mat& pixels, const Change& change) {
     }
   }
   cv::LUT(pixels, table, pixels);
-}
-
-void adjust_levels(const cv::Mat& pixels, float shift, float factor) {
-  if (shift == 0 && factor == 1) return;
-  map_levels(pixels, [&](float level, int) {
-    return static_cast<float>(cv::saturate_cast<std::uint8_t>(level + shift)) * factor;
-  });
-}
-
-void adjust_colour(const cv::Mat& pixels, float hue, float saturation) {
-  if (pixels.channels() != 3 || (hue == 0 && saturation == 1)) return;
-  cv::cvtColor(pixels, pixels, cv::COLOR_BGR2HSV);
-  map_levels(pixels, [&](float level, int channel) {
-    return channel == 0 ? level + hue : level * (channel == 1 ? saturation : 1);
-  });
-  cv::cvtColor(pixels, pixels, cv::COLOR_HSV2BGR);
 }
 
 void shuffle_channels(Image& image, Draws& draws) {
@@ -118,10 +103,15 @@ void distort(Image& image, const Distortion& distortion, Draws& draws) {
   const float saturation = draw(distortion.saturation, 1);
   const float hue = draw(distortion.hue, 0);
 
-  const cv::Mat pixels = matrix_of(image);
-  adjust_levels(pixels, brightness, contrast_comes_first ? contrast : 1);
-  adjust_colour(pixels, hue, saturation);
-  adjust_levels(pixels, 0, contrast_comes_first ? 1 : contrast);
+  if (image.channels == 3 && (hue != 0 || saturation != 1)) {
+    recolour(image.pixels.data(), Index{image.width} * image.height,
+             {brightness, contrast_comes_first ? contrast : 1, saturation, hue,
+              contrast_comes_first ? 1 : contrast});
+  } else if (brightness != 0 || contrast != 1) {
+    map_levels(matrix_of(image), [&](float level, int) {
+      return static_cast<float>(cv::saturate_cast<std::uint8_t>(level + brightness)) * contrast;
+    });
+  }
   if (image.channels == 3 && draws.chance(distortion.shuffle_probability))
     shuffle_channels(image, draws);
 }

@@ -1,6 +1,8 @@
 // An image together with its objects, and the steps that must move both alike.
 #pragma once
 
+#include <memory>
+
 #include "data/annotated_record.hpp"
 #include "data/augment/pixels.hpp"
 
@@ -52,6 +54,9 @@ struct Scene {
   void pad(int left, int top, Size whole, const Resize& resize);
   void mirror();
 };
+
+/// One that a cache may hold too.
+using SharedScene = std::shared_ptr<const Scene>;
 
 /// Decodes the record's image to 1 or 3 channels.
 Scene scene_of(AnnotatedRecord record, int channels);

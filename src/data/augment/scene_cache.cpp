@@ -2,15 +2,16 @@
 
 namespace lungo::augment {
 
-Scene SceneCache::get(Index record, const std::function<Scene()>& make) {
+SharedScene SceneCache::get(Index record, const std::function<Scene()>& make) {
   std::unique_lock lock(mutex_);
   if (const auto found = scenes_.find(record); found != scenes_.end()) return found->second;
   lock.unlock();
-  Scene scene = make();
+  SharedScene scene = std::make_shared<const Scene>(make());
   lock.lock();
-  if (const Index bytes = std::ssize(scene.image.pixels);
-      bytes <= bytes_left_ && scenes_.emplace(record, scene).second)
-    bytes_left_ -= bytes;
+  if (!scenes_.emplace(record, scene).second) return scene;
+  order_.push_back(record);
+  for (bytes_left_ -= std::ssize(scene->image.pixels); bytes_left_ < 0; order_.pop_front())
+    bytes_left_ += std::ssize(scenes_.extract(order_.front()).mapped()->image.pixels);
   return scene;
 }
 

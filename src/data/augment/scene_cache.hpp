@@ -1,6 +1,7 @@
 // Decoded scenes that are kept for the next time, since a mosaic draws four for each sample.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -9,16 +10,17 @@
 
 namespace lungo::augment {
 
-/// Thread-safe. It keeps the first that fit, which under shuffling hits as often as any other rule.
+/// Thread-safe. It keeps the latest that fit.
 class SceneCache {
  public:
   explicit SceneCache(Index bytes) : bytes_left_(bytes) {}
 
-  Scene get(Index record, const std::function<Scene()>& make);
+  SharedScene get(Index record, const std::function<Scene()>& make);
 
  private:
   std::mutex mutex_;
-  std::map<Index, Scene> scenes_;
+  std::map<Index, SharedScene> scenes_;
+  std::deque<Index> order_;
   Index bytes_left_;
 };
 

@@ -82,9 +82,10 @@ std::vector<Shape> AnnotatedFeed::arrange(std::span<float* const> tops, Index ro
   const Shape image{rooms[Top::kImage][0], canvas.height, canvas.width};
   const Shape mask{canvas.height, PackedMask::values_in_row(canvas.width)};
   const auto close = [&](Top top, const auto& used) {
-    if (rooms[top].count() > 0) close_gaps(tops[top], rooms[top].count(), rows, used);
+    if (const Index room = dataset().floats_of(top, rooms[top]))
+      close_gaps(tops[top], room, rows, used);
   };
-  close(Top::kImage, [&](Index) { return image.count(); });
+  close(Top::kImage, [&](Index) { return dataset().floats_of(Top::kImage, image); });
   close(Top::kLabels, [&](Index row) { return latest_[row].objects * GroundTruthRow::kValues; });
   close(Top::kMasks, [&](Index row) { return latest_[row].objects * mask.count(); });
   if (objects == 0) std::fill_n(tops[Top::kLabels], GroundTruthRow::kValues, -1.F);

@@ -23,6 +23,7 @@ class AnnotatedFeed final : public Feed {
 
  private:
   std::vector<Shape> arrange(std::span<float* const> tops, Index rows) override;
+  std::optional<int> top_of_extents() const override { return AnnotatedDataset::kInfo; }
 
   std::vector<SampleSummary> latest_;
   Index objects_dropped_ = 0;

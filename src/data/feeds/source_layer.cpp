@@ -35,7 +35,9 @@ Feed::Feed(FeedSpec source, Backend& device, const Seeds& seeds)
 // A thread holds an image a few times over as it works on it, in bytes and not in floats.
 Index Feed::host_bytes(const FeedSpec& source, int threads) {
   constexpr Index kForDecoding = Index{4} << 20;
-  const Index sample = Loader::slot_floats(*source.dataset, 1) * kFloatBytes;
+  Index sample = 0;
+  for (const Shape& top : source.dataset->sample_shapes())
+    sample += aligned(top.count()) * kFloatBytes;
   return slots_for(source) * slot_floats(source) * kFloatBytes + source.dataset->resident_bytes() +
          threads * (sample + std::min(4 * sample, kForDecoding));
 }
@@ -81,12 +83,24 @@ void Feed::deliver(const Context& context) {
     tops[top] = start + Loader::top_offset(dataset, source_.rows(), top);
   const std::vector<Shape> shapes = arrange(tops, rows);
 
-  std::vector<Staging::Piece> copies;
+  const std::optional<PixelCoding> coding = dataset.pixel_coding();
+  const std::optional<int> extents = coding ? top_of_extents() : std::nullopt;
+  const auto end_of = [&](int top) {
+    return tops[top] - start + shapes[top][0] * dataset.floats_of(top, shapes[top].slice(1));
+  };
+  Index floats = extents ? end_of(*extents) : 0;
   for (int top = 0; top < std::ssize(context.outputs); ++top) {
     context.shrink_output(top, shapes[top]);
-    copies.push_back({tops[top] - start, shapes[top].count(), context.outputs[top].data});
+    floats = std::max(floats, end_of(top));
   }
-  staging_->send(slot, copies);
+  staging_->send(slot, floats, [&](const float* sent) {
+    const auto arrived = [&](int top) { return sent + (tops[top] - start); };
+    if (coding)
+      normalize_pixels(device_, *coding, sent, extents ? arrived(*extents) : nullptr,
+                       context.outputs[0]);
+    for (int top = coding ? 1 : 0; top < std::ssize(context.outputs); ++top)
+      device_.copy(arrived(top), context.outputs[top].data, shapes[top].count());
+  });
   ++turn_;
 }
 

@@ -54,6 +54,8 @@ class Feed : public State {
  private:
   /// Makes the first `rows` samples of a loaded batch contiguous, and gives the shape of each top.
   virtual std::vector<Shape> arrange(std::span<float* const> tops, Index rows);
+  /// The top that says how much of its canvas each picture fills, if that may be less than all.
+  virtual std::optional<int> top_of_extents() const { return std::nullopt; }
 
   // Both for the forward pass that is `turn` passes after the one at `start_`.
   Index position_of(Index turn) const;

@@ -51,7 +51,7 @@ void openblas_multiply(const MatrixProduct& p, const float* a, const float* b, f
 
 class HostStaging : public Staging {
  public:
-  HostStaging(Backend& device, int slots, Index floats_each) : device_(device) {
+  HostStaging(Backend& device, int slots, Index floats_each) {
     for (int i = 0; i < slots; ++i) {
       slots_.push_back(device.allocate(floats_each, "loaded batches"));
       device.zero(slots_.back().get(), floats_each);  // Or the process would grow as they fill.
@@ -64,16 +64,13 @@ class HostStaging : public Staging {
     return pointers;
   }
 
-  void send(int slot, const std::vector<Piece>& pieces) override {
-    for (const Piece& piece : pieces) {
-      device_.copy(slots_[slot].get() + piece.offset, piece.to, piece.count);
-    }
+  void send(int slot, Index /*floats*/, const std::function<void(const float*)>& unpack) override {
+    unpack(slots_[slot].get());
   }
 
   void wait_until_reusable(int /*slot*/) override {}
 
  private:
-  Backend& device_;
   std::vector<Memory> slots_;
 };
 

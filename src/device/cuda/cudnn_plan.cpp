@@ -1,8 +1,11 @@
 #include "device/cuda/cudnn_plan.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
+#include "base/units.hpp"
 #include "device/alignment.hpp"
 
 namespace lungo::cuda {
@@ -29,7 +32,8 @@ Descriptor tensor(Id id, DataType type, Index count, Index channels, const Shape
 }
 
 Descriptor output_tensor(Id id, const Convolution& p) {
-  return tensor(id, p.output_type, p.batch, p.out_channels, p.output);
+  return tensor(id, id >= kProduct ? DataType::kFloat32 : p.output_type, p.batch, p.out_channels,
+                p.output);
 }
 
 struct OperationNames {
@@ -37,7 +41,7 @@ struct OperationNames {
   cudnnBackendAttributeName_t x, w, y, window, alpha, beta;
 };
 
-// In the order of Direction.
+// In the order of Direction, which GraphKind starts with.
 constexpr std::array<OperationNames, 3> kOperations = {{
     {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
@@ -95,86 +99,138 @@ Descriptor pointwise(cudnnPointwiseMode_t mode, const Descriptor& x, const Descr
       .set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, Parts{y});
 }
 
-Parts operations(const Convolution& p, Direction direction, bool with_bias_and_relu) {
+// No precompiled engine takes a bias of another type than the output's.
+Parts operations(const Convolution& p, GraphKind kind) {
   const Descriptor y = output_tensor(kY, p);
-  if (!with_bias_and_relu) return {convolution(p, direction, y)};
+  if (kind != GraphKind::kFused) return {convolution(p, static_cast<Direction>(kind), y)};
   const Descriptor product = output_tensor(kProduct, p);
   const Descriptor sum = output_tensor(kSum, p);
-  return {convolution(p, direction, product),
+  return {convolution(p, Direction::kForward, product),
           pointwise(CUDNN_POINTWISE_ADD, product, sum)
               .set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
-                   Parts{tensor(kBias, DataType::kFloat32, 1, p.out_channels, {1, 1})}),
+                   Parts{tensor(kBias, p.output_type, 1, p.out_channels, {1, 1})}),
           pointwise(CUDNN_POINTWISE_RELU_FWD, sum, y)};
 }
 
-bool obeys(const Descriptor& engine, const EngineRules& rules, bool with_relu) {
-  const std::vector<int> numerical =
-      engine.notes(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE);
-  const std::vector<int> behaviour =
-      engine.notes(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE);
-  const auto has = [](const std::vector<int>& notes, int note) {
-    return std::ranges::count(notes, note) > 0;
-  };
-  // Engines that compile at run time need a driver, so no test without a GPU would ever see them.
-  return !has(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) &&
-         !has(numerical, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
-         (!with_relu || has(numerical, CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP)) &&
-         (rules.tensor_cores || !has(numerical, CUDNN_NUMERICAL_NOTE_TENSOR_CORE)) &&
-         !(rules.deterministic && has(numerical, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)) &&
-         !rules.denied.contains(engine.number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX));
+bool has(const std::vector<int>& notes, int note) {
+  return std::ranges::count(notes, note) > 0;
 }
 
-Parts candidates(const Descriptor& graph, cudnnBackendHeurMode_t mode) {
+// Null if there is none.
+const char* objection_to(const Descriptor& engine, GraphKind kind, const EngineRules& rules) {
+  const std::vector<int> numerical =
+      engine.notes(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE);
+  const bool on_tensor_cores = has(numerical, CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+  // These need a driver, so no test without a GPU would ever see them.
+  if (has(engine.notes(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE),
+          CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION))
+    return "compiles at run time";
+  if (has(numerical, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS)) return "rounds its inputs";
+  if (on_tensor_cores && !rules.tensor_cores) return "rounds to TF32";
+  // The others are general ones, which a plain convolution and a kernel of ours beat.
+  if (kind == GraphKind::kFused && !on_tensor_cores) return "is slow";
+  if (rules.deterministic && has(numerical, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC))
+    return "is not deterministic";
+  return rules.denied.contains({kind, engine.number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)}) ? "is denied"
+                                                                                      : nullptr;
+}
+
+Parts candidates(const Descriptor& graph, cudnnBackendHeurMode_t mode, std::string& refusal) {
   Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
   heuristics.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, Parts{graph})
       .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
-  if (!heuristics.try_finalize()) return {};
+  if (!heuristics.try_finalize(refusal)) return {};
   return heuristics.parts(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
 }
 
 }  // namespace
 
-std::optional<CudnnPlan> CudnnPlan::find(cudnnHandle_t cudnn, const Convolution& problem,
-                                         Direction direction, bool with_bias_and_relu,
-                                         const EngineRules& rules) {
-  Parts steps = operations(problem, direction, with_bias_and_relu);
+std::vector<CudnnPlan> CudnnPlan::find(cudnnHandle_t cudnn, const Convolution& problem,
+                                       GraphKind kind, const EngineRules& rules, int most,
+                                       std::string& refusal) {
+  Parts steps = operations(problem, kind);
   for (Descriptor& step : steps) {
-    if (!step.try_finalize()) return std::nullopt;
+    if (!step.try_finalize(refusal)) return {};
   }
   Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
   graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, steps)
       .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, cudnn);
-  if (!graph.try_finalize()) return std::nullopt;
+  if (!graph.try_finalize(refusal)) return {};
 
+  std::vector<CudnnPlan> found;
+  std::string first_reason;
+  const auto consider = [&](const Descriptor& config, const Descriptor& engine) {
+    Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+    plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, Parts{config})
+        .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, cudnn);
+    std::string reason;
+    if (const char* objection = objection_to(engine, kind, rules)) {
+      reason = objection;
+    } else if (!plan.try_finalize(reason)) {
+      reason = "answers " + reason;
+    } else if (CudnnPlan made(plan, config, engine, kind, problem.input_type);
+               made.workspace_bytes_ > rules.workspace_bytes) {
+      reason = fmt::format("needs a workspace of {}", format_bytes(made.workspace_bytes_));
+    } else {
+      return found.push_back(std::move(made));
+    }
+    if (first_reason.empty()) {
+      first_reason =
+          fmt::format("engine {} {}", engine.number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX), reason);
+    }
+  };
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     // A convolution from the preferred list and a kernel of ours beat a fused one from the other.
-    if (with_bias_and_relu && mode == CUDNN_HEUR_MODE_FALLBACK) break;
-    for (const Descriptor& config : candidates(graph, mode)) {
-      const Parts engine =
-          config.parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
-      if (engine.empty() || !obeys(engine[0], rules, with_bias_and_relu)) continue;
-      Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-      plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, Parts{config})
-          .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, cudnn);
-      if (!plan.try_finalize()) continue;
-      CudnnPlan found(plan, engine[0].number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX), with_bias_and_relu);
-      if (found.workspace_bytes_ <= rules.workspace_bytes) return found;
+    if (mode == CUDNN_HEUR_MODE_FALLBACK && (kind == GraphKind::kFused || !found.empty())) break;
+    for (const Descriptor& config : candidates(graph, mode, refusal)) {
+      if (std::ssize(found) == most) break;
+      for (const Descriptor& engine :
+           config.parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR))
+        consider(config, engine);
     }
   }
-  return std::nullopt;
+  if (!first_reason.empty()) refusal = first_reason;
+  return found;
 }
 
-CudnnPlan::CudnnPlan(Descriptor plan, Index engine, bool fused)
+CudnnPlan::CudnnPlan(Descriptor plan, Descriptor config, const Descriptor& engine, GraphKind kind,
+                     DataType type)
     : plan_(std::move(plan)),
-      engine_(engine),
-      workspace_bytes_(plan_.number(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)),
-      fused_(fused) {}
+      config_(std::move(config)),
+      kind_(kind),
+      type_(type),
+      engine_(engine.number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)),
+      notes_(engine.notes(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE)),
+      workspace_bytes_(plan_.number(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)) {}
+
+std::string CudnnPlan::name() const {
+  std::string knobs;
+  for (const Descriptor& knob :
+       config_.parts(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR)) {
+    knobs +=
+        fmt::format(" {}={}", knob.number(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CUDNN_TYPE_KNOB_TYPE),
+                    knob.number(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE));
+  }
+  const char* precision = on_tensor_cores() ? "TF32" : "float32";
+  return fmt::format("{} {} engine {}{}{}", type_ == DataType::kBf16 ? "bf16" : precision,
+                     kGraphKindNames.at(static_cast<int>(kind_)), engine_,
+                     knobs.empty() ? "" : ", knobs", knobs);
+}
+
+bool CudnnPlan::on_tensor_cores() const {
+  return has(notes_, CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+}
+
+bool CudnnPlan::promises_nan() const {
+  return has(notes_, CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP);
+}
 
 Index CudnnPlan::workspace_floats() const {
   return aligned_floats_for(workspace_bytes_);
 }
 
-bool CudnnPlan::run(cudnnHandle_t cudnn, const CudnnOperands& operands) const {
+bool CudnnPlan::run(cudnnHandle_t cudnn, const CudnnOperands& operands,
+                    std::string& refusal) const {
   require_aligned(operands.x, kPartAlignmentBytes, "a convolution's input");
   require_aligned(operands.w, kAlignmentBytes, "a convolution's filters");
   require_aligned(operands.y, kPartAlignmentBytes, "a convolution's output");
@@ -183,7 +239,7 @@ bool CudnnPlan::run(cudnnHandle_t cudnn, const CudnnOperands& operands) const {
 
   const std::array<Index, 4> ids = {kX, kW, kY, kBias};
   const std::array<const float*, 4> pointers = {operands.x, operands.w, operands.y, operands.bias};
-  const Index count = fused_ ? 4 : 3;
+  const Index count = kind_ == GraphKind::kFused ? 4 : 3;
   Descriptor pack(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
   pack.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, count, ids.data())
       .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, count, pointers.data())
@@ -191,7 +247,10 @@ bool CudnnPlan::run(cudnnHandle_t cudnn, const CudnnOperands& operands) const {
       .finalize();
 
   const cudnnStatus_t status = cudnnBackendExecute(cudnn, plan_.get(), pack.get());
-  if (is_refusal(status)) return false;
+  if (is_refusal(status)) {
+    refusal = reason_for(status);
+    return false;
+  }
   check(status, "running a convolution");
   return true;
 }

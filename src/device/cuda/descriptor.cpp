@@ -41,17 +41,20 @@ Descriptor& Descriptor::finalize() {
   return *this;
 }
 
-bool Descriptor::try_finalize() {
+bool Descriptor::try_finalize(std::string& refusal) {
   const cudnnStatus_t status = cudnnBackendFinalize(get());
-  if (is_refusal(status)) return false;
+  if (is_refusal(status)) {
+    refusal = reason_for(status);
+    return false;
+  }
   check(status, kDescribing);
   return true;
 }
 
-Index Descriptor::number(cudnnBackendAttributeName_t name) const {
-  Index value = 0;
+Index Descriptor::number(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type) const {
+  Index value = 0;  // An enum fills its lower half.
   Index count = 0;
-  check(cudnnBackendGetAttribute(get(), name, CUDNN_TYPE_INT64, 1, &count, &value), kDescribing);
+  check(cudnnBackendGetAttribute(get(), name, type, 1, &count, &value), kDescribing);
   return value;
 }
 
@@ -69,7 +72,7 @@ std::vector<int> Descriptor::notes(cudnnBackendAttributeName_t name,
 std::vector<Descriptor> Descriptor::parts(cudnnBackendAttributeName_t name,
                                           cudnnBackendDescriptorType_t type) const {
   // The first count is only an upper bound, and the second may be zero.
-  Index count = 1;
+  Index count = name == CUDNN_ATTR_ENGINECFG_KNOB_CHOICES ? CUDNN_KNOB_TYPE_COUNTS : 1;
   const auto fetch = [&](Index most, void* handles) {
     const cudnnStatus_t status =
         cudnnBackendGetAttribute(get(), name, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, &count, handles);

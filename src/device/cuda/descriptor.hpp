@@ -25,10 +25,11 @@ class Descriptor {
   Descriptor& set(cudnnBackendAttributeName_t name, const std::vector<Descriptor>& parts);
 
   Descriptor& finalize();
-  /// False if cuDNN declines. Any other failure throws.
-  bool try_finalize();
+  /// False, with the reason in `refusal`, if cuDNN declines. Any other failure throws.
+  bool try_finalize(std::string& refusal);
 
-  Index number(cudnnBackendAttributeName_t name) const;
+  Index number(cudnnBackendAttributeName_t name,
+               cudnnBackendAttributeType_t type = CUDNN_TYPE_INT64) const;
   /// The values of an attribute that is a list of enums.
   std::vector<int> notes(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type) const;
   /// The descriptors, of the given type, that cuDNN has put in an attribute.

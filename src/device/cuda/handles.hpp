@@ -21,6 +21,8 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<Release>>;
 
 using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
+using GraphExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 using PinnedMemory = Owned<float*, cudaFreeHost>;
 
 /// It does not wait for the default stream, so every call must name it.
@@ -30,11 +32,10 @@ inline Stream make_stream() {
   return Stream(stream);
 }
 
-/// A thread that waits for it sleeps.
-inline Event make_event() {
+/// By default a thread that waits for it sleeps, and it takes no time.
+inline Event make_event(unsigned flags = cudaEventDisableTiming | cudaEventBlockingSync) {
   cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | cudaEventBlockingSync),
-        "creating an event");
+  check(cudaEventCreateWithFlags(&event, flags), "creating an event");
   return Event(event);
 }
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/units.hpp"
 #include "device/alignment.hpp"
 
@@ -26,7 +24,7 @@ PinnedMemory allocate_pinned(Index floats) {
 
 }  // namespace
 
-PinnedStaging::PinnedStaging(Backend& device, int gpu, cudaStream_t compute, int slots,
+PinnedStaging::PinnedStaging(Backend& device, int gpu, CommandQueue& compute, int slots,
                              Index floats_each)
     : gpu_(gpu), compute_(compute) {
   for (int i = 0; i < slots; ++i) slots_.push_back({allocate_pinned(floats_each), make_event()});
@@ -35,9 +33,9 @@ PinnedStaging::PinnedStaging(Backend& device, int gpu, cudaStream_t compute, int
   }
 }
 
+// Freeing the landings waits for the work that reads them.
 PinnedStaging::~PinnedStaging() {
   cudaStreamSynchronize(upload_.get());
-  cudaStreamSynchronize(compute_);
 }
 
 std::vector<float*> PinnedStaging::slots() {
@@ -46,11 +44,9 @@ std::vector<float*> PinnedStaging::slots() {
   return pointers;
 }
 
-void PinnedStaging::send(int slot, const std::vector<Piece>& pieces) {
+void PinnedStaging::send(int slot, Index floats, const std::function<void(const float*)>& unpack) {
   const Slot& from = slots_[slot];
   const Landing& landing = landings_[sent_++ % 2];
-  Index floats = 0;
-  for (const Piece& piece : pieces) floats = std::max(floats, piece.offset + piece.count);
 
   check(cudaStreamWaitEvent(upload_.get(), landing.emptied.get(), 0), kSending);
   check(cudaMemcpyAsync(landing.memory.get(), from.memory.get(), floats * kFloatBytes,
@@ -58,13 +54,9 @@ void PinnedStaging::send(int slot, const std::vector<Piece>& pieces) {
         kSending);
   check(cudaEventRecord(from.uploaded.get(), upload_.get()), kSending);
 
-  check(cudaStreamWaitEvent(compute_, from.uploaded.get(), 0), kSending);
-  for (const Piece& piece : pieces) {
-    check(cudaMemcpyAsync(piece.to, landing.memory.get() + piece.offset, piece.count * kFloatBytes,
-                          cudaMemcpyDeviceToDevice, compute_),
-          kSending);
-  }
-  check(cudaEventRecord(landing.emptied.get(), compute_), kSending);
+  check(cudaStreamWaitEvent(compute_.stream(), from.uploaded.get(), 0), kSending);
+  unpack(landing.memory.get());
+  check(cudaEventRecord(landing.emptied.get(), compute_.stream()), kSending);
 }
 
 void PinnedStaging::wait_until_reusable(int slot) {

@@ -4,17 +4,17 @@
 #include <array>
 
 #include "device/backend.hpp"
-#include "device/cuda/handles.hpp"
+#include "device/cuda/command_queue.hpp"
 
 namespace lungo::cuda {
 
 class PinnedStaging : public Staging {
  public:
-  PinnedStaging(Backend& device, int gpu, cudaStream_t compute, int slots, Index floats_each);
+  PinnedStaging(Backend& device, int gpu, CommandQueue& compute, int slots, Index floats_each);
   ~PinnedStaging() override;
 
   std::vector<float*> slots() override;
-  void send(int slot, const std::vector<Piece>& pieces) override;
+  void send(int slot, Index floats, const std::function<void(const float*)>& unpack) override;
   void wait_until_reusable(int slot) override;
 
  private:
@@ -29,7 +29,7 @@ class PinnedStaging : public Staging {
   };
 
   int gpu_;
-  cudaStream_t compute_;
+  CommandQueue& compute_;
   Stream upload_ = make_stream();
   std::vector<Slot> slots_;
   std::array<Landing, 2> landings_;

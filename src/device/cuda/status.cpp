@@ -37,6 +37,12 @@ void rethrow_earlier_fault() {
   if (is_sticky(status)) check(status, "");
 }
 
+std::string last_words() {
+  std::array<char, 1024> words{};
+  cudnnGetLastErrorString(words.data(), words.size());
+  return words.data();
+}
+
 Error library_failure(const char* doing, const std::string& status) {
   return Error(fmt::format("the GPU failed while {}: {}", doing, status),
                "run `lungo selftest --gpu=N`; `--cudnn=false` computes convolutions another way");
@@ -60,8 +66,7 @@ void check(cudaError_t status, const char* doing) {
 
 void check(cudnnStatus_t status, const char* doing) {
   if (status == CUDNN_STATUS_SUCCESS) return;
-  std::array<char, 1024> detail{};
-  cudnnGetLastErrorString(detail.data(), detail.size());
+  const std::string detail = last_words();
   rethrow_earlier_fault();
   if (status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED) throw std::bad_alloc();
   const bool vague =
@@ -71,7 +76,7 @@ void check(cudnnStatus_t status, const char* doing) {
     throw out_of_memory(doing, 0);
   }
   const Error error = library_failure(doing, cudnnGetErrorString(status));
-  throw detail[0] == 0 ? error : error.with_note(fmt::format("cuDNN says: {}", detail.data()));
+  throw detail.empty() ? error : error.with_note("cuDNN says: " + detail);
 }
 
 void check(cublasStatus_t status, const char* doing) {
@@ -94,6 +99,12 @@ bool is_refusal(cudnnStatus_t status) {
   }
   rethrow_earlier_fault();
   return status != CUDNN_STATUS_INTERNAL_ERROR || memory_state().free >= kStartUpBytes;
+}
+
+std::string reason_for(cudnnStatus_t status) {
+  const std::string detail = last_words();
+  return cudnnGetErrorString(status) +
+         (detail.empty() ? "" : ": " + detail.substr(0, detail.find('\n')));
 }
 
 Error out_of_memory(const std::string& purpose, Index needed_bytes) {

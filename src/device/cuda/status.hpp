@@ -20,6 +20,8 @@ void check(cublasStatus_t status, const char* doing);
 /// Whether cuDNN merely declines, so that another engine may do. Engines do that with several
 /// statuses. Running out of memory, a misplaced pointer and a failed execution are not among them.
 bool is_refusal(cudnnStatus_t status);
+/// The status and whatever cuDNN has said of it. Call it at once: cuDNN keeps only its last words.
+std::string reason_for(cudnnStatus_t status);
 
 /// `needed_bytes` is 0 if a library asked for the memory, and did not say how much.
 Error out_of_memory(const std::string& purpose, Index needed_bytes);

@@ -15,16 +15,14 @@ ChannelView in_lanes(Index count) {
   return {count / kAlignmentFloats, kAlignmentFloats, 1};
 }
 
-struct Square {
-  LUNGO_KERNEL Pair operator()(Index i, Index /*c*/) const { return {x[i] * x[i], 0}; }
-  const float* x;
-};
+LUNGO_KERNEL Pair square(float x) {
+  return {x * x, 0};
+}
 
 // NaN for a value that is not finite, and else 0, so that the sum cannot overflow.
-struct TimesZero {
-  LUNGO_KERNEL Pair operator()(Index i, Index /*c*/) const { return {x[i] * 0, 0}; }
-  const float* x;
-};
+LUNGO_KERNEL Pair times_zero(float x) {
+  return {x * 0, 0};
+}
 
 LUNGO_KERNEL void decide(Index /*i*/, StepGuard::State* state, const float* loss, int slot,
                          float limit) {
@@ -53,17 +51,18 @@ void StepGuard::allocate() {
   device_.zero(state_.get(), kStateFloats);
 }
 
-template <typename Term>
-void StepGuard::add_to_sums(Index count, const Term& term) const {
-  if (count > 0)
-    sum_channels(device_, in_lanes(count), term, AddSumsTo{state_.get()}, {scratch_.get()});
+template <auto Term>
+void StepGuard::add_to_sums(Index count, const float* values) const {
+  if (count == 0) return;
+  sum_channels<Term>(device_, in_lanes(count), AddSumsTo{state_.get()}, {scratch_.get()},
+                     in_packets(reads(values)));
 }
 
 void StepGuard::judge(int iteration, const float* loss) {
   statistics_.average_over_workers();
   device_.zero(state_.get(), kAlignmentFloats);
-  add_to_sums(weights_.trained_floats(), Square{weights_.gradients()});
-  add_to_sums(weights_.statistic_floats(), TimesZero{weights_.statistics().data});
+  add_to_sums<square>(weights_.trained_floats(), weights_.gradients());
+  add_to_sums<times_zero>(weights_.statistic_floats(), weights_.statistics().data);
   parallel_for<decide>(device_, 1, state(), loss, iteration % kRemembered,
                        static_cast<float>(skip_limit_));
   statistics_.put_back_if(skipped());
@@ -84,7 +83,7 @@ std::vector<bool> StepGuard::skipped_from(int first_iteration, int steps) const 
 
 bool StepGuard::weights_are_finite() const {
   device_.zero(state_.get(), kAlignmentFloats);
-  add_to_sums(weights_.floats(), TimesZero{weights_.values()});
+  add_to_sums<times_zero>(weights_.floats(), weights_.values());
   return std::ranges::count(device_.to_host(state_.get(), kAlignmentFloats), 0) == kAlignmentFloats;
 }
 

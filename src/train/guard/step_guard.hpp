@@ -47,8 +47,8 @@ class StepGuard {
 
  private:
   State* state() const { return reinterpret_cast<State*>(state_.get()); }
-  template <typename Term>
-  void add_to_sums(Index count, const Term& term) const;
+  template <auto Term>
+  void add_to_sums(Index count, const float* values) const;
 
   Backend& device_;
   const Weights& weights_;
