@@ -5,9 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-# Lungo's kernels are all gpu_entry, of the function that parallel_for was given.
-OWN_KERNEL = re.compile(r"gpu_entry<.*?(?:Items|Cells)<&?\(?(?:void )?(.*)")
-LAST_KERNEL_OF_A_STEP = "update_unless_skipped"
+# Lungo has four kernels, each a template of the function that does the work.
+OWN_KERNEL = re.compile(r"\brun_(?:items|values|sums|blocks)<(?:\d, )?(.*)")
+WRAPPERS = re.compile(r"^(?:(?:Items|Cells|Elementwise|in_block)<&?\(?(?:void )?)*")
+LAST_KERNEL_OF_A_STEP = "update_value"
+TRACED_STEPS = 6  # By the last, the plans have been timed and the graphs made.
 LONGEST_NAME = 100
 
 
@@ -23,7 +25,7 @@ class Activity:
 def short_name(demangled: str) -> str:
     name = re.sub(r"\(anonymous namespace\)::|\b(lungo|detail)::", "", demangled)
     if own := OWN_KERNEL.search(name):
-        name = "lungo " + re.sub(r"^(\w+),.*", r"\1", own[1])
+        name = "lungo " + re.sub(r"^(\w+)[,>].*", r"\1", WRAPPERS.sub("", own[1]))
     return name.removeprefix("void ").split("(")[0][:LONGEST_NAME]
 
 
@@ -36,11 +38,12 @@ def read_activities(record: str) -> list[Activity]:
 
 
 def one_step(activities: list[Activity]) -> list[Activity]:
-    """The third of `lungo time --iterations=2`. Later ones wait after each layer."""
+    """The last whole step of `lungo time`. Later ones wait after each layer."""
     ends = [each.end for each in activities if LAST_KERNEL_OF_A_STEP in each.name]
-    if len(ends) < 3:
+    if len(ends) < TRACED_STEPS:
         raise ValueError(f"the tracer saw {len(ends)} steps in {len(activities)} records")
-    return [each for each in activities if ends[1] <= each.start < ends[2]]
+    start, end = ends[TRACED_STEPS - 2 : TRACED_STEPS]
+    return [each for each in activities if start <= each.start < end]
 
 
 def busy_ns(activities: list[Activity]) -> int:

@@ -1,14 +1,19 @@
 """A training step beside PyTorch's, by the method of compare.py, with one turn for each."""
 
-import importlib.util
-
+from cases import Case
 from compare import require_same_work
+from contenders import is_installed
 
 from gpu.lab import Lab, Unavailable, prefer_pips_libraries
 
 
 def has_pytorch() -> bool:
-    return all(importlib.util.find_spec(name) for name in ("torch", "torchvision"))
+    return is_installed("torch", "torchvision")
+
+
+def has_peer(case: Case) -> bool:
+    """YOLO11's model and loss in PyTorch are Ultralytics'."""
+    return has_pytorch() and (case.model != "yolo11" or is_installed("ultralytics"))
 
 
 def run(lab: Lab) -> None:
@@ -20,7 +25,7 @@ def run(lab: Lab) -> None:
             for precision in ("TF32", "bf16"):
                 contenders = lab.contenders(bf16=precision == "bf16")
                 turns = {"Lungo": contenders.lungo(case)}
-                if has_pytorch():
+                if has_peer(case):
                     turns["PyTorch"] = contenders.pytorch(case)
                 print(case.model, precision, turns, flush=True)
                 require_same_work(case, turns)
@@ -38,7 +43,7 @@ def run_compiled(lab: Lab) -> None:
     if not has_pytorch():
         raise Unavailable("this Python lacks torch or torchvision")
     prefer_pips_libraries()
-    for case in lab.sizes.benchmarks:
+    for case in filter(has_peer, lab.sizes.benchmarks):
         with lab.attempt(case.model):
             turn = lab.contenders(bf16=True, compiled=True).pytorch(case)
             require_same_work(case, {"PyTorch": turn})

@@ -9,6 +9,7 @@ from cases import Case
 class Sizes:
     selftest_filter: str
     racecheck_filter: str
+    planned: Case | None  # The net whose plans are checked, in place of the zoo's.
     odd_workspaces: tuple[Case, ...]  # On sm_90, over half of their convolutions ask for one.
     large_batch: int
     small_batch: int  # It divides the large one.
@@ -25,6 +26,7 @@ class Sizes:
 FULL = Sizes(
     selftest_filter="",
     racecheck_filter="Fusion",
+    planned=None,
     odd_workspaces=tuple(Case("ssd300_vgg16", batch, 300, 300, 3) for batch in (1, 3, 7, 16)),
     large_batch=13000,
     small_batch=500,
@@ -36,7 +38,7 @@ FULL = Sizes(
     benchmarks=(
         Case("resnet50", 128, 224, 224, steps=20),
         Case("ssd300_vgg16", 32, 300, 300, steps=20),
-        Case("yolov3", 16, 416, 416, steps=20),
+        Case("yolo11", 64, 640, 640, steps=20),
         Case("mask_rcnn_r50_fpn", 2, 800, 1333, steps=20),
     ),
     fitted=Case("yolov3", 8, 416, 416, steps=3),
@@ -46,6 +48,7 @@ FULL = Sizes(
 TINY = Sizes(
     selftest_filter="strided",
     racecheck_filter="Fusion/leaky",
+    planned=Case("lenet", 2, 28, 28, steps=1, channels=1),
     odd_workspaces=(Case("lenet", 3, 28, 28, steps=2, channels=1),),
     large_batch=2,
     small_batch=1,
@@ -56,5 +59,5 @@ TINY = Sizes(
     least_map=0,
     benchmarks=(Case("lenet", 2, 28, 28, steps=1, channels=1),),
     fitted=Case("lenet", 32, 28, 28, steps=1, channels=1),
-    fitted_mebibytes=457,  # Of 459, most of which is the allowance for CUDA.
+    fitted_mebibytes=473,  # Of 475, most of which is the allowance for CUDA.
 )

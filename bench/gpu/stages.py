@@ -23,10 +23,11 @@ class Stage:
 STAGES = [
     Stage("versions", versions.run, 20, 50),
     Stage("selftest", selftest.run, 30, 90),
-    Stage("alignment", alignment.run, 70, 120),
+    Stage("plans", selftest.run_plans, 50, 150),
+    Stage("alignment", alignment.run, 60, 120),
     Stage("detector", detector.run, 60, 120),
     Stage("sanitizer", selftest.run_sanitized, 50, 100),
-    Stage("benchmark", benchmark.run, 240, 330),
+    Stage("benchmark", benchmark.run, 200, 330),
     Stage("timeline", timeline.run, 40, 80),
     Stage("memory", memory.run, 30, 60),
     Stage("compile", benchmark.run_compiled, 10, SECONDS, optional=True),

@@ -5,7 +5,15 @@ import json
 from cases import Case
 from processes import ROOT
 
-from gpu.activity import Activity, busy_ns, one_step, read_activities, table, trace_events
+from gpu.activity import (
+    TRACED_STEPS,
+    Activity,
+    busy_ns,
+    one_step,
+    read_activities,
+    table,
+    trace_events,
+)
 from gpu.lab import Json, Lab, Unavailable, prefer_pips_libraries
 
 TRACER = ROOT / "lungo/lib/liblungo_tracer.so"
@@ -15,7 +23,7 @@ def traced_step(lab: Lab, case: Case, precision: str) -> list[Activity]:
     record = lab.scratch / f"{case.model}-{precision}.tsv"
     flags = [*lab.contenders().solver_flags(case), "--gpu=0", f"--precision={precision}"]
     tracing = {"CUDA_INJECTION64_PATH": str(TRACER), "LUNGO_TRACER_FILE": str(record)}
-    lab.lungo("time", *flags, "--iterations=2", environment=tracing)
+    lab.lungo("time", *flags, f"--iterations={TRACED_STEPS - 1}", environment=tracing)
     return one_step(read_activities(record.read_text()))
 
 

@@ -83,7 +83,7 @@ def test_the_rehearsal_passes(machine, tmp_path):
     done = machine.run("run", tmp_path, "--tiny")
     assert done.returncode == 0, done.stdout + done.stderr + (tmp_path / "log.txt").read_text()
     passed = {stage for stage, verdict in verdicts(tmp_path).items() if verdict == "passed"}
-    assert passed == {"versions", "selftest", "alignment", "detector", "sanitizer", "memory"}
+    assert set(verdicts(tmp_path)) - passed == {"benchmark", "timeline", "compile"}
     assert outcomes(tmp_path)["benchmark"]["findings"][0]["step_ms"]["bf16"]["Lungo"] > 0
     assert list(verdicts(tmp_path)) == [stage.name for stage in stages.STAGES]
 
@@ -181,17 +181,22 @@ def test_a_stage_that_dies_keeps_its_findings(tmp_path):
 
 def test_a_step_is_cut_from_the_tracers_record():
     update = (
-        "void lungo::detail::gpu_entry<lungo::detail::Cells<&(void lungo::update_unless_skipped<"
-        "lungo::(anonymous namespace)::Sgd>(long, long)), lungo::Update> >(long)"
+        "void lungo::detail::run_values<4, lungo::detail::Elementwise<&(void lungo::update_value<"
+        "lungo::(anonymous namespace)::Sgd>(long, float&)), lungo::Update> >(long)"
     )
-    rows = [("kernel", 100 * step + 80, 100 * step + 90, 7, update) for step in range(5)]
-    rows += [("kernel", 200, 230, 7, "sm90_fprop"), ("copy", 220, 250, 8, "copy to the GPU")]
+    matching = (
+        "void lungo::detail::run_blocks<lungo::detail::Items<&(void lungo::detail::in_block<"
+        "&lungo::(anonymous namespace)::match_image, lungo::Matching>(long))> >(long)"
+    )
+    rows = [("kernel", 100 * step + 80, 100 * step + 90, 7, update) for step in range(8)]
+    rows += [("kernel", 500, 530, 7, "sm90_fprop"), ("copy", 520, 550, 8, "copy to the GPU")]
+    assert activity.short_name(matching) == "lungo match_image"
     record = "".join("\t".join(map(str, row)) + "\n" for row in rows)
     step = activity.one_step(activity.read_activities(record))
     assert [each.name for each in step] == [
         "sm90_fprop",
         "copy to the GPU",
-        "lungo update_unless_skipped<Sgd>",
+        "lungo update_value<Sgd>",
     ]
     assert activity.busy_ns(step) == 60
     assert [event["ts"] for event in activity.trace_events(step, "net", 1)[1:]] == [0, 0.02, 0.08]
