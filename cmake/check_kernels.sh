@@ -18,14 +18,22 @@ translations=("$kept"/*.gpu)
 sources=("$kept"/*.cpp1.ii)
 [[ " $* " != *" -E "* ]] || exit 0 # ccache preprocesses first.
 
-# Every constexpr function is there. This leaves out those that no kernel calls.
+# Every constexpr function is there. This leaves out those that no kernel calls, and moves those of
+# the standard library to the line of the function that has called into it.
 reached_by_kernels() {
   awk '
-    function reach(name,   count, names, i) {
+    function reach(name, caller,   count, names, i) {
       if (!(name in body) || (name in reached)) return
       reached[name] = 1
       count = split(body[name], names, /[^A-Za-z0-9_]+/)
-      for (i = 1; i <= count; ++i) reach(names[i])
+      if (start[name] ~ /\/c\+\+\//) {
+        gsub(/(^|\n)#[^\n]*/, "", body[name])
+        gsub(/\n/, " ", body[name])
+        body[name] = start[caller] "\n" body[name]
+      } else {
+        caller = name
+      }
+      for (i = 1; i <= count; ++i) reach(names[i], caller)
     }
     /^#include/ { next }
     /__global__/ { has_kernels = 1 }
@@ -33,6 +41,7 @@ reached_by_kernels() {
       inside = match($0, /_Z[A-Za-z0-9_]*\(/) ? substr($0, RSTART, RLENGTH - 1) : NR
       order[++functions] = inside
       kernels += is_kernel[inside] = /__global__/
+      start[inside] = place
       body[inside] = place "\n"
     }
     /^# [0-9]+ "/ { place = $0 }
@@ -41,7 +50,7 @@ reached_by_kernels() {
     /}}$/ { inside = "" }
     END {
       if (has_kernels && !kernels) exit 1
-      for (name in is_kernel) if (is_kernel[name]) reach(name)
+      for (name in is_kernel) if (is_kernel[name]) reach(name, name)
       for (i = 1; i <= functions; ++i) if (order[i] in reached) print body[order[i]]
     }' "$1"
 }
@@ -84,9 +93,10 @@ for translation in "${translations[@]}"; do
   fi
   while read -r found; do
     if [[ $found == canary:* ]] || is_on_the_gpu "${found##* }"; then continue; fi
-    echo "${found% *}: error: a kernel reaches \`$(c++filt "${found##* }")\`, which only the host has" >&2
+    name=$(c++filt "${found##* }")
+    echo "${found% *}: error: a kernel reaches \`${name#_INTERNAL_*::}\`, which only the host has" >&2
     status=1
   done <<<"$faults"
 done
-((status == 0)) || echo "help: mark a function LUNGO_KERNEL, and pass data as an argument" >&2
+((status == 0)) || echo "help: mark a function LUNGO_KERNEL, pass data as an argument, and write a standard algorithm as a loop" >&2
 exit "$status"

@@ -49,7 +49,7 @@ const std::vector<std::string> kParserFlags = {"flagfile", "fromenv", "tryfromen
 const std::vector<std::string> kSignalFlags = {"sigint_effect", "sighup_effect"};
 // Giving one of these again adds to its comma-separated list.
 const std::vector<std::string> kListFlags = {"set",    "weights", "stage", "plugin",
-                                             "rename", "keep",    "drop"};
+                                             "rename", "keep",    "drop",  "cudnn_deny"};
 
 bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();

@@ -26,8 +26,9 @@ DEFINE_string(precision, "float32",
 DEFINE_bool(tf32, true, "Let a GPU's tensor cores round products to TF32");
 DEFINE_bool(deterministic, false, "On a GPU, use only convolutions that repeat bit for bit");
 DEFINE_bool(cudnn, true, "False computes a GPU's convolutions with im2col and cuBLAS");
-DEFINE_string(cudnn_deny, "",
-              "More cuDNN engines to avoid, as ARCHITECTURE:KIND:ENGINE, such as 90:forward:7");
+DEFINE_string(
+    cudnn_deny, "",
+    "More cuDNN engines to avoid, as ARCHITECTURE:KIND:ENGINE, such as 90:forward:7,90:8");
 DEFINE_bool(cuda_graphs, true, "Replay what training steps have in common as CUDA graphs");
 DEFINE_string(
     workspace_limit, "",

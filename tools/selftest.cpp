@@ -78,7 +78,9 @@ class SelfTest {
     if (plans.empty()) {
       throw UsageError(
           fmt::format("the net has no plan of cuDNN's to check on {}", device.description()),
-          "give a net with convolutions and `--gpu=N`; without a net, it checks the layers");
+          device.is_gpu() ? "it has no convolution, or `--cudnn` or `--cudnn_deny` leaves it none; "
+                            "without a net, it checks the layers"
+                          : "pass `--gpu=N`; without a net, it checks the layers");
     }
     run(verify::plan_checks("Plans of the net", plans), device);
   }

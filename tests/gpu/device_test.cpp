@@ -197,7 +197,7 @@ TEST(Devices, TheFlagGivesTheReasonThatThereIsNoGpu) {
   EXPECT_TRUE(
       mentions(obstacle ? outcome.err : outcome.out, {obstacle ? obstacle->message : "GPU 0"}));
   for (const char* flag : {"--gpu=first", "--workspace_limit=lots", "--cudnn_deny=58",
-                           "--cudnn_deny=90:sideways:58"}) {
+                           "--cudnn_deny=90:sideways:58", "--cudnn_deny=58 --cudnn_deny=90:7"}) {
     EXPECT_EQ(run_lungo(std::string("selftest ") + flag).status, 2) << flag;
   }
 }

@@ -106,10 +106,11 @@ TEST_F(GpuKernels, APluginWhoseConstexprHelperReachesTheHostDoesNotBuild) {
     constexpr float looks_up(float x) { return kTable[static_cast<int>(x)]; }
     constexpr float draws(float x) { return x > 0 ? rand() : 0; }
     constexpr float throws(float x) { return x > 0 ? x : throw 1; }
+    constexpr float finds(float* y) { return *std::lower_bound(y, y + 3, 1.0F); }
     constexpr float sound(float x) { return std::max(x, 1.0F); }
     constexpr float unused(float x) { return x > 0 ? srand(1), x : 0; }
     LUNGO_KERNEL void kernel(lungo::Index i, float* y) {
-      y[i] = expf(sound(calls(y[i]) + looks_up(y[i]) + draws(y[i]) + throws(y[i])));
+      y[i] = expf(sound(calls(y[i]) + looks_up(y[i]) + draws(y[i]) + throws(y[i]))) + finds(y);
     }
     float run(lungo::Device& device, float* y) {
       lungo::parallel_for<kernel>(device, 1, y);
@@ -118,10 +119,10 @@ TEST_F(GpuKernels, APluginWhoseConstexprHelperReachesTheHostDoesNotBuild) {
   const Outcome built = run_shell("env -u LD_PRELOAD sh -c \"cmake -B build -DCMAKE_PREFIX_PATH='" +
                                   installed + "' && cmake --build build\" 2>&1");
   EXPECT_NE(built.status, 0);
-  EXPECT_TRUE(
-      mentions(built.out,
-               {"helper.cpp:4: error: a kernel reaches `tripled(float)`", "helper.cpp:5: error",
-                "kTable", "helper.cpp:6: error: a kernel reaches `rand`", "helper.cpp:7: error"}));
+  EXPECT_TRUE(mentions(
+      built.out, {"helper.cpp:4: error: a kernel reaches `tripled(float)`", "helper.cpp:5: error",
+                  "kTable", "helper.cpp:6: error: a kernel reaches `rand`", "helper.cpp:7: error",
+                  "helper.cpp:8: error"}));
   for (const char* sound : {"srand", "expf", "helper.cpp:8", "threadIdx"})
     EXPECT_EQ(built.out.find(sound), std::string::npos) << built.out;
 }

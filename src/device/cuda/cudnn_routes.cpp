@@ -113,7 +113,8 @@ Route& CudnnRoutes::of(const Convolution& problem, Direction direction) {
                                 problem.kernel.str()),
          .notes = {fmt::format("for {}, {}", kGraphKindNames.at(static_cast<int>(direction)),
                                refusal)},
-         .help = "a higher `--workspace_limit`, or a smaller image, may give it one"});
+         .help = "a higher `--workspace_limit`, a smaller image or less in `--cudnn_deny` may give "
+                 "it one"});
   }
   return routes_.emplace(std::move(key), std::move(route)).first->second;
 }
