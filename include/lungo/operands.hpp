@@ -211,7 +211,7 @@ struct OperandTraits<Operand<T, How, InPackets>> {
 template <typename Argument>
 constexpr bool kAsksWhere = std::is_same_v<Argument, Position>;
 template <typename T>
-constexpr bool kAsksWhere<PerChannel<T>> = true;
+constexpr bool kAsksWhere<PerChannel<T>> = true;  // NOLINT(misc-definitions-in-headers)
 
 // A function with its arguments. One that is summed returns a Pair.
 template <auto Function, typename... Arguments>

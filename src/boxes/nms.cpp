@@ -1,6 +1,7 @@
 #include "boxes/nms.hpp"
 
 #include <cmath>
+#include <span>
 #include <tuple>
 
 #include "boxes/box_list.hpp"

@@ -1,6 +1,8 @@
 // Operands for checks that call a device without a net.
 #pragma once
 
+#include <utility>
+
 #include "device/elementwise.hpp"
 #include "verify/trial.hpp"
 
