@@ -35,7 +35,7 @@ using Wide =
 // A GPU's NaN has every bit but the sign, which shows in whatever rounds it.
 template <typename T>
 T canonical(T x) {
-  return x == x ? x : std::bit_cast<T>(~BitsOf<T>{0} >> 1);
+  return !std::isnan(x) ? x : std::bit_cast<T>(~BitsOf<T>{0} >> 1);
 }
 
 // Rounds `exact`, which a wider type holds, up (1), down (-1) or towards zero (0).
@@ -65,8 +65,8 @@ void add_comparisons(Table& table, const std::string& type) {
     add("leu", [](T a, T b) { return !(a > b); });
     add("gtu", [](T a, T b) { return !(a <= b); });
     add("geu", [](T a, T b) { return !(a < b); });
-    add("nan", [](T a, T b) { return a != a || b != b; });
-    add("num", [](T a, T b) { return a == a && b == b; });
+    add("nan", [](T a, T b) { return std::isunordered(a, b); });
+    add("num", [](T a, T b) { return !std::isunordered(a, b); });
   }
 }
 
@@ -170,8 +170,8 @@ void add_float(Table& table) {
   add({"div.rn", "div.approx", "div.full"},
       lanewise<T, T>([](T a, T b) { return canonical(a / b); }));
   add({"fma.rn"}, lanewise<T, T, T>([](T a, T b, T c) { return canonical(std::fma(a, b, c)); }));
-  add({"min"}, lanewise<T, T>([](T a, T b) { return a < b || b != b ? a : b; }));
-  add({"max"}, lanewise<T, T>([](T a, T b) { return a > b || b != b ? a : b; }));
+  add({"min"}, lanewise<T, T>([](T a, T b) { return a < b || std::isnan(b) ? a : b; }));
+  add({"max"}, lanewise<T, T>([](T a, T b) { return a > b || std::isnan(b) ? a : b; }));
   add({"copysign"}, lanewise<T, T>([](T sign, T size) { return std::copysign(size, sign); }));
   add({"neg"}, lanewise<T>([](T a) { return -a; }));
   add({"abs"}, lanewise<T>([](T a) { return std::abs(a); }));
@@ -189,7 +189,7 @@ template <typename To, typename From>
 To whole(From x) {
   using Limits = std::numeric_limits<To>;
   if constexpr (std::is_floating_point_v<To>) return static_cast<To>(x);
-  if (x != x) return 0;
+  if (std::isnan(x)) return 0;
   if (x <= static_cast<From>(Limits::min())) return Limits::min();
   return x >= static_cast<From>(Limits::max()) ? Limits::max() : static_cast<To>(x);
 }
