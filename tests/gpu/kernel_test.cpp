@@ -123,7 +123,7 @@ TEST_F(GpuKernels, APluginWhoseConstexprHelperReachesTheHostDoesNotBuild) {
       built.out, {"helper.cpp:4: error: a kernel reaches `tripled(float)`", "helper.cpp:5: error",
                   "kTable", "helper.cpp:6: error: a kernel reaches `rand`", "helper.cpp:7: error",
                   "helper.cpp:8: error"}));
-  for (const char* sound : {"srand", "expf", "helper.cpp:8", "threadIdx"})
+  for (const char* sound : {"srand", "expf", "helper.cpp:9", "threadIdx"})
     EXPECT_EQ(built.out.find(sound), std::string::npos) << built.out;
 }
 
