@@ -48,13 +48,6 @@ void print_results(const std::vector<Summary>& summaries, const std::string& dev
   fmt::print("\nCompared {} with the plain path on the CPU.\n", device);
 }
 
-// Fitting a net to the memory makes the device forget its plans.
-std::vector<LibraryPlan> plans_of(Model& model) {
-  for (int index = 0; index < model.size(); ++index)
-    model.net(index).replan(model.net(index).micro_batches().most_rows);
-  return model.device().library_plans();
-}
-
 std::vector<LibraryPlan> plans_of_zoo(Backend& device) {
   std::set<std::string> folders;
   for (const scaffold::ZooModel& model : scaffold::zoo_models()) folders.insert(model.folder);
@@ -74,7 +67,7 @@ class SelfTest {
     Subject subject(arguments, Phase::kTrain);
     Backend& device = *subject.device;
     subject.fit_memory();
-    const std::vector<LibraryPlan> plans = plans_of(subject.model());
+    const std::vector<LibraryPlan> plans = device.library_plans();
     if (plans.empty()) {
       throw UsageError(
           fmt::format("the net has no plan of cuDNN's to check on {}", device.description()),
