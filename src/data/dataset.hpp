@@ -40,6 +40,8 @@ class Dataset {
 
   /// If it has one, top 0 is loaded as bytes, and the device is to normalise them by this.
   virtual std::optional<PixelCoding> pixel_coding() const { return std::nullopt; }
+  /// Top 0 of a sample that has been loaded, if bytes could not hold it. Otherwise empty.
+  virtual std::vector<float> uncoded(Index /*record*/, Random /*random*/) const { return {}; }
   /// The room that a sample of this shape takes as it is loaded.
   Index floats_of(int top, const Shape& sample) const {
     return floats_for(sample.count(),

@@ -86,20 +86,30 @@ class DatumDataset final : public Dataset {
                 ? remedies_.size
                 : "convert the data again, so that all records have the same channels");
       }
-      if (coding_ && datum.bytes.empty()) {
-        throw Error("it holds floats, but nearly all other records hold bytes",
-                    "store all records in one way");
+      if (!coding_) {
+        transformer_.apply(datum, random, tops[0]);
+      } else if (datum.bytes.empty()) {
+        has_met_floats_ = true;
+      } else {
+        transformer_.cut_out(datum, random, reinterpret_cast<std::uint8_t*>(tops[0]));
       }
-      coding_ ? transformer_.cut_out(datum, random, reinterpret_cast<std::uint8_t*>(tops[0]))
-              : transformer_.apply(datum, random, tops[0]);
       *tops[1] = static_cast<float>(datum.label);
     } catch (const Error& fault) {
       throw about(record, fault);
     }
   }
 
+  std::vector<float> uncoded(Index record, Random random) const override {
+    if (!has_met_floats_) return {};
+    const Datum datum = source_->read(record);
+    if (!datum.bytes.empty()) return {};
+    std::vector<float> values(shape_.count());
+    transformer_.apply(datum, random, values.data());
+    return values;
+  }
+
  private:
-  // To read every record would take as long as an epoch.
+  // To read every record would take as long as an epoch. Those that this misses go by `uncoded`.
   bool seems_to_hold_bytes() const {
     const Index looks = std::min<Index>(size(), 64);
     for (Index look = 0; look < looks; ++look) {
@@ -142,6 +152,7 @@ class DatumDataset final : public Dataset {
   int channels_;  // What encoded records are decoded to.
   Shape shape_;
   std::optional<PixelCoding> coding_;
+  mutable std::atomic<bool> has_met_floats_ = false;
   mutable std::atomic<bool> warn_of_lost_colour_ = false;
 };
 

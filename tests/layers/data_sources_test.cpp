@@ -1,4 +1,5 @@
 // The layers that read lists, HDF5 files and window files, and the one that writes HDF5.
+#include <fmt/core.h>
 #include <leveldb/db.h>
 
 #include <numeric>
@@ -6,6 +7,7 @@
 
 #include "data/fixtures.hpp"
 #include "format/hdf5_file.hpp"
+#include "format/stored_files.hpp"
 #include "support/nets.hpp"
 
 namespace lungo::test {
@@ -49,6 +51,35 @@ TEST(ImageData, ReadsResizesAndWrapsRound) {
       mentions(error_of([&] { colour->forward(); }), {"c.png` (list.txt:2)", "new_height"}));
   EXPECT_TRUE(mentions(error_of([] { TestNet(image_data("")); }),
                        {"2 of its 2 images", "list.txt:1", "root_folder"}));
+}
+
+// Too rare to be found when it is opened. Its twin has a mean file, so all its records go as
+// floats.
+TEST(Data, ReadsOneRecordOfFloatsAmongBytes) {
+  const ScratchFolder scratch;
+  const Shape shape{1, 2, 3};
+  std::vector<Datum> records(200, {.shape = shape, .bytes = "\1\2\3\4\5\6"});
+  records[1] = {.shape = shape, .floats = {-0.5, 300, 0.25, 7, 8, 1e6}, .label = 1};
+  write_datums("db", records);
+  write_blob("mean", {.shape = {1, 1, 2, 3}, .values = Floats(6, 1), .four_axes = true});
+  const auto net = [](const std::string& transform, bool shuffle) {
+    return fmt::format(
+        "layer {{ name: 'd' type: 'Data' top: 'x' top: 'y' transform_param {{ scale: 2 {} }} "
+        "data_param {{ source: 'db' batch_size: 30 shuffle: {} }} }}",
+        transform, shuffle);
+  };
+  const Floats first = next(TestNet(net("mean_value: 1", false)), "x");
+  EXPECT_EQ(Floats(first.begin() + 5, first.begin() + 13),
+            (Floats{10, -3, 598, -1.5, 12, 14, 1999998, 0}));
+
+  const TestNet in_bytes(net("mean_value: 1 mirror: true crop_size: 2", true));
+  const TestNet in_floats(net("mean_file: 'mean' mirror: true crop_size: 2", true));
+  Index met = 0;
+  for (int batch = 0; batch < 40; ++batch) {
+    ASSERT_EQ(next(in_bytes, "x"), next(in_floats, "x")) << batch;
+    met += std::ranges::count(in_bytes.read("y"), 1);
+  }
+  EXPECT_EQ(met, 6);
 }
 
 void put_rows(const std::string& path, Index first, Index rows, Index width = 2) {

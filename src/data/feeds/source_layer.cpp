@@ -101,7 +101,18 @@ void Feed::deliver(const Context& context) {
     for (int top = coding ? 1 : 0; top < std::ssize(context.outputs); ++top)
       device_.copy(arrived(top), context.outputs[top].data, shapes[top].count());
   });
+  if (coding) replace_uncoded(context.outputs[0]);
   ++turn_;
+}
+
+void Feed::replace_uncoded(const Tensor& pictures) {
+  const Dataset& dataset = *source_.dataset;
+  for (Index row = 0; row < pictures.shape[0]; ++row) {
+    const Index position = first_sample_of(turn_) + row;
+    const std::vector<float> values =
+        dataset.uncoded(options_.record_at(dataset, position), options_.random.fork(position));
+    if (!values.empty()) device_.write(values, pictures.data + row * std::ssize(values));
+  }
 }
 
 std::vector<Shape> Feed::arrange(std::span<float* const> /*tops*/, Index rows) {

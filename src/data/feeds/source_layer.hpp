@@ -56,6 +56,7 @@ class Feed : public State {
   virtual std::vector<Shape> arrange(std::span<float* const> tops, Index rows);
   /// The top that says how much of its canvas each picture fills, if that may be less than all.
   virtual std::optional<int> top_of_extents() const { return std::nullopt; }
+  void replace_uncoded(const Tensor& pictures);
 
   // Both for the forward pass that is `turn` passes after the one at `start_`.
   Index position_of(Index turn) const;
