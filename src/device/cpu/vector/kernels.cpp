@@ -6,10 +6,8 @@
 #include <cstring>
 #include <utility>
 
-// SVE's vectors have no size, so they cannot be kept in arrays. The others would add nothing.
-#ifndef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
-#endif
+#include "base/vector_targets.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "device/cpu/vector/kernels.cpp"
 // clang-format off
