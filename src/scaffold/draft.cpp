@@ -106,6 +106,13 @@ std::optional<std::string> Draft::word(const std::string& variable) const {
   return value;
 }
 
+double Draft::epochs_in(Index steps) const {
+  if (!chosen_.contains("max_iter")) return number("epochs").value_or(0);
+  const double in_epoch = std::ceil(number("train_records").value_or(1) /
+                                    (number("batch").value_or(1) * number("workers").value_or(1)));
+  return std::round(100 * static_cast<double>(steps) / in_epoch) / 100;
+}
+
 bool Draft::is_model_of(const EarlierModel& earlier) const {
   const auto scale = earlier.variables.find("scale");
   return earlier.net_name == net_name() &&

@@ -30,6 +30,8 @@ class Draft {
   std::optional<double> number(const std::string& variable) const;
   /// Without its quotes.
   std::optional<std::string> word(const std::string& variable) const;
+  /// Of a run with so many steps, which the user may have given in place of epochs.
+  double epochs_in(Index steps) const;
   /// Whether it is this net, at this scale.
   bool is_model_of(const EarlierModel& earlier) const;
 

@@ -281,9 +281,9 @@ RunSummary new_run(RunOptions options) {
   if (converted) converted->publish();
   write_texts(folder, texts);
 
+  const auto steps = rehearsal.solver().params().get<Index>("max_iter");
   return {without_background(train.class_names, train.annotated),
-          static_cast<Index>(draft.number("batch").value_or(0)), draft.number("epochs").value_or(0),
-          rehearsal.solver().params().get<Index>("max_iter"),
+          static_cast<Index>(draft.number("batch").value_or(0)), draft.epochs_in(steps), steps,
           MemoryUse(rehearsal.solver().model(), rehearsal.solver().overhead()).total()};
 }
 

@@ -110,6 +110,16 @@ TEST(OneCommand, LeavesNothingBehindAFault) {
   }
 }
 
+TEST(OneCommand, GivesTheEpochsOfARunThatIsCountedInSteps) {
+  const ScratchFolder scratch;
+  put_colours("two", {"green", "red"}, 12, 20);
+  const Json epoch = json_of("new lenet --data=two --out=a --epochs=1 --set=batch=4");
+  const int steps = 3 * epoch["iterations"].get<int>();
+  EXPECT_EQ(json_of("new lenet --data=two --out=b --set=batch=4,max_iter=" +
+                    std::to_string(steps))["epochs"],
+            3);
+}
+
 TEST(OneCommand, GoesOnFromAClassifierWithItsClassesMatchedByName) {
   const ScratchFolder scratch;
   put_colours("two", {"green", "red"}, 12, 20);
