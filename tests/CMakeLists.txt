@@ -35,6 +35,8 @@ if(LUNGO_WITH_CUDA)
   set_tests_properties(lungo_tests_on_stand_in PROPERTIES
     ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:stand_in_card>;LUNGO_REQUIRE_STAND_IN=1")
 else()
+  add_library(planted_plugin OBJECT plugins/planted_plugin.cpp)  # For clang-tidy.
+  target_link_libraries(planted_plugin PRIVATE lungo)
   add_test(NAME lungo_tests COMMAND lungo_tests)
 endif()
 
