@@ -19,18 +19,19 @@ TEST(Convolvers, OnMatrixUnitsMatchThePlainPath) {
       return within(compare({{"values", {shape, expected}}}, {{"values", {shape, found}}}),
                     emulated ? 1e-4 : 6e-2);
     };
-    for (int seed = 0; seed < 30; ++seed) {
+    for (int seed = 0; seed < 40; ++seed) {
       Convolution p = random_problem(family, seed);
       SCOPED_TRACE(describe(p));
       Operands given(p, Random(seed));
       p.activation = given.activation;
       Convolver& convolver = device->convolver(p);
-      ASSERT_STREQ(convolver.name(), "oneDNN");
+      ASSERT_STREQ(convolver.name(), onednn_can_compute(p) ? "oneDNN" : "im2col");
       const Computed expected = compute(plain->convolver(p), p, given);
       const Computed found = compute(convolver, p, given);
       EXPECT_TRUE(near(expected.y, found.y));
       EXPECT_TRUE(near(expected.dx, found.dx));
       EXPECT_TRUE(near(expected.dw, found.dw));
+      if (!onednn_can_compute(p)) continue;
 
       p.prepared_filters = true;
       Values prepared(convolver.prepared_floats(p), NAN);
@@ -39,6 +40,27 @@ TEST(Convolvers, OnMatrixUnitsMatchThePlainPath) {
       EXPECT_TRUE(near(expected.y, forward_of(convolver, p, given)));
     }
   }
+}
+
+TEST(Convolvers, KeepWindowsOfPaddingAloneFromOnednn) {
+  const auto takes = [](Index input, Index kernel, Index pad, Index dilation) {
+    return onednn_can_compute({.batch = 1,
+                               .in_channels = 8,
+                               .out_channels = 8,
+                               .input = {9, input},
+                               .output = {9, input + 2 * pad - (kernel - 1) * dilation},
+                               .kernel = {1, kernel},
+                               .stride = {1, 1},
+                               .pad = {0, pad},
+                               .dilation = {1, dilation},
+                               .layout = Layout::kChannelsLast});
+  };
+  EXPECT_TRUE(takes(5, 3, 2, 1));
+  EXPECT_FALSE(takes(5, 3, 3, 1));
+  EXPECT_FALSE(takes(5, 1, 1, 1));
+  EXPECT_TRUE(takes(2, 3, 6, 6));
+  EXPECT_TRUE(takes(4, 2, 2, 4));
+  EXPECT_FALSE(takes(3, 2, 2, 4)) << "the middle window's taps lie on either side of the input";
 }
 
 TEST(Convolvers, OnMatrixUnitsAddAnAddendThatLiesInTheResult) {

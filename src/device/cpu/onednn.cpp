@@ -120,6 +120,18 @@ bool fits_int(const Convolution& p) {
   return std::max({p.input_values(), p.output_values(), p.weight_floats()}) <= INT_MAX;
 }
 
+// Its AVX-512 and AMX kernels leave an output that reads only padding to one that may crash.
+bool every_window_meets_input(const Convolution& p) {
+  for (int axis = 0; axis < p.input.rank(); ++axis) {
+    for (Index i = 0; i < p.output[axis]; ++i) {
+      const Index start = i * p.stride[axis] - p.pad[axis];
+      const Index tap = divide_up(std::max<Index>(-start, 0), p.dilation[axis]);
+      if (tap >= p.kernel[axis] || start + tap * p.dilation[axis] >= p.input[axis]) return false;
+    }
+  }
+  return true;
+}
+
 // The workspace holds the filters, packed as the kernel wants them, and then oneDNN's scratchpad.
 struct Plan {
   Index filter_floats() const { return aligned_floats_for(static_cast<Index>(filters.get_size())); }
@@ -297,7 +309,8 @@ bool onednn_can_compute(const Convolution& problem) {
                                   dnnl::get_effective_cpu_isa() == dnnl::cpu_isa::avx;
   const bool faults =
       kBeforeAvx2 && problem.has_addend && problem.groups > 1 && problem.out_channels % 4 != 0;
-  return problem.layout == Layout::kChannelsLast && !faults && fits_int(problem);
+  return problem.layout == Layout::kChannelsLast && !faults && fits_int(problem) &&
+         every_window_meets_input(problem);
 }
 
 std::unique_ptr<Convolver> make_onednn_convolver(Device& device) {
