@@ -1,5 +1,6 @@
 // The way of bf16 on a CPU with AMX, beside the plain path.
-#include "device/cpu/onednn.hpp"
+#include "device/cpu/matrix_units.hpp"
+
 #include "device/random_convolutions.hpp"
 
 namespace lungo::test {
@@ -7,60 +8,69 @@ namespace {
 
 using namespace verify;
 
-// Any CPU takes the way, and one with AMX also its products. Their sums are rounded to bf16.
-TEST(Convolvers, OnMatrixUnitsMatchThePlainPath) {
+// Any CPU takes the way, and one with AVX-512 also in bf16, to which the sums are then rounded.
+void expect_the_plain_path(Convolution p, int seed) {
+  SCOPED_TRACE(describe(p));
   const auto plain = open_cpu({.optimize = false});
-  const Family family{nullptr, {3, 8, 17, 64, 70}, {1, 1, 3, 3, 5}, {1, 1, 2}, {1, 7, 16}};
-  for (const bool emulated : {true, false}) {
-    if (!emulated && !onednn_has_amx()) continue;
-    const auto device = open_cpu({.bf16 = true, .emulate_amx = emulated});
-    const auto near = [&](const Values& expected, const Values& found) {
-      const Shape shape{std::ssize(expected)};
-      return within(compare({{"values", {shape, expected}}}, {{"values", {shape, found}}}),
-                    emulated ? 1e-4 : 6e-2);
+  const Operands given(p, Random(seed));
+  p.activation = given.activation;
+  const Computed expected = compute(plain->convolver(p), p, given);
+  for (const DataType factors : {DataType::kFloat32, DataType::kBf16}) {
+    if (factors == DataType::kBf16 && onednn_lanes() < 16) continue;
+    const auto near = [&](const Values& right, const Values& found) {
+      const Shape shape{std::ssize(right)};
+      return within(compare({{"values", {shape, right}}}, {{"values", {shape, found}}}),
+                    factors == DataType::kFloat32 ? 1e-4 : 6e-2);
     };
-    for (int seed = 0; seed < 40; ++seed) {
-      Convolution p = random_problem(family, seed);
-      SCOPED_TRACE(describe(p));
-      Operands given(p, Random(seed));
-      p.activation = given.activation;
-      Convolver& convolver = device->convolver(p);
-      ASSERT_STREQ(convolver.name(), onednn_can_compute(p) ? "oneDNN" : "im2col");
-      const Computed expected = compute(plain->convolver(p), p, given);
-      const Computed found = compute(convolver, p, given);
-      EXPECT_TRUE(near(expected.y, found.y));
-      EXPECT_TRUE(near(expected.dx, found.dx));
-      EXPECT_TRUE(near(expected.dw, found.dw));
-      if (!onednn_can_compute(p)) continue;
+    MatrixUnits units(*plain, factors, plain->convolver(p));
+    Convolver& convolver = units.convolver(p);
+    const Computed found = compute(convolver, p, given);
+    EXPECT_TRUE(near(expected.y, found.y));
+    EXPECT_TRUE(near(expected.dx, found.dx));
+    EXPECT_TRUE(near(expected.dw, found.dw));
 
-      p.prepared_filters = true;
-      Values prepared(convolver.prepared_floats(p), NAN);
-      convolver.prepare(p, given.w.data(), prepared.data());
-      given.w = prepared;
-      EXPECT_TRUE(near(expected.y, forward_of(convolver, p, given)));
-    }
+    Convolution sealed = p;
+    sealed.prepared_filters = true;
+    Operands prepared = given;
+    prepared.w.assign(convolver.prepared_floats(sealed), NAN);
+    if (prepared.w.empty()) continue;
+    convolver.prepare(sealed, given.w.data(), prepared.w.data());
+    EXPECT_TRUE(near(expected.y, forward_of(convolver, sealed, prepared)));
   }
 }
 
-TEST(Convolvers, KeepWindowsOfPaddingAloneFromOnednn) {
-  const auto takes = [](Index input, Index kernel, Index pad, Index dilation) {
-    return onednn_can_compute({.batch = 1,
-                               .in_channels = 8,
-                               .out_channels = 8,
-                               .input = {9, input},
-                               .output = {9, input + 2 * pad - (kernel - 1) * dilation},
-                               .kernel = {1, kernel},
-                               .stride = {1, 1},
-                               .pad = {0, pad},
-                               .dilation = {1, dilation},
-                               .layout = Layout::kChannelsLast});
+TEST(Convolvers, OnMatrixUnitsMatchThePlainPath) {
+  const Family family{nullptr, {3, 8, 17, 64, 70}, {1, 1, 3, 3, 5}, {1, 1, 2}, {1, 7, 16}};
+  int in_onednn = 0;
+  for (int seed = 0; seed < 60; ++seed) {
+    const Convolution p = random_problem(family, seed);
+    expect_the_plain_path(p, seed);
+    in_onednn += onednn_can_compute(p) ? 1 : 0;
+  }
+  EXPECT_GE(in_onednn, 20);
+}
+
+TEST(Convolvers, OnMatrixUnitsGetRightWhatOnednnGetsWrong) {
+  const auto problem = [](const Shape& input, Index filters, const Shape& kernel,
+                          const Shape& stride, const Shape& pad, const Shape& dilation) {
+    Convolution p{input[0], input[1], filters, 1,        input.slice(2),       {},
+                  kernel,   stride,   pad,     dilation, Layout::kChannelsLast};
+    for (int axis = 0; axis < 2; ++axis) {
+      const Index room = p.input[axis] + 2 * pad[axis] - (kernel[axis] - 1) * dilation[axis];
+      p.output = p.output.append({(room - 1) / stride[axis] + 1});
+    }
+    p.has_bias = p.has_addend = true;
+    return p;
   };
-  EXPECT_TRUE(takes(5, 3, 2, 1));
-  EXPECT_FALSE(takes(5, 3, 3, 1));
-  EXPECT_FALSE(takes(5, 1, 1, 1));
-  EXPECT_TRUE(takes(2, 3, 6, 6));
-  EXPECT_TRUE(takes(4, 2, 2, 4));
-  EXPECT_FALSE(takes(3, 2, 2, 4)) << "the middle window's taps lie on either side of the input";
+  for (const Convolution& p : {problem({3, 8, 5, 2}, 17, {1, 3}, {2, 2}, {4, 1}, {3, 1}),
+                               problem({1, 17, 32, 11}, 64, {1, 5}, {2, 1}, {0, 4}, {1, 3}),
+                               problem({2, 8, 17, 1}, 64, {3, 3}, {1, 2}, {1, 1}, {1, 1}),
+                               problem({3, 3, 4, 17}, 8, {1, 1}, {2, 1}, {0, 0}, {1, 1})}) {
+    EXPECT_FALSE(onednn_can_compute(p));
+    for (int seed = 0; seed < 4; ++seed) expect_the_plain_path(p, seed);
+  }
+  EXPECT_TRUE(onednn_can_compute(problem({1, 64, 7, 7}, 8, {1, 1}, {2, 2}, {0, 0}, {1, 1})));
+  EXPECT_TRUE(onednn_can_compute(problem({1, 3, 13, 13}, 8, {3, 3}, {1, 1}, {6, 6}, {6, 6})));
 }
 
 TEST(Convolvers, OnMatrixUnitsAddAnAddendThatLiesInTheResult) {

@@ -120,16 +120,20 @@ bool fits_int(const Convolution& p) {
   return std::max({p.input_values(), p.output_values(), p.weight_floats()}) <= INT_MAX;
 }
 
-// Its AVX-512 and AMX kernels leave an output that reads only padding to one that may crash.
-bool every_window_meets_input(const Convolution& p) {
+// With AVX-512, version 2.6 crashes on a window of padding alone, and gives wrong sums for one that
+// is wider than the input.
+bool has_usual_windows(const Convolution& p) {
   for (int axis = 0; axis < p.input.rank(); ++axis) {
-    for (Index i = 0; i < p.output[axis]; ++i) {
-      const Index start = i * p.stride[axis] - p.pad[axis];
-      const Index tap = divide_up(std::max<Index>(-start, 0), p.dilation[axis]);
-      if (tap >= p.kernel[axis] || start + tap * p.dilation[axis] >= p.input[axis]) return false;
-    }
+    const Index window = (p.kernel[axis] - 1) * p.dilation[axis] + 1;
+    if (p.pad[axis] >= window || window > p.input[axis]) return false;
   }
   return true;
+}
+
+// It gathers the pixels of a strided 1x1 filter in whole vectors, into room for their channels
+// alone.
+bool overruns_scratchpad(const Convolution& p) {
+  return p.kernel.count() == 1 && p.stride.count() > 1 && p.filter_size() % onednn_lanes() != 0;
 }
 
 // The workspace holds the filters, packed as the kernel wants them, and then oneDNN's scratchpad.
@@ -310,7 +314,7 @@ bool onednn_can_compute(const Convolution& problem) {
   const bool faults =
       kBeforeAvx2 && problem.has_addend && problem.groups > 1 && problem.out_channels % 4 != 0;
   return problem.layout == Layout::kChannelsLast && !faults && fits_int(problem) &&
-         every_window_meets_input(problem);
+         has_usual_windows(problem) && !overruns_scratchpad(problem);
 }
 
 std::unique_ptr<Convolver> make_onednn_convolver(Device& device) {
