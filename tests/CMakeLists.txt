@@ -30,8 +30,12 @@ if(LUNGO_WITH_CUDA)
   add_test(NAME lungo_tests COMMAND lungo_tests --gtest_filter=-Gpu*)
   # Interpreting these takes minutes, and they reach no kernel that smaller tests do not.
   string(JOIN : too_large GradientCheck.FindsAWrongGradient* Verbs.EachZooClassifier*
-         Zoo/*/yolov3 Zoo/*/*vgg16 Zoo/*/*r50_fpn Zoo/*/*inception)
-  add_test(NAME lungo_tests_on_stand_in COMMAND lungo_tests --gtest_filter=-${too_large})
+         Zoo/*/yolov3 Zoo/*/*vgg16 Zoo/*/*r50_fpn Zoo/*/*inception Zoo/*/*resnet18)
+  # The slowest of the suites that put nothing on a GPU.
+  string(JOIN : host_only Annotations.* Convert.* Convolvers.* Copies.* DataYaml.* */EveryFormat.*
+         Growing.* Limits.* PublishedDatasets.* PublishedNets.* SplitDataset.*)
+  add_test(NAME lungo_tests_on_stand_in
+           COMMAND lungo_tests --gtest_filter=-${too_large}:${host_only})
   set_tests_properties(lungo_tests_on_stand_in PROPERTIES
     ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:stand_in_card>;LUNGO_REQUIRE_STAND_IN=1")
 else()

@@ -24,6 +24,8 @@ void* Memory::allocate(std::size_t bytes, bool poisoned) {
   void* mapping = mmap(nullptr, (pages + 2) * kPage, PROT_NONE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) return nullptr;
+  // Opening and closing take a step for each page.
+  madvise(mapping, (pages + 2) * kPage, MADV_HUGEPAGE);
 
   const Block block{static_cast<char*>(mapping), pages, bytes, poisoned};
   char* first = block.mapping + (pages + 1) * kPage - padded;
