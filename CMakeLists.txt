@@ -16,10 +16,17 @@ include(cmake/cuda.cmake)
 include(cmake/batches.cmake)
 include(cmake/folders.cmake)
 
+# What it takes to run a model, and the rest.
+add_library(runtime SHARED)
+set_target_properties(runtime PROPERTIES OUTPUT_NAME lungo_runtime)
+target_include_directories(runtime PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                          $<INSTALL_INTERFACE:include>)
+target_compile_features(runtime PUBLIC cxx_std_20)
+if(NOT LUNGO_SANITIZE)
+  target_link_options(runtime PRIVATE LINKER:--no-undefined)
+endif()
 add_library(lungo SHARED)
-target_include_directories(lungo PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                        $<INSTALL_INTERFACE:include>)
-target_compile_features(lungo PUBLIC cxx_std_20)
+target_link_libraries(lungo PUBLIC runtime)
 
 # A folder sees only the folders that it names in USES, and CMake has met those already.
 add_subdirectory(proto)

@@ -1,11 +1,11 @@
-# lungo_folder(NAME [SOURCES ...] [KERNELS ...] [COLD ...]
+# lungo_folder(NAME [RUNTIME] [SOURCES ...] [KERNELS ...] [COLD ...]
 #              [USES ...] [LIBRARIES ...] [PUBLIC_LIBRARIES ...])
 #
-# Makes the current folder a part of liblungo. Its headers are included as "NAME/header.hpp",
-# through an include root that holds this folder alone, so a folder that is missing from USES
-# cannot be included. lungo_sources explains the three kinds of source.
+# Makes the current folder a part of liblungo, or with RUNTIME of liblungo_runtime. Its headers are
+# included as "NAME/header.hpp", through an include root that holds this folder alone, so a folder
+# that is missing from USES cannot be included. lungo_sources explains the three kinds of source.
 function(lungo_folder name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" ""
+  cmake_parse_arguments(PARSE_ARGV 1 arg RUNTIME ""
                         "SOURCES;KERNELS;COLD;USES;LIBRARIES;PUBLIC_LIBRARIES")
 
   set(root ${PROJECT_BINARY_DIR}/roots/${name})
@@ -22,8 +22,24 @@ function(lungo_folder name)
   lungo_sources(lungo_${name} SOURCES ${arg_SOURCES} KERNELS ${arg_KERNELS} COLD ${arg_COLD})
   target_link_libraries(lungo_${name} PUBLIC lungo_${name}_headers PRIVATE ${arg_LIBRARIES})
 
-  target_link_libraries(lungo PRIVATE lungo_${name})
+  if(arg_RUNTIME)
+    target_link_libraries(runtime PRIVATE lungo_${name})
+  else()
+    target_link_libraries(lungo PRIVATE lungo_${name})
+  endif()
   set_property(GLOBAL APPEND PROPERTY LUNGO_FOLDER_HEADERS lungo_${name}_headers)
+endfunction()
+
+# lungo_full_part(NAME SOURCES ... [LIBRARIES ...])
+#
+# The files of a RUNTIME folder that go to liblungo instead, and their libraries with them. The
+# runtime reaches them only through base/full_library.hpp.
+function(lungo_full_part name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  lungo_batch(sources full 20 ${arg_SOURCES})
+  add_library(lungo_${name}_full OBJECT ${sources})
+  target_link_libraries(lungo_${name}_full PRIVATE lungo_${name}_headers ${arg_LIBRARIES})
+  target_link_libraries(lungo PRIVATE lungo_${name}_full)
 endfunction()
 
 # Links TARGET to liblungo and lets it include every folder's headers.

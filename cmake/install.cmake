@@ -3,7 +3,7 @@
 include(GNUInstallDirs)
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 
-set(binaries lungo lungo_hub lungo_fonts)
+set(binaries runtime lungo lungo_hub lungo_fonts)
 if(NOT SKBUILD)  # A wheel has a command of its own.
   list(APPEND binaries lungo_tool)
 endif()
@@ -24,8 +24,8 @@ endif()
 set_target_properties(${binaries} PROPERTIES INSTALL_RPATH "${rpath}"
                       INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
-install(TARGETS lungo EXPORT lungoTargets)
-list(REMOVE_ITEM binaries lungo)
+install(TARGETS runtime lungo EXPORT lungoTargets)
+list(REMOVE_ITEM binaries runtime lungo)
 install(TARGETS ${binaries} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/lungo)
 install(FILES tools/completion.bash RENAME lungo

@@ -31,7 +31,7 @@ foreach(proto IN LISTS all_protos)
 endforeach()
 file(CONFIGURE OUTPUT ${generated}/proto/messages.inc CONTENT "@messages@" @ONLY)
 
-lungo_folder(proto PUBLIC_LIBRARIES protobuf::libprotobuf)
+lungo_folder(proto RUNTIME PUBLIC_LIBRARIES protobuf::libprotobuf)
 target_sources(lungo_proto PRIVATE ${sources})  # Their private names clash, so they form no batch.
 target_include_directories(lungo_proto_headers SYSTEM INTERFACE ${generated})
 target_compile_options(lungo_proto PRIVATE -w)

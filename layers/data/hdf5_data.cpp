@@ -1,3 +1,4 @@
+#include "base/full_library.hpp"
 #include "data/feeds/source_layer.hpp"
 #include "data/hdf5_dataset.hpp"
 
@@ -12,8 +13,9 @@ FeedSpec hdf5_source(const LayerSpec& spec) {
   const Params data = spec.params.child("hdf5_data_param");
   const Index batch_size = batch_size_in(data);
   const bool shuffle = data.get<bool>("shuffle");
-  return {open_hdf5_dataset(data.path("source"), spec.params.list<std::string>("top"), !shuffle,
-                            data.where("source")),
+  return {LUNGO_FULL(open_hdf5_dataset, "read HDF5")(data.path("source"),
+                                                     spec.params.list<std::string>("top"), !shuffle,
+                                                     data.where("source")),
           batch_size, shuffle};
 }
 

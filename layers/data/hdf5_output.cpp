@@ -1,3 +1,4 @@
+#include "base/full_library.hpp"
 #include "device/backend.hpp"
 #include "format/hdf5_file.hpp"
 #include "layers/layer_file.hpp"
@@ -7,7 +8,7 @@ namespace {
 
 // Created by the first pass, so that a net that is never run replaces no file.
 struct OutputFile : State {
-  std::optional<Hdf5File> file;
+  RowAppender append;
 };
 
 class Hdf5Output : public Layer {
@@ -25,18 +26,18 @@ class Hdf5Output : public Layer {
   }
 
   void forward(const Context& c) const override {
-    std::optional<Hdf5File>& file = static_cast<OutputFile&>(*c.state).file;
-    if (!file) {
+    RowAppender& append = static_cast<OutputFile&>(*c.state).append;
+    if (!append) {
       auto path = params_.get<std::string>("file_name");
       const int worker = backend(c.device).process_group().seat().worker;
       if (worker > 0) path.append(".").append(std::to_string(worker));
-      file = Hdf5File::create(path, "HDF5 output file", params_.where("file_name"));
+      append = LUNGO_FULL(create_hdf5_output, "write HDF5")(path, params_.where("file_name"));
     }
     for (const int i : {0, 1}) {
       Shape shape = c.inputs[i].shape;
       while (shape.rank() < 4) shape = shape.append({1});  // As Caffe writes it.
-      file->append_rows(i == 0 ? "data" : "label", shape,
-                        backend(c.device).to_host(c.inputs[i].data, shape.count()).data());
+      append(i == 0 ? "data" : "label", shape,
+             backend(c.device).to_host(c.inputs[i].data, shape.count()).data());
     }
   }
 

@@ -1,4 +1,4 @@
-// Where liblungo.so is, since the zoo and the CUDA module are found from there.
+// Where Lungo's libraries are, since the zoo and the modules are found from there.
 #pragma once
 
 #include <string>

@@ -1,13 +1,11 @@
 #include "base/log.hpp"
 
-#include <gflags/gflags.h>
-#include <glog/logging.h>
-
 #include <cstdlib>
 #include <mutex>
 #include <set>
 
-#include "base/files.hpp"
+#include <atomic>
+#include <cstdio>
 #include "base/progress.hpp"
 
 namespace lungo {
@@ -16,11 +14,26 @@ namespace {
 int quiet_worker = 0;
 std::mutex mutex;  // A program may build nets in several threads.
 
-void set_unless_given(const char* flag, const char* value) {
-  gflags::SetCommandLineOptionWithMode(flag, value, gflags::SET_FLAG_IF_DEFAULT);
+// The runtime is a guest in its program, and so speaks only of what is wrong.
+constexpr LogSink kWarningsOnly{
+    .start = [](const char* /*program*/) {},
+    .write =
+        [](Severity severity, const std::string& line, const char* /*file*/, int /*file_line*/) {
+          if (severity != Severity::kInfo) std::fprintf(stderr, "%s\n", line.c_str());
+        }};
+constinit std::atomic<const LogSink*> chosen_sink = nullptr;
+
+const LogSink& sink() {
+  offer_log_sink(kWarningsOnly);
+  return *chosen_sink;
 }
 
 }  // namespace
+
+void offer_log_sink(const LogSink& offered) {
+  const LogSink* none = nullptr;
+  chosen_sink.compare_exchange_strong(none, &offered);
+}
 
 void leave_log_to_first_worker(int worker) {
   quiet_worker = worker;
@@ -32,22 +45,13 @@ bool is_log_left_to_another() {
 
 void start_log(const char* program) {
   const std::scoped_lock lock(mutex);
-  if (google::IsGoogleLoggingInitialized()) return;
-  set_unless_given("alsologtostderr", "true");
-  if (!FLAGS_log_dir.empty()) {
-    require_writable_folder(FLAGS_log_dir, "the log folder");
-  } else if (FLAGS_alsologtostderr) {
-    set_unless_given("logtostderr", "true");
-  }
-  // Scripts that plot Caffe's log expect "I1225 ...".
-  set_unless_given("log_year_in_prefix", "false");
-  google::InitGoogleLogging(program);
+  sink().start(program);
 }
 
 void log_info(const std::string& line, const char* file, int file_line) {
   if (is_log_left_to_another()) return;
   Progress::clear_line();
-  google::LogMessage(file, file_line, google::GLOG_INFO).stream() << line;
+  sink().write(Severity::kInfo, line, file, file_line);
 }
 
 void log_warning(const Diagnostic& warning, const char* file, int file_line) {
@@ -58,7 +62,7 @@ void log_own_warning(Diagnostic warning, const char* file, int file_line) {
   if (is_log_left_to_another())
     warning.message = "worker " + std::to_string(quiet_worker) + ": " + warning.message;
   Progress::clear_line();
-  google::LogMessage(file, file_line, google::GLOG_WARNING).stream() << warning.render("warning");
+  sink().write(Severity::kWarning, warning.render("warning"), file, file_line);
 }
 
 void log_warning_once(const Diagnostic& warning, const char* file, int file_line) {
@@ -68,8 +72,10 @@ void log_warning_once(const Diagnostic& warning, const char* file, int file_line
 }
 
 void fail_check(const char* condition, const char* file, int file_line) {
-  google::LogMessage(file, file_line, google::GLOG_FATAL).stream()
-      << "Check failed: " << condition << " (this is a fault in Lungo; please report it)";
+  sink().write(
+      Severity::kFatal,
+      std::string("Check failed: ") + condition + " (this is a fault in Lungo; please report it)",
+      file, file_line);
   std::abort();
 }
 

@@ -7,6 +7,15 @@
 
 namespace lungo {
 
+enum class Severity { kInfo, kWarning, kFatal };
+
+struct LogSink {
+  void (*start)(const char* program);
+  void (*write)(Severity severity, const std::string& line, const char* file, int file_line);
+};
+/// It is taken unless the log has begun, which without one has only warnings.
+void offer_log_sink(const LogSink& offered);
+
 /// Sends the log to standard error, unless glog's flags or variables say otherwise. A program
 /// that has started glog itself keeps its settings.
 void start_log(const char* program);

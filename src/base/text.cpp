@@ -1,24 +1,13 @@
 #include "base/text.hpp"
 
 #include <fmt/core.h>
-#include <unicode/normalizer2.h>
-#include <unicode/ucnv.h>
-#include <unicode/unistr.h>
 
 #include "base/files.hpp"
+#include "base/full_library.hpp"
+#include "base/unicode.hpp"
 
 namespace lungo {
 namespace {
-
-std::string as_utf8(const icu::UnicodeString& text) {
-  std::string bytes;
-  return text.toUTF8String(bytes);
-}
-
-std::string normalized_by(const icu::Normalizer2* (*form)(UErrorCode&), std::string_view text) {
-  UErrorCode status = U_ZERO_ERROR;
-  return as_utf8(form(status)->normalize(icu::UnicodeString::fromUTF8(text), status));
-}
 
 // The length of the UTF-8 character that `text` starts with, or 0 if it starts with none.
 std::size_t character_length(std::string_view text) {
@@ -35,21 +24,10 @@ std::size_t character_length(std::string_view text) {
 
 }  // namespace
 
-std::string marked_encoding(std::string_view bytes) {
-  UErrorCode status = U_ZERO_ERROR;
-  const char* name = ucnv_detectUnicodeSignature(
-      bytes.data(), static_cast<int>(std::min<std::size_t>(bytes.size(), 4)), nullptr, &status);
-  return name == nullptr ? "" : name;
-}
-
 std::string decode_text(std::string bytes, std::string encoding) {
-  if (std::string marked = marked_encoding(bytes); !marked.empty()) encoding = std::move(marked);
-  if (!encoding.empty() && ucnv_compareNames(encoding.c_str(), "UTF-8") != 0) {
-    const icu::UnicodeString text(bytes.data(), static_cast<int>(bytes.size()), encoding.c_str());
-    if (text.isBogus() != 0)
-      throw Error(fmt::format("it is in the unknown encoding `{}`", visible(encoding)));
-    bytes = as_utf8(text);
-  }
+  // No byte-order mark that files have starts with a byte of ASCII text.
+  if (!encoding.empty() || (!bytes.empty() && static_cast<signed char>(bytes[0]) <= 0))
+    bytes = LUNGO_FULL(to_utf8, "decode this text")(std::move(bytes), std::move(encoding));
   std::size_t kept = 0;
   for (std::size_t i = bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0; i < bytes.size(); ++i) {
     if (bytes[i] == '\r' && i + 1 < bytes.size() && bytes[i + 1] == '\n') continue;
@@ -63,14 +41,6 @@ std::shared_ptr<const SourceFile> read_text_file(const std::string& path, std::s
                                                  Index max_bytes) {
   return std::make_shared<SourceFile>(
       SourceFile{path, decode_text(read_file(path, what, max_bytes))});
-}
-
-std::string composed(std::string_view text) {
-  return normalized_by(icu::Normalizer2::getNFCInstance, text);
-}
-
-std::string case_folded(std::string_view text) {
-  return normalized_by(icu::Normalizer2::getNFKCCasefoldInstance, text);
 }
 
 std::string visible(std::string_view text) {

@@ -11,17 +11,9 @@
 
 namespace lungo {
 
-/// The encoding that the byte-order mark at the start of `bytes` names, as "UTF-16LE"; or empty.
-std::string marked_encoding(std::string_view bytes);
-
 /// `bytes` as UTF-8 with "\n" for every line end. A byte-order mark says what they are in, or else
 /// `encoding`. With neither, they pass through as they are.
 std::string decode_text(std::string bytes, std::string encoding = {});
-
-/// Unicode's NFC, in which an accent has one spelling. `text` is UTF-8.
-std::string composed(std::string_view text);
-/// The same for all texts that differ only in case or in the width of their letters.
-std::string case_folded(std::string_view text);
 
 /// Reads and decodes a file. `what` names its role in errors, as in "solver file".
 std::shared_ptr<const SourceFile> read_text_file(const std::string& path, std::string_view what,

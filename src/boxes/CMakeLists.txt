@@ -1,2 +1,2 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-lungo_folder(boxes SOURCES ${sources} USES base)
+lungo_folder(boxes RUNTIME SOURCES ${sources} USES base)

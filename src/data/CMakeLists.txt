@@ -15,15 +15,23 @@ lungo_find_library(webpdemux webp/demux.h)
 lungo_find_library(opencv_core opencv2/core.hpp)
 lungo_find_library(opencv_imgproc opencv2/imgproc.hpp)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/fonts/fonts.cpp)
-lungo_folder(data
+set(with_libraries augment/affine.cpp augment/filters.cpp database_writer.cpp drawing.cpp
+                   hdf5_dataset.cpp leveldb.cpp text_codes.cpp)
+foreach(codec bmp decode exif jpeg png tiff webp)
+  list(APPEND with_libraries codecs/${codec}.cpp)
+endforeach()
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(REMOVE_ITEM sources fonts/fonts.cpp ${with_libraries})
+lungo_folder(data RUNTIME
   SOURCES ${sources}
   USES base boxes proto format device
-  LIBRARIES Threads::Threads ZLIB::ZLIB JPEG::JPEG PNG::PNG TIFF::TIFF found::lmdb found::leveldb
-            found::yaml-cpp nlohmann_json::nlohmann_json found::webp
+  LIBRARIES Threads::Threads ZLIB::ZLIB nlohmann_json::nlohmann_json hwy::hwy)
+target_include_directories(lungo_data SYSTEM PRIVATE ${lmdb_INCLUDE_DIR})  # For its constants.
+lungo_full_part(data
+  SOURCES ${with_libraries}
+  LIBRARIES JPEG::JPEG PNG::PNG TIFF::TIFF found::lmdb found::leveldb found::yaml-cpp found::webp
             found::webpdemux found::stb found::opencv_core found::opencv_imgproc
-            hwy::hwy)
+            nlohmann_json::nlohmann_json)
 
 find_package(Fontconfig REQUIRED)
 find_package(Freetype REQUIRED)

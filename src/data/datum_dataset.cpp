@@ -7,6 +7,7 @@
 #include "base/checksum.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "data/augment/photo.hpp"
 #include "data/database.hpp"
 #include "data/datum.hpp"
 #include "data/faults.hpp"
@@ -44,10 +45,12 @@ class DatumDataset final : public Dataset {
         origin_(std::move(origin)),
         remedies_(remedies),
         transformer_(transform),
+        photo_(transform.photo),
+        crop_size_(static_cast<int>(transform.crop_size)),
         named_at_(named_at),
         channels_(transformer_.image_channels()) {
     try {
-      const Datum datum = read(0);
+      const Datum datum = read(0, {});
       shape_ = transformer_.output_shape(datum.shape);
       if (is_list_ || seems_to_hold_bytes()) coding_ = transformer_.pixel_coding(shape_[0]);
     } catch (const Error& fault) {
@@ -78,7 +81,7 @@ class DatumDataset final : public Dataset {
 
   void load(Index record, Random random, std::span<float* const> tops) const override {
     try {
-      const Datum datum = read(record);
+      const Datum datum = read(record, random);
       if (transformer_.output_shape(datum.shape) != shape_) {
         throw Error(
             fmt::format("it is {}, but the first record gives {}", datum.shape.str(), shape_.str()),
@@ -123,10 +126,17 @@ class DatumDataset final : public Dataset {
     return true;
   }
 
-  Datum read(Index record) const {
+  Datum read(Index record, Random random) const {
     Datum datum = source_->read(record);
-    if (!datum.encoded) return datum;
-    const DecodedImage decoded =
+    if (!datum.encoded && !photo_) return datum;
+    Image image = datum.encoded ? decode(record, datum) : image_in(datum);
+    // A branch, since the crop and the mirror take the first draws.
+    if (photo_) image = augment::varied(std::move(image), *photo_, crop_size_, random.fork(0));
+    return raw_datum(image, datum.label);
+  }
+
+  Image decode(Index record, const Datum& datum) const {
+    DecodedImage decoded =
         is_list_ ? decode_listed_image(datum.bytes, channels_, origin_.path, named_at_)
                  : decode_image(datum.bytes, channels_);
     if (!decoded.was_grey && warn_of_lost_colour_.exchange(false)) {
@@ -135,8 +145,8 @@ class DatumDataset final : public Dataset {
                    {},
                    "set `force_color: true` or `force_gray: true` in `transform_param`"});
     }
-    if (origin_.width == 0) return raw_datum(decoded.image, datum.label);
-    return raw_datum(resized(decoded.image, origin_.width, origin_.height), datum.label);
+    if (origin_.width == 0) return std::move(decoded.image);
+    return resized(decoded.image, origin_.width, origin_.height);
   }
 
   Error about(Index record, const Error& fault) const {
@@ -148,6 +158,8 @@ class DatumDataset final : public Dataset {
   ImageList origin_;
   Remedies remedies_;
   Transformer transformer_;
+  std::optional<augment::PhotoOptions> photo_;
+  int crop_size_;
   Location named_at_;
   int channels_;  // What encoded records are decoded to.
   Shape shape_;

@@ -11,6 +11,7 @@
 
 #include "base/library_folder.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "data/fonts/fonts.hpp"
 
 namespace lungo {

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "base/files.hpp"
+#include "base/full_library.hpp"
 #include "base/overwrite.hpp"
 #include "base/spelling.hpp"
 #include "base/text.hpp"
@@ -151,5 +152,6 @@ std::shared_ptr<const Dataset> open_hdf5_dataset(const std::string& list,
                                                  bool in_order, const Location& named_at) {
   return std::make_shared<const Hdf5Dataset>(list, names, in_order, named_at);
 }
+LUNGO_OFFER(open_hdf5_dataset);
 
 }  // namespace lungo

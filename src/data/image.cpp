@@ -7,21 +7,11 @@
 #include <cmath>
 
 #include "base/log.hpp"
-#include "data/opencv.hpp"
+#include "data/augment/pixels.hpp"
+#include "data/augment/vector/pixel_runs.hpp"
 #include "lungo/error.hpp"
 
 namespace lungo {
-namespace {
-
-std::vector<cv::Mat> plane_matrices(const char* planes, const Image& like) {
-  std::vector<cv::Mat> matrices(like.channels);
-  for (Index c = 0; c < like.channels; ++c) {
-    matrices[c] = matrix_at(planes + c * like.width * like.height, like.width, like.height, 1);
-  }
-  return matrices;
-}
-
-}  // namespace
 
 Image::Image(Index columns, Index rows, int channel_count, Index most_pixels)
     : width(static_cast<int>(columns)), height(static_cast<int>(rows)), channels(channel_count) {
@@ -43,9 +33,7 @@ Image::Image(Index columns, Index rows, int channel_count, Index most_pixels)
 }
 
 Image resized(const Image& image, int width, int height) {
-  Image result(width, height, image.channels);
-  cv::resize(matrix_of(image), matrix_of(result), {width, height}, 0, 0, cv::INTER_LINEAR);
-  return result;
+  return augment::resampled(image, {0, 0, image.width, image.height}, {width, height});
 }
 
 Image with_longer_side(const Image& image, int side) {
@@ -59,36 +47,36 @@ Image with_longer_side(const Image& image, int side) {
 Image with_channels(Image image, int channels) {
   if (image.channels == channels) return image;
   Image result(image.width, image.height, channels);
-  cv::cvtColor(matrix_of(image), matrix_of(result),
-               channels == 1 ? cv::COLOR_BGR2GRAY : cv::COLOR_GRAY2BGR);
+  const std::uint8_t* from = image.pixels.data();
+  std::uint8_t* to = result.pixels.data();
+  const Index count = Index{image.width} * image.height;
+  if (channels == 3) {
+    augment::interleave({from, from, from}, count, to);
+    return result;
+  }
+  for (Index i = 0; i < count; ++i, from += 3)  // In OpenCV's fixed point.
+    to[i] = (from[0] * 3735 + from[1] * 19235 + from[2] * 9798 + (1 << 14)) >> 15;
   return result;
 }
 
-Image upright(Image image, int orientation) {
-  // Orientations 5 to 8 are 1 to 4 after a transposition.
-  if (orientation > 4) {
-    Image transposed(image.height, image.width, image.channels);
-    cv::transpose(matrix_of(image), matrix_of(transposed));
-    image = std::move(transposed);
-    orientation -= 4;
-  }
-  if (orientation > 1) {
-    constexpr int kFlipCodes[] = {/*left to right*/ 1, /*both ways*/ -1, /*top to bottom*/ 0};
-    cv::flip(matrix_of(image), matrix_of(image), kFlipCodes[orientation - 2]);
-  }
-  return image;
-}
-
 std::string planes_of(const Image& image) {
+  if (image.channels == 1) return {image.pixels.begin(), image.pixels.end()};
   std::string planes(image.pixels.size(), '\0');
-  cv::split(matrix_of(image), plane_matrices(planes.data(), image).data());
+  augment::deinterleave(image.pixels.data(), Index{image.width} * image.height,
+                        reinterpret_cast<std::uint8_t*>(planes.data()));
   return planes;
 }
 
 Image image_from_planes(std::string_view planes, Index width, Index height, int channels) {
   Image image(width, height, channels);
   LUNGO_CHECK(planes.size() == image.pixels.size());
-  cv::merge(plane_matrices(planes.data(), image), matrix_of(image));
+  const auto* first = reinterpret_cast<const std::uint8_t*>(planes.data());
+  const Index count = width * height;
+  if (channels == 1) {
+    std::copy_n(first, count, image.pixels.data());
+  } else {
+    augment::interleave({first, first + count, first + 2 * count}, count, image.pixels.data());
+  }
   return image;
 }
 

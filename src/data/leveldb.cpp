@@ -37,11 +37,6 @@ void make_double(const std::string& original, const fs::path& folder) {
 
 }  // namespace
 
-bool is_leveldb(const std::string& folder) {
-  std::error_code ignored;
-  return fs::is_regular_file(fs::path(folder) / "CURRENT", ignored);
-}
-
 Index copy_leveldb_to_lmdb(const std::string& from, const std::string& to) {
   const auto check = [&](const leveldb::Status& status) {
     if (status.ok()) return;

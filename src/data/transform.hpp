@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "data/augment/options.hpp"
 #include "device/pixels.hpp"
 #include "lungo/error.hpp"
 #include "lungo/random.hpp"
@@ -28,6 +29,7 @@ struct Transform {
   bool force_gray = false;
   bool training = false;
   Location where;
+  std::optional<augment::PhotoOptions> photo;  ///< Left to the dataset, which has the image.
 };
 
 /// Thread-safe.

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/spelling.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "data/class_names.hpp"
 #include "data/database_writer.hpp"
 #include "data/file_tree.hpp"

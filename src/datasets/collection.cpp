@@ -7,6 +7,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "data/file_tree.hpp"
 #include "datasets/annotated_source.hpp"
 #include "datasets/formats/formats.hpp"

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "datasets/splits/leaks.hpp"
 #include "datasets/splits/splits.hpp"
 

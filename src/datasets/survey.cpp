@@ -6,6 +6,7 @@
 
 #include "base/progress.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "data/in_order.hpp"
 #include "datasets/copies/copies.hpp"
 

@@ -13,14 +13,17 @@ find_path(OPENBLAS_INCLUDE_DIR cblas.h REQUIRED PATH_SUFFIXES openblas
 find_package(hwy REQUIRED)
 
 file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
-lungo_folder(device
+list(FILTER cpu_sources EXCLUDE REGEX "/openblas\\.cpp$")
+lungo_folder(device RUNTIME
   SOURCES ${cpu_sources} backend.cpp converting_convolver.cpp gpu.cpp host_access.cpp
           imagined_gpu.cpp int8.cpp nvidia_libraries.cpp
   KERNELS elementwise.cpp epilogue.cpp filler.cpp im2col_convolution.cpp normalization.cpp
           pixels.cpp pooling.cpp
   USES base distributed
-  LIBRARIES OpenMP::OpenMP_CXX hwy::hwy ${DNNL_LIBRARY} ${OPENBLAS_LIBRARY})
-target_include_directories(lungo_device SYSTEM PRIVATE ${DNNL_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIR})
+  LIBRARIES OpenMP::OpenMP_CXX hwy::hwy ${DNNL_LIBRARY})
+target_include_directories(lungo_device SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
+lungo_full_part(device SOURCES cpu/openblas.cpp LIBRARIES ${OPENBLAS_LIBRARY})
+target_include_directories(lungo_device_full SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
 
 # Under the sanitizers, the vector kernels keep only the checks of their loads and stores. With the
 # rest, their sums would leave the registers, and every test that trains would take minutes.

@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 
-lungo_folder(distributed
+lungo_folder(distributed RUNTIME
   SOURCES local_link.cpp mpi_job.cpp process_group.cpp watchdog.cpp
   USES base
   LIBRARIES Threads::Threads ${CMAKE_DL_LIBS})

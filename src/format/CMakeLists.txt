@@ -2,12 +2,15 @@ find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(nlohmann_json REQUIRED)
 lungo_find_library(zip zip.h)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp darknet/*.cpp prototxt/*.cpp pytorch/*.cpp)
-
-lungo_folder(format
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     *.cpp darknet/*.cpp prototxt/*.cpp pytorch/*.cpp)
+set(with_libraries hdf5_file.cpp hdf5_weights.cpp pytorch/archive.cpp)
+list(REMOVE_ITEM sources ${with_libraries})
+lungo_folder(format RUNTIME
   COLD ${sources}
   USES base proto
-  LIBRARIES HDF5::HDF5 nlohmann_json::nlohmann_json found::zip ${CMAKE_DL_LIBS})
+  LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+lungo_full_part(format SOURCES ${with_libraries} LIBRARIES HDF5::HDF5 found::zip)
 
 # A module, so that only a download needs libcurl and OpenSSL.
 if(NOT LUNGO_FUZZ)

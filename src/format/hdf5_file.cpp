@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/files.hpp"
+#include "base/full_library.hpp"
 #include "base/overwrite.hpp"
 #include "base/spelling.hpp"
 #include "base/text.hpp"
@@ -300,8 +301,10 @@ Error Hdf5File::failure(std::string_view action, std::string help) const {
           std::move(help)};
 }
 
-bool starts_like_hdf5(std::string_view bytes) {
-  return bytes.starts_with("\x89HDF\r\n\x1a\n");
+RowAppender create_hdf5_output(const std::string& path, const Location& named_at) {
+  return std::bind_front(&Hdf5File::append_rows, std::make_shared<Hdf5File>(Hdf5File::create(
+                                                     path, "HDF5 output file", named_at)));
 }
+LUNGO_OFFER(create_hdf5_output);
 
 }  // namespace lungo

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <functional>
 #include "lungo/error.hpp"
 #include "lungo/shape.hpp"
 
@@ -55,6 +56,12 @@ class Hdf5File {
 };
 
 /// Whether these are the first bytes of an HDF5 file.
-bool starts_like_hdf5(std::string_view bytes);
+inline bool starts_like_hdf5(std::string_view bytes) {
+  return bytes.starts_with("\x89HDF\r\n\x1a\n");
+}
+
+/// Creates a file as `Hdf5File::create` does, and gives its `append_rows`.
+using RowAppender = std::function<void(const std::string&, const Shape&, const float*)>;
+RowAppender create_hdf5_output(const std::string& path, const Location& named_at);
 
 }  // namespace lungo

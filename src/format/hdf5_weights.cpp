@@ -6,6 +6,7 @@
 #include <charconv>
 #include <map>
 
+#include "base/full_library.hpp"
 #include "base/units.hpp"
 #include "format/hdf5_file.hpp"
 
@@ -68,5 +69,6 @@ StoredWeights read_hdf5_weights(const std::string& path) {
   for (auto& [name, held] : blobs) weights.layers.push_back({name, "", std::move(held)});
   return weights;
 }
+LUNGO_OFFER(read_hdf5_weights);
 
 }  // namespace lungo

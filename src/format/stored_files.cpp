@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "base/files.hpp"
+#include "base/full_library.hpp"
 #include "format/blob_message.hpp"
 #include "format/darknet/weights.hpp"
 #include "format/hdf5_file.hpp"
@@ -159,7 +160,7 @@ void write_blob(const std::string& path, const StoredBlob& blob, const Replaces&
 StoredWeights read_weights(const std::string& path) {
   const std::string start = start_of_snapshot_file(path, "weights file", ".caffemodel");
   note_input(path);
-  if (starts_like_hdf5(start)) return read_hdf5_weights(path);
+  if (starts_like_hdf5(start)) return LUNGO_FULL(read_hdf5_weights, "read HDF5")(path);
   if (darknet::starts_like_weights(start)) {
     throw Error(fmt::format("`{}` is Darknet's weights, which say nothing without their net", path),
                 "use `lungo import` with their cfg, or give them to a YOLO model as `--weights`");

@@ -1,2 +1,2 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-lungo_folder(graph COLD ${sources} USES layer)
+lungo_folder(graph RUNTIME COLD ${sources} USES layer)

@@ -1,3 +1,3 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/loss_sums.cpp$")
-lungo_folder(layer COLD ${sources} KERNELS loss_sums.cpp USES base boxes format device data)
+lungo_folder(layer RUNTIME COLD ${sources} KERNELS loss_sums.cpp USES base boxes format device data)

@@ -1,2 +1,2 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-lungo_folder(plan SOURCES ${sources} USES graph)
+lungo_folder(plan RUNTIME SOURCES ${sources} USES graph)

@@ -1,3 +1,3 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/labels.cpp$")
-lungo_folder(runtime SOURCES ${sources} KERNELS labels.cpp USES boxes plan)
+lungo_folder(runtime RUNTIME SOURCES ${sources} KERNELS labels.cpp USES boxes plan)

@@ -13,7 +13,7 @@ stand_in::Controls* stand_in_gpu() {
 std::vector<std::string> kernels_not_run() {
   std::map<std::string, bool> have_run;
   reinterpret_cast<decltype(&stand_in_list_kernels)>(dlsym(RTLD_DEFAULT, "stand_in_list_kernels"))(
-      "liblungo.so", have_run);
+      "/liblungo", have_run);
   EXPECT_GT(have_run.size(), 100U) << "the kernels have not been found";
   std::vector<std::string> names;
   for (const auto& [name, has_run] : have_run) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/full_library.hpp"
 #include "data/augment/stretch.hpp"
 #include "data/opencv.hpp"
 
@@ -157,5 +158,6 @@ Scene through_random_map(std::vector<Piece> pieces, const Canvas& canvas, const 
   }
   return whole;
 }
+LUNGO_OFFER(through_random_map);
 
 }  // namespace lungo::augment

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "base/full_library.hpp"
 #include "data/augment/affine.hpp"
 #include "data/augment/crop_sampler.hpp"
 
@@ -214,7 +215,8 @@ Scene Augmenter::mapped(const std::vector<SharedScene>& scenes, const Canvas& ca
   pieces.reserve(scenes.size());
   for (const SharedScene& scene : scenes)
     pieces.push_back({scene, resized_size(scene->size(), canvas.resize)});
-  Scene whole = through_random_map(std::move(pieces), canvas, options_, draws);
+  Scene whole = LUNGO_FULL(through_random_map, "apply `affine_param`")(std::move(pieces), canvas,
+                                                                       options_, draws);
   distort(whole.image, options_.distortion, draws);
   add_noise(whole.image, options_.noise, draws);
   return whole;

@@ -209,8 +209,35 @@ Options Options::steady() const {
   return kept;
 }
 
+std::optional<PhotoOptions> photo_options_of(const Params& transform) {
+  const bool crops = transform.has("resized_crop_param");
+  const bool erases = transform.has("erase_param");
+  if (!crops && !erases && !transform.has("distort_param")) return std::nullopt;
+  const auto aspect_ratio = [](const Params& params) {
+    return within(params, "max_aspect_ratio", 1.F, kMostExpansion);
+  };
+  PhotoOptions options{.distortion = distortion_in(transform.child("distort_param"))};
+  if (const Params crop = transform.child("resized_crop_param"); crops) {
+    if (transform.get<Index>("crop_size") == 0 || transform.has("mean_file")) {
+      throw Error(crop.where(), "`resized_crop_param` needs a `crop_size`, and no `mean_file`",
+                  "give the side of the net's input as `crop_size`, and means as `mean_value`");
+    }
+    options.resized_crop = {{within(crop, "min_area", kSmallest, 1.F), 1}, aspect_ratio(crop)};
+  }
+  if (const Params erase = transform.child("erase_param"); erases) {
+    options.erase_probability = share(erase, "prob");
+    options.erased = {range_in(erase, "min_area", "max_area", {0, 1}), aspect_ratio(erase)};
+  }
+  return options;
+}
+
 Options options_of(const Params& layer, bool training) {
   const Params transform = layer.child("transform_param");
+  for (const char* field : {"resized_crop_param", "erase_param"}) {
+    if (!transform.has(field)) continue;
+    throw Error(transform.where(field), fmt::format("only Data and ImageData apply `{}`", field),
+                "remove the field; `batch_sampler` and `affine_param` crop images with objects");
+  }
   const Params data = layer.child("annotated_data_param");
   Options options{.distortion = distortion_in(transform.child("distort_param")),
                   .fill = colour_in(transform, "mean_value"),

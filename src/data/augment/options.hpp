@@ -1,4 +1,4 @@
-// What an AnnotatedData layer does to each image. docs/detection.md gives the order.
+// What data layers do to each image. docs/detection.md and docs/datasets.md give the order.
 #pragma once
 
 #include <limits>
@@ -91,6 +91,20 @@ struct Noise {
   bool to_lab = false;
 };
 
+/// The limits of a random rectangle in an image.
+struct PatchLimits {
+  Range area;  ///< As a share of the image's.
+  float most_aspect_ratio = 1;
+};
+
+/// What a Data or ImageData layer does to each image in training, before its own crop and mirror.
+struct PhotoOptions {
+  std::optional<PatchLimits> resized_crop;
+  Distortion distortion;
+  float erase_probability = 0;
+  PatchLimits erased;
+};
+
 struct Options {
   Distortion distortion;
   Jitter expansion;
@@ -114,5 +128,7 @@ struct Options {
 
 /// From the whole `layer { }`. Throws Error for values that make no sense.
 Options options_of(const Params& layer, bool training);
+/// From `transform_param { }`, if that asks for any.
+std::optional<PhotoOptions> photo_options_of(const Params& transform);
 
 }  // namespace lungo::augment

@@ -1,30 +1,17 @@
 #include "data/augment/pixels.hpp"
 
 #include <array>
+#include <cmath>
 
+#include "base/full_library.hpp"
+#include "data/augment/filters.hpp"
 #include "data/augment/vector/pixel_runs.hpp"
-#include "data/opencv.hpp"
 
 namespace lungo::augment {
 namespace {
 
-cv::Scalar scalar_of(const std::vector<float>& colour, double otherwise = 0) {
-  if (colour.size() == 3) return {colour[0], colour[1], colour[2]};
-  return cv::Scalar::all(colour.empty() ? otherwise : colour[0]);
-}
-
-// `change(value, channel)` is asked once for each level, and its answer is cut to 8 bits.
-template <typename Change>
-void map_levels(const cv::Mat& pixels, const Change& change) {
-  const int channels = pixels.channels();
-  cv::Mat table(1, 256, pixels.type());
-  for (int level = 0; level < 256; ++level) {
-    for (int c = 0; c < channels; ++c) {
-      table.data[level * channels + c] =
-          cv::saturate_cast<std::uint8_t>(change(static_cast<float>(level), c));
-    }
-  }
-  cv::LUT(pixels, table, pixels);
+std::uint8_t nearest_level(float value) {
+  return static_cast<std::uint8_t>(std::lrint(std::clamp(value, 0.F, 255.F)));
 }
 
 void shuffle_channels(Image& image, Draws& draws) {
@@ -37,59 +24,127 @@ void shuffle_channels(Image& image, Draws& draws) {
   }
 }
 
-// Lets `change` work on the brightness alone.
-template <typename Change>
-void on_luminance(const cv::Mat& pixels, const Change& change) {
-  if (pixels.channels() == 1) return change(pixels);
-  cv::Mat luminance;
-  cv::cvtColor(pixels, pixels, cv::COLOR_BGR2YCrCb);
-  cv::extractChannel(pixels, luminance, 0);
-  change(luminance);
-  cv::insertChannel(luminance, pixels, 0);
-  cv::cvtColor(pixels, pixels, cv::COLOR_YCrCb2BGR);
+// Where the centre of pixel `i` of `to` lies among `from` pixels: the one before, and how far on.
+std::pair<int, float> source_of(int i, int from, int to) {
+  const auto at = static_cast<float>((i + 0.5) * (1 / (static_cast<double>(to) / from)) - 0.5);
+  return {static_cast<int>(std::floor(at)), at - std::floor(at)};
 }
 
-void speckle(Image& image, const Noise& noise, Draws& draws) {
-  const cv::Scalar colour = scalar_of(noise.speckle_values, 255);
-  const Index pixels = Index{image.width} * image.height;
-  auto count = static_cast<Index>(noise.speckled_fraction * static_cast<float>(pixels));
-  for (; count > 0; --count) {
-    std::uint8_t* pixel = &image.pixels[draws.below(pixels) * image.channels];
-    for (int c = 0; c < image.channels; ++c) pixel[c] = cv::saturate_cast<std::uint8_t>(colour[c]);
+Taps taps_at(float share) {
+  constexpr float kWhole = 2048;
+  return {static_cast<int>(std::lrint((1 - share) * kWhole)),
+          static_cast<int>(std::lrint(share * kWhole))};
+}
+
+// It gives the very bytes that OpenCV gives, and so Caffe, which the runtime cannot ask.
+void resample_linearly(const Image& image, Rectangle part, Image& result) {
+  const int channels = image.channels;
+  std::vector<std::int32_t> offsets(result.width + kSpareItems);
+  std::vector<std::int32_t> lefts(offsets.size());
+  std::vector<std::int32_t> rights(offsets.size());
+  for (int x = 0; x < result.width; ++x) {
+    const auto [column, share] = source_of(x, part.width, result.width);
+    const Taps taps = taps_at(column < 0 || column >= part.width - 1 ? 0 : share);
+    offsets[x] = std::clamp(column, 0, part.width - 1) * channels;
+    lefts[x] = taps.first;
+    rights[x] = taps.next;
   }
+  // Words are read, and those of the last pixels would reach beyond the image.
+  const Index row_bytes = Index{part.width} * channels;
+  const std::uint8_t* end = image.pixels.data() + image.pixels.size();
+  std::array<std::vector<std::uint8_t>, 2> copies;
+  std::vector<std::uint8_t> line(offsets.size() * channels);
+  for (int y = 0; y < result.height; ++y) {
+    const auto [above, share] = source_of(y, part.height, result.height);
+    std::array<const std::uint8_t*, 2> rows{};
+    for (int k = 0; k < 2; ++k) {
+      rows[k] = image.row(part.top + std::clamp(above + k, 0, part.height - 1)) +
+                Index{part.left} * channels;
+      if (end - rows[k] >= row_bytes + kSpareItems) continue;
+      copies[k].resize(row_bytes + kSpareItems);
+      std::copy_n(rows[k], row_bytes, copies[k].data());
+      rows[k] = copies[k].data();
+    }
+    blend_four(rows, taps_at(share), offsets.data(), {lefts.data(), rights.data()}, result.width,
+               channels, line.data());
+    std::copy_n(line.data(), result.width * channels, result.row(y));
+  }
+}
+
+// The pixel of `length` that shows at `i`, which may lie outside them.
+int shown_at(int i, int length, Resize::Padding padding) {
+  if (padding == Resize::Padding::kNearest || length == 1) return std::clamp(i, 0, length - 1);
+  const int period = 2 * (length - 1);
+  const int within = std::abs(i) % period;
+  return std::min(within, period - within);
 }
 
 }  // namespace
 
+void map_levels(Image& image, const std::function<float(float)>& change) {
+  std::array<std::uint8_t, 256> table{};
+  for (int level = 0; level < 256; ++level)
+    table[level] = nearest_level(change(static_cast<float>(level)));
+  for (std::uint8_t& level : image.pixels) level = table[level];
+}
+
 Image plain(Size size, int channels, const std::vector<float>& colour) {
   Image image(size.width, size.height, channels);
-  matrix_of(image).setTo(scalar_of(colour));
+  if (colour.empty()) return image;
+  for (int i = 0; i < size.width * channels; ++i)
+    image.pixels[i] = nearest_level(colour[colour.size() == 3 ? i % channels : 0]);
+  for (int y = 1; y < size.height; ++y)
+    std::copy_n(image.row(0), size.width * channels, image.row(y));
   return image;
 }
 
 Image resampled(const Image& image, Rectangle part, Size size,
                 Resize::Interpolation interpolation) {
-  constexpr std::array kFlags = {cv::INTER_LINEAR, cv::INTER_AREA, cv::INTER_NEAREST,
-                                 cv::INTER_CUBIC, cv::INTER_LANCZOS4};
+  const bool keeps_size = size == Size{part.width, part.height};
+  if (!keeps_size && interpolation != Resize::Interpolation::kLinear) {
+    return LUNGO_FULL(resampled_by_opencv, "resize other than linearly")(image, part, size,
+                                                                         interpolation);
+  }
   Image result(size.width, size.height, image.channels);
-  cv::resize(matrix_of(image)(cv::Rect(part.left, part.top, part.width, part.height)),
-             matrix_of(result), {size.width, size.height}, 0, 0,
-             kFlags[static_cast<int>(interpolation)]);
+  if (!keeps_size) resample_linearly(image, part, result);
+  for (int y = 0; keeps_size && y < size.height; ++y) {
+    std::copy_n(image.row(part.top + y) + Index{part.left} * image.channels,
+                size.width * image.channels, result.row(y));
+  }
   return result;
 }
 
 void paste(const Image& piece, int left, int top, Image& canvas) {
-  matrix_of(piece).copyTo(matrix_of(canvas)(cv::Rect(left, top, piece.width, piece.height)));
+  for (int y = 0; y < piece.height; ++y) {
+    std::copy_n(piece.row(y), piece.width * piece.channels,
+                canvas.row(top + y) + Index{left} * piece.channels);
+  }
 }
 
 Image padded(const Image& image, int left, int top, Size size, const Resize& resize) {
-  constexpr std::array kBorders = {cv::BORDER_CONSTANT, cv::BORDER_REFLECT_101,
-                                   cv::BORDER_REPLICATE};
-  Image result(size.width, size.height, image.channels);
-  cv::copyMakeBorder(matrix_of(image), matrix_of(result), top, size.height - image.height - top,
-                     left, size.width - image.width - left,
-                     kBorders[static_cast<int>(resize.padding)], scalar_of(resize.pad_values));
+  const Index channels = image.channels;
+  Image result = plain(size, image.channels, resize.pad_values);
+  if (resize.padding == Resize::Padding::kConstant) {
+    paste(image, left, top, result);
+    return result;
+  }
+  for (int y = 0; y < size.height; ++y) {
+    const std::uint8_t* row = image.row(shown_at(y - top, image.height, resize.padding));
+    for (int x = 0; x < size.width; ++x) {
+      std::copy_n(row + shown_at(x - left, image.width, resize.padding) * channels, channels,
+                  result.row(y) + x * channels);
+    }
+  }
   return result;
+}
+
+void flip_left_to_right(Image& image) {
+  for (int y = 0; y < image.height; ++y) {
+    std::uint8_t* right = image.row(y + 1) - image.channels;
+    for (std::uint8_t* left = image.row(y); left < right; right -= 2 * Index{image.channels}) {
+      for (int c = 0; c < image.channels; ++c) std::swap(*left++, *right++);
+    }
+  }
 }
 
 void distort(Image& image, const Distortion& distortion, Draws& draws) {
@@ -108,8 +163,8 @@ void distort(Image& image, const Distortion& distortion, Draws& draws) {
              {brightness, contrast_comes_first ? contrast : 1, saturation, hue,
               contrast_comes_first ? 1 : contrast});
   } else if (brightness != 0 || contrast != 1) {
-    map_levels(matrix_of(image), [&](float level, int) {
-      return static_cast<float>(cv::saturate_cast<std::uint8_t>(level + brightness)) * contrast;
+    map_levels(image, [&](float level) {
+      return static_cast<float>(nearest_level(level + brightness)) * contrast;
     });
   }
   if (image.channels == 3 && draws.chance(distortion.shuffle_probability))
@@ -117,27 +172,8 @@ void distort(Image& image, const Distortion& distortion, Draws& draws) {
 }
 
 void add_noise(Image& image, const Noise& noise, Draws& draws) {
-  if (!draws.chance(noise.probability)) return;
-  const int channels = image.channels;
-  if (noise.decolorize) image = with_channels(with_channels(std::move(image), 1), channels);
-  if (noise.blur) cv::GaussianBlur(matrix_of(image), matrix_of(image), {7, 7}, 1.5);
-  if (noise.equalize)
-    on_luminance(matrix_of(image), [](const cv::Mat& grey) { cv::equalizeHist(grey, grey); });
-  if (noise.clahe) {
-    on_luminance(matrix_of(image),
-                 [](const cv::Mat& grey) { cv::createCLAHE(4)->apply(grey.clone(), grey); });
-  }
-  if (noise.jpeg_quality > 0)
-    image = decode_image(encode_jpeg(image, noise.jpeg_quality), channels).image;
-
-  const cv::Mat pixels = matrix_of(image);
-  if (noise.erode) cv::erode(pixels, pixels, cv::getStructuringElement(cv::MORPH_ELLIPSE, {3, 3}));
-  if (noise.posterize)
-    map_levels(pixels, [](float level, int) { return std::floor(level / 64) * 64 + 32; });
-  if (noise.invert) cv::bitwise_not(pixels, pixels);
-  speckle(image, noise, draws);
-  if (noise.to_hsv && channels == 3) cv::cvtColor(pixels, pixels, cv::COLOR_BGR2HSV);
-  if (noise.to_lab && channels == 3) cv::cvtColor(pixels, pixels, cv::COLOR_BGR2Lab);
+  if (draws.chance(noise.probability))
+    LUNGO_FULL(apply_noise, "apply `noise_param`")(image, noise, draws);
 }
 
 }  // namespace lungo::augment

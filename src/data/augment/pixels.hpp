@@ -1,6 +1,7 @@
 // The parts of augmentation that change pixels and know nothing of objects.
 #pragma once
 
+#include <functional>
 #include "data/augment/draws.hpp"
 #include "data/augment/options.hpp"
 #include "data/image.hpp"
@@ -34,6 +35,10 @@ void paste(const Image& piece, int left, int top, Image& canvas);
 
 /// An image of `size` with this one at `left` and `top`, and a border as `resize` says.
 Image padded(const Image& image, int left, int top, Size size, const Resize& resize);
+
+void flip_left_to_right(Image& image);
+/// `change` is asked once for each level, and its answer is cut to 8 bits.
+void map_levels(Image& image, const std::function<float(float)>& change);
 
 void distort(Image& image, const Distortion& distortion, Draws& draws);
 void add_noise(Image& image, const Noise& noise, Draws& draws);

@@ -89,11 +89,10 @@ void Scene::pad(int left, int top, Size whole, const Resize& resize) {
 }
 
 void Scene::mirror() {
-  constexpr int kMirroredOrientation = 2;
   const auto flipped = [](const Box& box) {
     return Box{1 - box.xmin, box.ymin, 1 - box.xmax, box.ymax};
   };
-  image = upright(std::move(image), kMirroredOrientation);
+  flip_left_to_right(image);
   frame.place = flipped(frame.place);
   for (SceneObject& each : objects) {
     each.object.box = upright_box(flipped(each.object.box));

@@ -28,3 +28,11 @@ inline Error unreadable(std::string_view format, std::string_view reason) {
 }
 
 }  // namespace lungo::codec
+
+namespace lungo {
+
+/// What `decode_image` does, with any rule.
+DecodedImage decode_as_shown(std::string_view bytes, int channels, Index most_pixels,
+                             const codec::DepthRule& rule);
+
+}  // namespace lungo

@@ -19,8 +19,8 @@ Transform normalization_of(const LayerSpec& spec) {
 
 Transform transform_of(const LayerSpec& spec) {
   const Params params = spec.params.child("transform_param");
-  for (const char* field : {"resize_param", "noise_param", "distort_param", "expand_param",
-                            "affine_param", "emit_constraint", "crop_h", "crop_w"}) {
+  for (const char* field : {"resize_param", "noise_param", "expand_param", "affine_param",
+                            "emit_constraint", "crop_h", "crop_w"}) {
     if (!params.has(field)) continue;
     throw Error(params.where(field), fmt::format("only AnnotatedData applies `{}`", field),
                 "remove the field; `lungo convert --resize` stores images at one size");
@@ -28,6 +28,8 @@ Transform transform_of(const LayerSpec& spec) {
   Transform transform = normalization_of(spec);
   transform.mirror = params.get<bool>("mirror");
   transform.crop_size = params.get<Index>("crop_size");
+  transform.photo = augment::photo_options_of(params);
+  if (!transform.training) transform.photo.reset();
   return transform;
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "data/file_tree.hpp"
 #include "data/lines.hpp"
 #include "datasets/formats/formats.hpp"

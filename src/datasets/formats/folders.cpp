@@ -7,6 +7,7 @@
 
 #include "base/spelling.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "data/file_tree.hpp"
 #include "data/image_files.hpp"
 #include "data/input_file.hpp"

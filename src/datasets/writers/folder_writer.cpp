@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "data/file_tree.hpp"
 #include "datasets/formats/layouts/pairing.hpp"
 #include "datasets/splits/split_names.hpp"

@@ -1,12 +1,12 @@
 // The CPU: OpenMP for kernels, and our own convolutions and oneDNN or, on the plain path, im2col
 // and OpenBLAS.
-#include <cblas.h>
 #include <fmt/core.h>
 #include <omp.h>
 
 #include <climits>
 #include <cstring>
 
+#include "base/full_library.hpp"
 #include "base/machine_memory.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -17,6 +17,7 @@
 #include "device/cpu/host_memory.hpp"
 #include "device/cpu/matrix_units.hpp"
 #include "device/cpu/onednn.hpp"
+#include "device/cpu/openblas.hpp"
 #include "device/cpu/spin_throttle.hpp"
 #include "device/im2col_convolution.hpp"
 #include "lungo/parallel.hpp"
@@ -38,15 +39,6 @@ void share_out(Index count, bool worth_threads, const Work& work) {
     const Index end = std::min(count, begin + stretch);
     if (begin < end) work(begin, end);
   }
-}
-
-void openblas_multiply(const MatrixProduct& p, const float* a, const float* b, float* c) {
-  const auto m = static_cast<int>(p.m);
-  const auto n = static_cast<int>(p.n);
-  const auto k = static_cast<int>(p.k);
-  cblas_sgemm(CblasRowMajor, p.transpose_a ? CblasTrans : CblasNoTrans,
-              p.transpose_b ? CblasTrans : CblasNoTrans, m, n, k, p.alpha, a, p.transpose_a ? m : k,
-              b, p.transpose_b ? k : n, p.beta, c, n);
 }
 
 class HostStaging : public Staging {
@@ -140,7 +132,9 @@ class CpuDevice : public Backend {
     if (multiply_if_empty(p, c)) return;
     throttle_spinning_on_shared_cores();
     const bool fits_blas = std::max({p.m, p.n, p.k}) <= INT_MAX;
-    const auto product = onednn_ || !fits_blas ? onednn_multiply : openblas_multiply;
+    const auto product = onednn_ || !fits_blas
+                             ? onednn_multiply
+                             : LUNGO_FULL(openblas_multiply, "take the plain path");
     for (Index i = 0; i < p.batch; ++i) {
       product(p, a + i * p.m * p.k, b + i * p.k * p.n, c + i * p.m * p.n);
     }
@@ -216,7 +210,8 @@ bool detail::cpu_has_avx2() {
 }
 
 Versions cpu_library_versions() {
-  return {{"oneDNN", onednn_version()}, {"BLAS", openblas_get_config()}};
+  return {{"oneDNN", onednn_version()},
+          {"BLAS", LUNGO_FULL(openblas_version, "take the plain path")()}};
 }
 
 std::unique_ptr<Backend> open_cpu(const DeviceOptions& options) {

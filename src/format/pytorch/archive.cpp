@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <zip.h>
 
+#include "base/full_library.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -20,9 +21,22 @@ zip_t* open_zip(const std::string& bytes, const std::string& path) {
       kCopyCheckpointAgain);
 }
 
-}  // namespace
+class ZipArchive final : public Archive {
+ public:
+  ZipArchive(std::string bytes, std::string path);
 
-Archive::Archive(std::string bytes, std::string path)
+  std::string read(const std::string& name, Index most_bytes) const override;
+  bool has(const std::string& name) const override;
+  Index bytes() const override { return std::ssize(bytes_); }
+
+ private:
+  std::string bytes_;
+  std::string path_;
+  std::unique_ptr<zip_t, void (*)(zip_t*)> zip_;
+  std::string folder_;
+};
+
+ZipArchive::ZipArchive(std::string bytes, std::string path)
     : bytes_(std::move(bytes)), path_(std::move(path)), zip_(open_zip(bytes_, path_), zip_discard) {
   constexpr std::string_view kPickle = "data.pkl";
   const zip_int64_t index = zip_name_locate(zip_.get(), kPickle.data(), ZIP_FL_NODIR);
@@ -34,11 +48,11 @@ Archive::Archive(std::string bytes, std::string path)
   folder_.resize(folder_.size() - kPickle.size());
 }
 
-bool Archive::has(const std::string& name) const {
+bool ZipArchive::has(const std::string& name) const {
   return zip_name_locate(zip_.get(), (folder_ + name).c_str(), 0) >= 0;
 }
 
-std::string Archive::read(const std::string& name, Index most_bytes) const {
+std::string ZipArchive::read(const std::string& name, Index most_bytes) const {
   const auto damaged = [&] {
     return Error(fmt::format("in `{}`, `{}` is missing or damaged", path_, visible(name)),
                  kCopyCheckpointAgain);
@@ -60,5 +74,12 @@ std::string Archive::read(const std::string& name, Index most_bytes) const {
     throw damaged();
   return content;
 }
+
+}  // namespace
+
+std::unique_ptr<const Archive> open_archive(std::string bytes, std::string path) {
+  return std::make_unique<ZipArchive>(std::move(bytes), std::move(path));
+}
+LUNGO_OFFER(open_archive);
 
 }  // namespace lungo::pytorch

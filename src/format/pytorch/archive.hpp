@@ -8,27 +8,19 @@
 
 #include "lungo/shape.hpp"
 
-struct zip;
-
 namespace lungo::pytorch {
 
 class Archive {
  public:
-  /// Throws Error, naming `path`, for one that is damaged or that has no pickle.
-  Archive(std::string bytes, std::string path);
-  Archive(const Archive&) = delete;
-  Archive& operator=(const Archive&) = delete;
+  virtual ~Archive() = default;
 
   /// A file beside the pickle. Throws Error if it is missing, damaged or longer than `most_bytes`.
-  std::string read(const std::string& name, Index most_bytes) const;
-  bool has(const std::string& name) const;
-  Index bytes() const { return std::ssize(bytes_); }
-
- private:
-  std::string bytes_;
-  std::string path_;
-  std::unique_ptr<zip, void (*)(zip*)> zip_;
-  std::string folder_;
+  virtual std::string read(const std::string& name, Index most_bytes) const = 0;
+  virtual bool has(const std::string& name) const = 0;
+  virtual Index bytes() const = 0;
 };
+
+/// Throws Error, naming `path`, for one that is damaged or that has no pickle.
+std::unique_ptr<const Archive> open_archive(std::string bytes, std::string path);
 
 }  // namespace lungo::pytorch

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "base/files.hpp"
+#include "base/full_library.hpp"
 #include "base/text.hpp"
 #include "format/long_messages.hpp"
 #include "format/pytorch/state_dict.hpp"
@@ -47,7 +48,7 @@ std::string pickle_in(const Archive& archive, const std::string& path) {
 class Checkpoint::TensorReader {
  public:
   explicit TensorReader(const Checkpoint& file)
-      : file_(file), values_left_(kValuesForByte * file.archive_.bytes() + kSpareValues) {}
+      : file_(file), values_left_(kValuesForByte * file.archive_->bytes() + kSpareValues) {}
 
   std::optional<StoredBlob> read(const Pickled* value, const std::string& name) {
     if (value != nullptr && value->callee().starts_with("torch._utils._rebuild_parameter"))
@@ -84,7 +85,7 @@ class Checkpoint::TensorReader {
     std::vector<float>& storage = entry->second;
     if (is_new) {
       const FloatType& floats = *float_type(kTypes.at(type));
-      storage = floats.read(file_.archive_.read("data/" + key, values_left_ * floats.bytes));
+      storage = floats.read(file_.archive_->read("data/" + key, values_left_ * floats.bytes));
       spend(std::ssize(storage));
     }
     return &storage;
@@ -172,8 +173,8 @@ Checkpoint::Checkpoint(const std::string& path)
 
 Checkpoint::Checkpoint(std::string bytes, std::string path)
     : path_(std::move(path)),
-      archive_(std::move(bytes), path_),
-      pickle_(pickle_in(archive_, path_), path_),
+      archive_(LUNGO_FULL(open_archive, "read a PyTorch checkpoint")(std::move(bytes), path_)),
+      pickle_(pickle_in(*archive_, path_), path_),
       content_(content_of(&pickle_.root())),
       model_(Module::root(content_, path_)) {}
 

@@ -38,7 +38,7 @@ class Checkpoint {
   class TensorReader;
 
   std::string path_;
-  Archive archive_;
+  std::unique_ptr<const Archive> archive_;
   Pickle pickle_;
   const Pickled* content_;
   std::optional<Module> model_;

@@ -38,7 +38,11 @@ struct Planes {
       for (int c = 0; c < 3; ++c) hn::StoreU(own[c], Whole(), &levels[c][i]);
     }
   }
-  HWY_INLINE void give(std::uint8_t* pixels) const {
+  HWY_INLINE void give(std::uint8_t* pixels, int channels = 3) const {
+    if (channels == 1) {
+      std::ranges::copy(levels[0], pixels);
+      return;
+    }
     for (Index i = 0; i < kPixels; i += hn::MaxLanes(Whole())) {
       hn::StoreInterleaved3(hn::LoadU(Whole(), &levels[0][i]), hn::LoadU(Whole(), &levels[1][i]),
                             hn::LoadU(Whole(), &levels[2][i]), Whole(), pixels + 3 * i);
@@ -131,12 +135,58 @@ void blend_run(const std::uint8_t* row, const std::int32_t* offsets, const std::
       hn::StoreU(lowest_bytes(middle), Bytes(), &planes.levels[1][i]);
       hn::StoreU(lowest_bytes(hn::ShiftRight<16>(outer)), Bytes(), &planes.levels[2][i]);
     }
-    if (channels == 1) {
-      std::ranges::copy(planes.levels[0], pixels + start);
-    } else {
-      planes.give(pixels + 3 * start);
-    }
+    planes.give(pixels + channels * start, channels);
   }
+}
+
+void blend_four_run(std::array<const std::uint8_t*, 2> rows, Taps down, const std::int32_t* offsets,
+                    std::array<const std::int32_t*, 2> across, int count, int channels,
+                    std::uint8_t* pixels) {
+  const auto* upper = reinterpret_cast<const std::int32_t*>(rows[0]);
+  const auto* lower = reinterpret_cast<const std::int32_t*>(rows[1]);
+  const auto byte = hn::Set(Ints(), 255);
+  for (Index start = 0; start < count; start += Planes::kPixels) {
+    Planes planes;
+    for (Index i = 0; i < Planes::kPixels; i += kLanes) {
+      const auto at = hn::LoadU(Ints(), offsets + start + i);
+      const auto after = at + hn::Set(Ints(), channels);
+      const auto left = hn::LoadU(Ints(), across[0] + start + i);
+      const auto right = hn::LoadU(Ints(), across[1] + start + i);
+      std::array<hn::Vec<Ints>, 4> corners = {
+          hn::GatherOffset(Ints(), upper, at), hn::GatherOffset(Ints(), upper, after),
+          hn::GatherOffset(Ints(), lower, at), hn::GatherOffset(Ints(), lower, after)};
+      for (int c = 0; c < channels; ++c) {
+        const auto above =
+            hn::ShiftRight<4>((corners[0] & byte) * left + (corners[1] & byte) * right);
+        const auto below =
+            hn::ShiftRight<4>((corners[2] & byte) * left + (corners[3] & byte) * right);
+        const auto sum = hn::ShiftRight<16>(above * hn::Set(Ints(), down.first)) +
+                         hn::ShiftRight<16>(below * hn::Set(Ints(), down.next));
+        hn::StoreU(hn::DemoteTo(Bytes(), hn::ShiftRight<2>(sum + hn::Set(Ints(), 2))), Bytes(),
+                   &planes.levels[c][i]);
+        for (hn::Vec<Ints>& corner : corners) corner = hn::ShiftRight<8>(corner);
+      }
+    }
+    planes.give(pixels + channels * start, channels);
+  }
+}
+
+void interleave_run(std::array<const std::uint8_t*, 3> planes, Index count, std::uint8_t* pixels) {
+  Index i = 0;
+  for (Planes some; i + Planes::kPixels <= count; i += Planes::kPixels) {
+    for (int c = 0; c < 3; ++c) std::copy_n(planes[c] + i, Planes::kPixels, some.levels[c].data());
+    some.give(pixels + 3 * i);
+  }
+  for (i *= 3; i < 3 * count; ++i) pixels[i] = planes[i % 3][i / 3];
+}
+
+void deinterleave_run(const std::uint8_t* pixels, Index count, std::uint8_t* planes) {
+  Index i = 0;
+  for (Planes some; i + Planes::kPixels <= count; i += Planes::kPixels) {
+    some.take(pixels + 3 * i);
+    for (int c = 0; c < 3; ++c) std::ranges::copy(some.levels[c], planes + c * count + i);
+  }
+  for (i *= 3; i < 3 * count; ++i) planes[i % 3 * count + i / 3] = pixels[i];
 }
 
 }  // namespace
@@ -148,6 +198,9 @@ namespace lungo::augment {
 
 HWY_EXPORT(recolour_run);
 HWY_EXPORT(blend_run);
+HWY_EXPORT(blend_four_run);
+HWY_EXPORT(interleave_run);
+HWY_EXPORT(deinterleave_run);
 
 void recolour(std::uint8_t* pixels, Index count, const Recolouring& change) {
   HWY_DYNAMIC_DISPATCH(recolour_run)(pixels, count, change);
@@ -156,6 +209,20 @@ void recolour(std::uint8_t* pixels, Index count, const Recolouring& change) {
 void blend_columns(const std::uint8_t* row, const std::int32_t* offsets, const std::int32_t* shares,
                    int count, int channels, std::uint8_t* pixels) {
   HWY_DYNAMIC_DISPATCH(blend_run)(row, offsets, shares, count, channels, pixels);
+}
+
+void blend_four(std::array<const std::uint8_t*, 2> rows, Taps down, const std::int32_t* offsets,
+                std::array<const std::int32_t*, 2> across, int count, int channels,
+                std::uint8_t* pixels) {
+  HWY_DYNAMIC_DISPATCH(blend_four_run)(rows, down, offsets, across, count, channels, pixels);
+}
+
+void interleave(std::array<const std::uint8_t*, 3> planes, Index count, std::uint8_t* pixels) {
+  HWY_DYNAMIC_DISPATCH(interleave_run)(planes, count, pixels);
+}
+
+void deinterleave(const std::uint8_t* pixels, Index count, std::uint8_t* planes) {
+  HWY_DYNAMIC_DISPATCH(deinterleave_run)(pixels, count, planes);
 }
 
 }  // namespace lungo::augment

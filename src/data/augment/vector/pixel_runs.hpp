@@ -1,8 +1,9 @@
-// The two loops that take most of a loader's time, in the CPU's widest vectors.
+// The loops that take most of a loader's time, in the CPU's widest vectors.
 #pragma once
 
 #include <cstdint>
 
+#include <array>
 #include "lungo/shape.hpp"
 
 namespace lungo::augment {
@@ -26,5 +27,20 @@ constexpr int kSpareItems = 64;
 /// it. Pixels have 1 or 3 channels.
 void blend_columns(const std::uint8_t* row, const std::int32_t* offsets, const std::int32_t* shares,
                    int count, int channels, std::uint8_t* pixels);
+
+/// A sample between two neighbours, with their weights in 2048ths.
+struct Taps {
+  std::int32_t first;
+  std::int32_t next;
+};
+
+/// The same between two rows too, rounded as OpenCV's bilinear resize rounds.
+void blend_four(std::array<const std::uint8_t*, 2> rows, Taps down, const std::int32_t* offsets,
+                std::array<const std::int32_t*, 2> across, int count, int channels,
+                std::uint8_t* pixels);
+
+/// From three planes to `count` pixels, and back to planes that lie one after another.
+void interleave(std::array<const std::uint8_t*, 3> planes, Index count, std::uint8_t* pixels);
+void deinterleave(const std::uint8_t* pixels, Index count, std::uint8_t* planes);
 
 }  // namespace lungo::augment

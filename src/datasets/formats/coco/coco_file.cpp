@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "data/label_map.hpp"
 #include "datasets/formats/coco/coco_object.hpp"
 
