@@ -103,7 +103,8 @@ ModelDescription describe_quantized(const TrainedModel& model, const Params& net
           .data = model.data(state),
           .mean = mean_image_of(layers_in(net, state)),
           .ap_version = given.ap_version,
-          .iteration = given.iteration};
+          .iteration = given.iteration,
+          .thresholds = given.thresholds};
 }
 
 Index bytes_of_files(const std::vector<std::string>& paths) {

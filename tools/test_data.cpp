@@ -10,6 +10,7 @@
 #include "data/database.hpp"
 #include "data/file_tree.hpp"
 #include "data_flags.hpp"
+#include "eval/analysis/collector.hpp"
 #include "flags.hpp"
 #include "format/portable_net.hpp"
 #include "layer/registry.hpp"
@@ -18,6 +19,7 @@
 
 DEFINE_string(ap_version, "Integral",
               "A detector's average precision: 11point, MaxIntegral or Integral");
+DEFINE_bool(analysis, true, "Look at the mistakes of a run's best weights, or of a model file");
 
 namespace lungo::tool {
 namespace {
@@ -90,6 +92,32 @@ void require_trained_range(const TrainedModel& model, const Params& net, const N
   }
 }
 
+Net& load_for_test(Model& model, const Params& params, const std::vector<std::string>& weights,
+                   bool one_epoch) {
+  NetOptions options = net_options(params, Phase::kTest);
+  options.one_epoch = one_epoch;
+  options.seals_weights = true;
+  Net& net = model.add(params, options);
+  require_data_layers(net.graph());
+  fit_memory(model, Overhead::of(model), {memory_limit()});
+  const LoadReport report = load_weights(model, weights);
+  require_all_loaded(report, weights);
+  log_report(report);
+  model.allocate(0);
+  return net;
+}
+
+std::vector<Score> score_with_progress(Net& net, const ScoringOptions& scoring,
+                                       std::optional<Index> batches) {
+  const Index count = batches ? *batches : batches_in_epoch(net);
+  if (!batches) require_last_batch_to_fit(net.whole_graph());
+  Progress progress("Testing", "batches", count);
+  return *(batches ? score_batches : score_epoch)(net, count, scoring, [&](Index done) {
+    progress.update(done);
+    return true;
+  });
+}
+
 }  // namespace
 
 std::vector<std::string> with_test_data_flags(std::vector<std::string> own) {
@@ -129,28 +157,29 @@ ScoringOptions scoring_options_for(const TrainedModel& model) {
   return scoring_options(model_says ? model.description->ap_version : FLAGS_ap_version);
 }
 
-std::vector<Score> score_net(const Params& params, const std::vector<std::string>& weights,
+std::vector<Score> score_net(const Params& net, const std::vector<std::string>& weights,
                              Backend& device, const ScoringOptions& scoring,
                              std::optional<Index> batches) {
-  NetOptions options = net_options(params, Phase::kTest);
-  options.one_epoch = !batches;
-  options.seals_weights = true;
   Model model(device);
-  Net& net = model.add(params, options);
-  require_data_layers(net.graph());
-  fit_memory(model, Overhead::of(model), {memory_limit()});
-  const LoadReport report = load_weights(model, weights);
-  require_all_loaded(report, weights);
-  log_report(report);
-  model.allocate(0);
+  return score_with_progress(load_for_test(model, net, weights, !batches), scoring, batches);
+}
 
-  const Index count = batches ? *batches : batches_in_epoch(net);
-  if (!batches) require_last_batch_to_fit(net.whole_graph());
-  Progress progress("Testing", "batches", count);
-  return *(batches ? score_batches : score_epoch)(net, count, scoring, [&](Index done) {
-    progress.update(done);
-    return true;
-  });
+AnalysedTest test_and_analyse(const TrainedModel& trained, const Params& params, Backend& device) {
+  Model model(device);
+  Net& net = load_for_test(model, params, trained.weights, true);
+  const ScoringOptions scoring = scoring_options_for(trained);
+  const NetState state = net_options(params, Phase::kTest).state;
+  analysis::Collector collector(net, layers_in(params, state), scoring);
+  AnalysedTest test{score_with_progress(net, scoring, {})};
+  if (std::optional<analysis::Evidence> evidence = collector.finish()) {
+    if (evidence->class_names.empty() && trained.description)
+      evidence->class_names = trained.description->data.class_names;
+    const int iteration = trained.description ? trained.description->iteration : 0;
+    test.tested = {trained.weights.back(), iteration > 0 ? std::optional(iteration) : std::nullopt,
+                   test.scores, analysis::Analysis(std::move(*evidence), trained.thresholds()),
+                   std::make_shared<StoredImages>(*collector.data_layer())};
+  }
+  return test;
 }
 
 }  // namespace lungo::tool

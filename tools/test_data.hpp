@@ -1,9 +1,14 @@
 // Scores a trained model on its own test data, or on that of `--data`.
 #pragma once
 
+#include <gflags/gflags.h>
+
 #include "base/temporary_folder.hpp"
 #include "eval/scoring.hpp"
 #include "predict/trained_model.hpp"
+#include "report/tested_model.hpp"
+
+DECLARE_bool(analysis);
 
 namespace lungo::tool {
 
@@ -28,5 +33,13 @@ ScoringOptions scoring_options_for(const TrainedModel& model);
 std::vector<Score> score_net(const Params& net, const std::vector<std::string>& weights,
                              Backend& device, const ScoringOptions& scoring,
                              std::optional<Index> batches);
+
+struct AnalysedTest {
+  std::vector<Score> scores;
+  /// Nothing, unless the net classifies or detects in stored images.
+  std::optional<report::TestedModel> tested;
+};
+/// Scores each record once, and looks at the mistakes. `net` has the model's test data.
+AnalysedTest test_and_analyse(const TrainedModel& model, const Params& net, Backend& device);
 
 }  // namespace lungo::tool

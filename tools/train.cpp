@@ -17,6 +17,7 @@
 #include "run_flags.hpp"
 #include "scaffold/zoo_models.hpp"
 #include "train/training.hpp"
+#include "training_listener.hpp"
 #include "workers.hpp"
 
 DEFINE_string(snapshot, "",
@@ -159,8 +160,12 @@ void make_run(scaffold::RunOptions options, ProcessGroup& process_group) {
 
 void log_next_step(const Job& job, const TrainingResult& result) {
   const std::string run = parent_folder(job.solver_file);
-  log_info(result.stopped_early ? fmt::format("Continue it with: lungo train {}", visible(run))
-                                : fmt::format("Try it with: lungo predict {} IMAGE", visible(run)));
+  log_info(
+      result.stopped_early
+          ? fmt::format("Continue it with: lungo train {}", visible(run))
+          : fmt::format(
+                "Try it with: lungo predict {0} IMAGE, and see its mistakes with: lungo report {0}",
+                visible(run)));
 }
 
 void run_train(const Arguments& arguments) {
@@ -184,7 +189,8 @@ void run_train(const Arguments& arguments) {
                                 .memory_limit = memory_limit(),
                                 .overwrite = FLAGS_overwrite,
                                 .continues = job.continues,
-                                .settings = job.continues ? job.settings : ""};
+                                .settings = job.continues ? job.settings : "",
+                                .listener = listener_in_flag()};
   DeviceOptions device = device_options();
   std::unique_ptr<Subject> subject;
   run_in_process_group([&](const std::shared_ptr<ProcessGroup>& process_group) {
@@ -211,7 +217,7 @@ const RegisterVerb kTrain(
      .example = "lungo train yolo11n.pt --data=my_dataset --out=run",
      .flags = with_net_flags(with_run_flags({"solver", "weights", "reinit_mismatched", "snapshot",
                                              "sigint_effect", "sighup_effect", "worker_timeout",
-                                             "overwrite"})),
+                                             "listener", "overwrite"})),
      .max_arguments = 1,
      .run = run_train});
 

@@ -31,13 +31,15 @@ Progress::Progress(std::string title, std::string unit, Index total, Index start
       start_(start),
       on_terminal_(!is_log_left_to_another() && isatty(STDERR_FILENO) != 0) {}
 
-void Progress::update(Index done, const std::string& detail) {
-  if (!on_terminal_) return;
-  const Clock::time_point now = Clock::now();
-  if (now - drawn_ < std::chrono::milliseconds(100)) return;
+void Progress::update(Index done, const std::function<std::string()>& detail,
+                      Clock::time_point now) {
+  using namespace std::chrono_literals;
+  const auto pause = on_terminal_ ? 100ms : (drawn_ == began_ ? 10s : 60s);
+  if (is_log_left_to_another() || now - drawn_ < pause) return;
   drawn_ = now;
   const double seconds = std::chrono::duration<double>(now - began_).count();
-  const std::string line = describe(done, seconds) + "  " + detail;
+  const std::string line = describe(done, seconds) + (detail ? "  " + detail() : "");
+  if (!on_terminal_) return log_info(line);
   std::fputs((kEraseLine + line.substr(0, terminal_width() - 1)).c_str(), stderr);
   bar_is_showing = true;
 }
@@ -45,13 +47,14 @@ void Progress::update(Index done, const std::string& detail) {
 std::string Progress::describe(Index done, double seconds) const {
   constexpr Index kWidth = 20;
   const Index filled = std::clamp<Index>(kWidth * done / std::max<Index>(total_, 1), 0, kWidth);
-  std::string line =
-      fmt::format("{} [{:<{}}] {}/{}", title_, std::string(filled, '#'), kWidth, done, total_);
-  if (done > start_ && seconds > 0) {
-    const double rate = static_cast<double>(done - start_) / seconds;
-    line += fmt::format("  {} {}/s  {} left", format_count(rate), unit_,
-                        format_duration(static_cast<double>(total_ - done) / rate));
-  }
+  std::string line = total_ == 0 ? fmt::format("{} {}", title_, done)
+                                 : fmt::format("{} [{:<{}}] {}/{}", title_,
+                                               std::string(filled, '#'), kWidth, done, total_);
+  if (done <= start_ || seconds <= 0) return line;
+  const double rate = static_cast<double>(done - start_) / seconds;
+  line += fmt::format("  {} {}/s", format_count(rate), unit_);
+  if (done <= total_)
+    line += fmt::format("  {} left", format_duration(static_cast<double>(total_ - done) / rate));
   return line;
 }
 

@@ -81,8 +81,11 @@ std::string_view name_of(ApVersion version) {
 
 double average_precision(std::vector<JudgedDetection> detections, Index objects,
                          ApVersion version) {
+  return average_of_precisions(precisions_of(std::move(detections)), objects, version);
+}
+
+double average_of_precisions(std::vector<double> precisions, Index objects, ApVersion version) {
   if (objects == 0) return 0;
-  std::vector<double> precisions = precisions_of(std::move(detections));
   if (version != ApVersion::kIntegral) raise_to_later_best(precisions);
   if (version == ApVersion::kElevenPoint) return mean_at_eleven_levels(precisions, objects);
   return std::accumulate(precisions.begin(), precisions.end(), 0.0) / static_cast<double>(objects);

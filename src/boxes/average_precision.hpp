@@ -46,6 +46,9 @@ struct JudgedDetection {
 /// Of one class, with this many objects in the whole set. Equal scores keep their order.
 double average_precision(std::vector<JudgedDetection> detections, Index objects, ApVersion version);
 
+/// The same from the precision at each right detection, best first.
+double average_of_precisions(std::vector<double> precisions, Index objects, ApVersion version);
+
 /// Its curve of precision over recall, as `precision_curve` gives it. Empty without objects.
 std::vector<double> precision_curve_of(std::vector<JudgedDetection> detections, Index objects);
 

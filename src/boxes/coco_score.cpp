@@ -8,7 +8,6 @@
 namespace lungo {
 namespace {
 
-constexpr int kMostInImage = 100;
 constexpr int kEveryOverlap = -1;
 
 struct Definition {
@@ -36,7 +35,7 @@ constexpr std::array<Definition, 12> kFigures = {{
 }};
 
 // Rounded as NumPy's linspace rounds it, since an IoU can equal a threshold.
-double threshold_of(int overlap) {
+double least_iou_of(int overlap) {
   return overlap == CocoScorer::kOverlaps - 1 ? 0.95 : overlap * ((0.95 - 0.5) / 9) + 0.5;
 }
 
@@ -80,6 +79,13 @@ int match_of(std::span<const double> overlaps, const std::vector<bool>& counts,
   return -1;
 }
 
+template <typename Judged>
+void sort_best_first(std::vector<Judged>& judged) {
+  std::ranges::stable_sort(judged, [](const Judged& a, const Judged& b) {
+    return a.score != b.score ? a.score > b.score : a.image < b.image;
+  });
+}
+
 }  // namespace
 
 void CocoScorer::add_image(double id, const std::vector<CocoInstance>& objects,
@@ -113,7 +119,7 @@ void CocoScorer::add_class(double id, const std::vector<const CocoInstance*>& ob
     for (int overlap = 0; overlap < kOverlaps; ++overlap) {
       std::vector<bool> taken(objects.size());
       for (std::size_t i = 0; i < judged.size(); ++i) {
-        const int match = match_of(overlaps[i], counts, taken, threshold_of(overlap));
+        const int match = match_of(overlaps[i], counts, taken, least_iou_of(overlap));
         if (match >= 0) {
           taken[match] = !objects[match]->crowd;
           judged[i].matched[size] |= 1 << overlap;
@@ -124,6 +130,17 @@ void CocoScorer::add_class(double id, const std::vector<const CocoInstance*>& ob
     }
   }
   findings.judged.insert(findings.judged.end(), judged.begin(), judged.end());
+}
+
+std::map<int, std::vector<CocoScorer::Ranked>> CocoScorer::ranking() const {
+  std::map<int, std::vector<Ranked>> ranking;
+  for (const auto& [label, findings] : classes_) {
+    std::vector<Ranked>& own = ranking[label];
+    for (const Judged& one : findings.judged)
+      own.push_back({one.score, one.image, one.matched[0], one.ignored[0]});
+    sort_best_first(own);
+  }
+  return ranking;
 }
 
 void CocoScorer::pack(std::vector<double>& numbers) const {
@@ -175,10 +192,7 @@ CocoResult CocoScorer::result() const {
   std::array<double, kFigures.size()> sums{};
   std::array<int, kFigures.size()> classes{};
   for (auto [label, findings] : classes_) {  // NOLINT(performance-for-range-copy): it is sorted.
-    std::stable_sort(findings.judged.begin(), findings.judged.end(),
-                     [](const Judged& a, const Judged& b) {
-                       return a.score != b.score ? a.score > b.score : a.image < b.image;
-                     });
+    sort_best_first(findings.judged);
     result.classes[label] = {findings.objects[0], std::ssize(findings.judged)};
     for (std::size_t i = 0; i < kFigures.size(); ++i) {
       const Definition& figure = kFigures[i];

@@ -41,6 +41,7 @@ struct CocoResult {
 
 class CocoScorer {
  public:
+  static constexpr int kMostInImage = 100;  // Of one class.
   static constexpr int kOverlaps = 10;
   static constexpr int kSizes = 4;  // All, small, medium and large.
 
@@ -48,6 +49,16 @@ class CocoScorer {
   void add_image(double id, const std::vector<CocoInstance>& objects,
                  const std::vector<CocoInstance>& detections);
   CocoResult result() const;
+
+  /// A detection, where objects of all sizes count. Bit t stands for the t-th threshold of overlap.
+  struct Ranked {
+    double score = 0;
+    double image = 0;
+    std::uint16_t matched = 0;
+    std::uint16_t ignored = 0;
+  };
+  /// By label, in the order in which they count.
+  std::map<int, std::vector<Ranked>> ranking() const;
 
   /// Appends what it has seen, as numbers for another scorer to merge.
   void pack(std::vector<double>& numbers) const;

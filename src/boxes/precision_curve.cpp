@@ -1,6 +1,7 @@
 #include "boxes/precision_curve.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace lungo {
 
@@ -22,6 +23,11 @@ std::vector<double> precision_curve(std::vector<double> precisions, Index object
     curve.push_back(at < precisions.size() ? precisions[at] : 0);
   }
   return curve;
+}
+
+double mean_of_precision_curve(std::vector<double> precisions, Index objects) {
+  const std::vector<double> levels = precision_curve(std::move(precisions), objects);
+  return std::accumulate(levels.begin(), levels.end(), 0.0) / static_cast<double>(levels.size());
 }
 
 }  // namespace lungo

@@ -12,5 +12,7 @@ void raise_to_later_best(std::vector<double>& precisions);
 
 /// That best at the recalls 0, 0.01 and so on up to 1, and 0 at those that are never reached.
 std::vector<double> precision_curve(std::vector<double> precisions, Index objects);
+/// COCO's average precision, at one threshold of overlap.
+double mean_of_precision_curve(std::vector<double> precisions, Index objects);
 
 }  // namespace lungo

@@ -1,5 +1,6 @@
 // COCO's twelve figures, from a CocoEvaluate layer's detections and the records themselves.
 #include "base/number.hpp"
+#include "boxes/thresholds.hpp"
 #include "data/detection.hpp"
 #include "data/feeds/annotated_feed.hpp"
 #include "eval/evaluator.hpp"
@@ -61,6 +62,7 @@ class CocoEvaluator : public Evaluator {
     }
     for (const CocoResult::Figure& figure : result.figures)
       breakdown.figures.push_back({figure.key, figure.title, figure.value});
+    if (!scores_masks()) breakdown.thresholds = thresholds_for(result);
     return {net_.graph().values[node_.outputs[0]].name,
             {std::max(result.figures[0].value, 0.0)},
             0,
@@ -69,6 +71,19 @@ class CocoEvaluator : public Evaluator {
 
  private:
   bool scores_masks() const { return node_.inputs.size() > 2; }
+
+  std::vector<float> thresholds_for(const CocoResult& result) const {
+    std::map<int, JudgedClass> classes;
+    for (const auto& [label, one] : result.classes) classes[label].objects = one.objects;
+    for (const auto& [label, ranked] : scorer_.ranking()) {
+      for (const CocoScorer::Ranked& one : ranked) {
+        if ((one.ignored & 1) == 0)
+          classes[label].detections.push_back(
+              {static_cast<float>(one.score), (one.matched & 1) != 0});
+      }
+    }
+    return best_thresholds(classes);
+  }
 
   Net& net_;
   const Node& node_;

@@ -19,4 +19,11 @@ std::vector<std::string> Breakdown::lines() const {
   return text;
 }
 
+std::vector<float> thresholds_in(const std::vector<Score>& scores) {
+  for (const Score& score : scores) {
+    if (score.breakdown && !score.breakdown->thresholds.empty()) return score.breakdown->thresholds;
+  }
+  return {};
+}
+
 }  // namespace lungo

@@ -29,7 +29,8 @@ struct Breakdown {
   std::string convention;  ///< "11point AP at IoU 0.5"
   std::vector<ClassResult> classes;
   std::vector<Figure> figures;
-  double curve_overlap = 0.5;  ///< The IoU at which the classes' `precisions` are taken.
+  double curve_overlap = 0.5;     ///< The IoU at which the classes' `precisions` are taken.
+  std::vector<float> thresholds;  ///< By label, as `best_thresholds` gives them. None for masks.
 
   /// The table and the figures, as text.
   std::vector<std::string> lines() const;
@@ -43,5 +44,8 @@ struct Score {
   float loss_weight = 0;
   std::optional<Breakdown> breakdown;
 };
+
+/// Those of the first score that has any.
+std::vector<float> thresholds_in(const std::vector<Score>& scores);
 
 }  // namespace lungo

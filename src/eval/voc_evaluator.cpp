@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "boxes/evaluation_row.hpp"
+#include "boxes/thresholds.hpp"
 #include "eval/evaluator.hpp"
 #include "layer/detection_states.hpp"
 
@@ -63,6 +64,7 @@ class VocEvaluator : public Evaluator {
     double sum = 0;
     Index present = 0;
     Index detections = 0;
+    std::map<int, JudgedClass> judged;
     for (const auto& [label, found] : classes_) {
       if (!found.is_foreground) continue;
       breakdown.classes.push_back({label, class_name(names, label), found.objects, found.detections,
@@ -71,7 +73,9 @@ class VocEvaluator : public Evaluator {
       sum += breakdown.classes.back().average_precision;
       present += found.objects > 0 ? 1 : 0;
       detections += found.detections;
+      judged[label] = {found.judged, found.objects};
     }
+    breakdown.thresholds = best_thresholds(judged);
     const auto mean_over = [&](Index count) {
       return count > 0 ? sum / static_cast<double>(count) : 0;
     };

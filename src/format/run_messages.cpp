@@ -137,7 +137,11 @@ ModelDescription from_message(const pb::ModelDescription& message, const std::st
       .iteration = message.iteration(),
       .run = message.run(),
       .score_name = message.score_name(),
-      .score = message.score()};
+      .score = message.score(),
+      .thresholds = vector_of(message.threshold())};
+  if (!std::ranges::all_of(model.thresholds, [](float one) { return one >= 0 && one <= 1; }))
+    throw Error(fmt::format("`{}` is damaged: a threshold is not from 0 to 1", path),
+                "copy it again");
   if (message.has_mean()) model.mean = from_message(message.mean(), path);
   return model;
 }
@@ -159,6 +163,7 @@ void to_message(const ModelDescription& model, pb::ModelDescription& message) {
     copy_into(model.mean->shape, message.mutable_mean()->mutable_shape()->mutable_dim());
     copy_into(model.mean->values, message.mutable_mean()->mutable_data());
   }
+  copy_into(model.thresholds, message.mutable_threshold());
   if (model.run.empty()) return;
   message.set_run(model.run);
   message.set_score_name(model.score_name);

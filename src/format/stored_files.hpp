@@ -75,6 +75,7 @@ struct ModelDescription {
   std::string run;  ///< Empty, except in the best weights.
   std::string score_name;
   double score = 0;
+  std::vector<float> thresholds;
 };
 
 struct StoredWeights {

@@ -19,6 +19,8 @@ struct DetectorState : BatchInSet {
 
 struct JudgeState : BatchInSet {
   float overlap_threshold = 0;
+  bool counts_difficult = false;
+  Index classes = 0;  ///< Without the background.
 };
 
 /// Of the latest batch.

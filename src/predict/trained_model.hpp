@@ -14,6 +14,10 @@ struct TrainedModel {
 
   /// What the weights say, and for the rest what the net's own files say.
   DataDescription data(const NetState& state) const;
+  /// By label. Empty unless its weights have their own.
+  std::vector<float> thresholds() const {
+    return description ? description->thresholds : std::vector<float>();
+  }
   /// The LMDB that it was tested on, if that is known and still there.
   std::string test_database(const NetState& state) const;
 };

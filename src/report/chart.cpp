@@ -68,8 +68,7 @@ class Plot {
     return grid;
   }
 
-  Html line(std::span<const Point> points) const {
-    const bool has_dots = points.size() <= kMostDots;
+  Html line(std::span<const Point> points, bool has_dots) const {
     Html path;
     Html marks;
     std::set<long> faulty_columns;
@@ -134,7 +133,8 @@ Html draw(const Chart& chart) {
   Html legend;
   for (std::size_t i = 0; i < chart.series.size(); ++i) {
     const Series& series = chart.series[i];
-    lines += Html("<g class='colour{}'>{}</g>", i % Chart::kColours, plot.line(series.points));
+    lines += Html("<g class='colour{}'>{}</g>", i % Chart::kColours,
+                  plot.line(series.points, chart.has_dots && series.points.size() <= kMostDots));
     if (series.name.empty()) continue;
     legend += Html("<span><i class='colour{}'></i>{}</span>", i % Chart::kColours, series.name);
   }
@@ -143,6 +143,21 @@ Html draw(const Chart& chart) {
       "<svg viewBox='0 0 {2} {3}' role='img' aria-label='{0}'>{4}{5}</svg>"
       "<div class='legend'>{6}</div></figure>\n",
       chart.title, chart.note, kWidth, kHeight, plot.grid(chart.x_title), lines, legend);
+}
+
+Html precision_charts(const std::string& note, const std::vector<NamedCurve>& curves) {
+  std::vector<Chart> charts;
+  for (const NamedCurve& curve : curves) {
+    if (charts.empty() || charts.back().series.size() == Chart::kColours)
+      charts.push_back({"Precision over recall", note, "recall", Chart::Range::kUnitSquare});
+    Series& series = charts.back().series.emplace_back(Series{curve.name});
+    const auto steps = static_cast<double>(curve.precisions.size() - 1);
+    for (const double precision : curve.precisions)
+      series.points.push_back({static_cast<double>(series.points.size()) / steps, precision});
+  }
+  Html drawn;
+  for (const Chart& chart : charts) drawn += draw(chart);
+  return drawn;
 }
 
 }  // namespace lungo::report

@@ -29,10 +29,18 @@ struct Chart {
   std::string x_title;
   Range range = Range::kFitted;
   std::vector<Series> series;
+  bool has_dots = true;  ///< If the points are few.
 };
 
 /// A value that is not finite breaks its line, and leaves a red mark. However many the points are,
 /// the drawing stays small, and keeps their peaks.
 Html draw(const Chart& chart);
+
+struct NamedCurve {
+  std::string name;
+  std::vector<double> precisions;  ///< At even steps of recall from 0 to 1.
+};
+/// Each takes as many curves as there are colours.
+Html precision_charts(const std::string& note, const std::vector<NamedCurve>& curves);
 
 }  // namespace lungo::report

@@ -27,26 +27,17 @@ Html class_table(const Score& score, const LogEntry& test) {
       table({"Class", "Objects", "Detections", breakdown.convention}, rows, 1), figures);
 }
 
-// A chart takes as many classes as there are colours.
-Html precision_charts(const Score& score, const std::vector<ClassCurve>& curves) {
-  std::vector<Chart> charts;
+Html logged_curves(const Score& score, const std::vector<ClassCurve>& curves) {
+  std::vector<NamedCurve> own;
+  std::string note;
   const std::vector<ClassResult>& classes = score.breakdown->classes;
   for (const ClassCurve& curve : curves) {
     const auto one = std::ranges::find(classes, curve.label, &ClassResult::label);
     if (curve.output != score.name || one == classes.end() || curve.precisions.size() < 2) continue;
-    if (charts.empty() || charts.back().series.size() == Chart::kColours) {
-      charts.push_back({"Precision over recall",
-                        fmt::format("{}, at IoU {:g}", score.name, curve.overlap), "recall",
-                        Chart::Range::kUnitSquare});
-    }
-    Series& series = charts.back().series.emplace_back(Series{one->name});
-    const auto steps = static_cast<double>(curve.precisions.size() - 1);
-    for (const double precision : curve.precisions)
-      series.points.push_back({static_cast<double>(series.points.size()) / steps, precision});
+    note = fmt::format("{}, at IoU {:g}", score.name, curve.overlap);
+    own.push_back({one->name, curve.precisions});
   }
-  Html drawn;
-  for (const Chart& chart : charts) drawn += draw(chart);
-  return drawn;
+  return precision_charts(note, own);
 }
 
 }  // namespace
@@ -58,7 +49,7 @@ Html classes_section(const RunRecord& run) {
       if (!score.breakdown) continue;
       body +=
           Html("<div class='columns'>{}<div class='stack'>{}</div></div>", class_table(score, test),
-               net == 0 ? precision_charts(score, run.test_details.curves) : Html());
+               net == 0 ? logged_curves(score, run.test_details.curves) : Html());
     }
   }
   return section("Classes", body);

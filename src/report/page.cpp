@@ -38,15 +38,29 @@ Html tiles_of(const RunRecord& run) {
 
 }  // namespace
 
-std::string page_of(const RunRecord& run) {
-  const std::string title = run.details && !run.details->net.empty() ? run.details->net : "A run";
-  Html body("<h1>{}</h1>\n<p class='note'>{}{} · {}</p>\n{}", title, run.folder,
-            run.details ? " · " + run.details->device : "",
-            run.latest ? "last written " + date_of(run.latest->time) : "nothing is logged yet",
-            tiles_of(run));
+std::string page_of(const Subject& subject) {
+  const std::optional<RunRecord>& run = subject.run;
+  std::string title = run ? "A run" : subject.name;
+  if (run && run->details && !run->details->net.empty()) title = run->details->net;
+  Html body("<h1>{}</h1>\n", title);
+  if (run) {
+    body +=
+        Html("<p class='note'>{}{} · {}</p>\n", run->folder,
+             run->details ? " · " + run->details->device : "",
+             run->latest ? "last written " + date_of(run->latest->time) : "nothing is logged yet");
+  }
+  if (subject.tested) {
+    for (const auto part : {score_tiles, thresholds_section, lost_ap_section, confusion_section,
+                            worst_section, suspects_section})
+      body += part(*subject.tested);
+  }
+  if (!run) return whole_page(title, body);
+  body += subject.tested ? section("The run", tiles_of(*run)) : tiles_of(*run);
   for (const auto part :
-       {training_section, tests_section, classes_section, images_section, memory_section})
-    body += part(run);
+       {training_section, tests_section, classes_section, images_section, memory_section}) {
+    // The latest test gives way to that of the best weights.
+    if (!subject.tested || (part != classes_section && part != images_section)) body += part(*run);
+  }
   return whole_page(title, body);
 }
 

@@ -38,19 +38,14 @@ void search(const fs::path& folder, int levels, Found& found) {
 }  // namespace
 
 std::string find_logs(const std::string& folder) {
-  require_path(folder, "the run's folder");
-  if (std::error_code ignored; !fs::is_directory(folder, ignored)) {
-    throw Error(fmt::format("`{}` is not a folder", folder),
-                fmt::format("give the folder of the run, as in `{}`", parent_folder(folder)));
-  }
   Found found;
   note_if_logs(folder, found);
   if (found.empty()) search(folder, kLevelsSearched, found);
   if (found.empty()) {
-    throw Error(fmt::format("there is no log of a run in `{}`", folder),
-                fmt::format("train first, or give the folder of the snapshots: the log is "
-                            "SNAPSHOT_PREFIX{}/{}",
-                            kLogsSuffix, kLogFile));
+    throw NoLogs(fmt::format("there is no log of a run in `{}`", folder),
+                 fmt::format("train first, or give the folder of the snapshots: the log is "
+                             "SNAPSHOT_PREFIX{}/{}",
+                             kLogsSuffix, kLogFile));
   }
   const std::string newest = std::ranges::max(found).second;
   if (found.size() > 1) {

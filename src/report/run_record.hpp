@@ -21,7 +21,12 @@ struct RunRecord {
   TestDetails test_details;  ///< Empty unless they are of the first of `latest_tests`.
 };
 
-/// The logs in `folder`, or a little below it. Of several, those written last. Throws Error if
+class NoLogs : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The logs in `folder`, or a little below it. Of several, those written last. Throws NoLogs if
 /// there are none.
 std::string find_logs(const std::string& folder);
 

@@ -21,6 +21,7 @@ p { margin: 4px 0 0 }
 figcaption { margin-bottom: 6px }
 .columns, .stack, .thumbnails, .pair, .tiles { display: grid; gap: 12px; align-items: start }
 .columns { grid-template-columns: repeat(auto-fill, minmax(min(440px, 100%), 1fr)) }
+.lead { margin: -4px 0 10px; color: var(--faint) }
 .columns + .columns, .finding, details.card { margin-top: 12px }
 .thumbnails { grid-template-columns: repeat(auto-fill, minmax(170px, 1fr)) }
 .thumbnails img { height: 112px; object-fit: contain; image-rendering: pixelated }
@@ -41,6 +42,16 @@ th, td { padding: 3px 6px; border-bottom: 1px solid var(--rule) }
 summary { cursor: pointer }
 svg text { fill: var(--faint); font-size: 12px }
 svg text:not([text-anchor]) { text-anchor: middle }
+.matrix { width: auto; overflow-wrap: normal }
+.matrix td, .matrix th:not(.text) { min-width: 44px; padding: 8px 6px; text-align: center }
+.thumbnails .picture { height: 150px }
+.picture rect { fill: none; stroke: currentColor; stroke-width: 2; vector-effect: non-scaling-stroke;
+                pointer-events: all }
+.picture text { fill: currentColor; stroke: #000; paint-order: stroke; font-weight: bold }
+.picture .label { color: #ffb020 }
+.picture rect.label { stroke-dasharray: 5 4 }
+.picture .false { color: #ff5a5a }
+.picture .found { color: #2fd07a; stroke-width: 1 }
 .grid { stroke: var(--rule) }
 .line { fill: none; stroke: currentColor; stroke-width: 1.8; stroke-linejoin: round;
         stroke-linecap: round }

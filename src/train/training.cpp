@@ -65,6 +65,7 @@ class Training {
 
   void start(const TrainingOptions& options) {
     is_interrupted_ = options.is_interrupted;
+    listener_ = options.listener;
     snapshots_.remember(options.settings);
     snapshots_.spare(options.snapshot);
     for (const std::string& file : options.weights) snapshots_.spare(file);
@@ -134,6 +135,7 @@ class Training {
       }
       run_log_.add_loss();
       saving_on_failure([&] { result_.stopped_early = !test_all(); });
+      if (!result_.stopped_early) tell_listener(log);
     }
     if (result_.stopped_early) snapshots_.save();
     log_info(result_.stopped_early ? "Optimization stopped early." : "Optimization Done.");
@@ -179,11 +181,11 @@ class Training {
         check_health();
         if (!is_due(display_)) run_log_.add_loss();
         if (!test_all()) break;
-        if (best_.calls_for_stop(solver_)) {
-          has_peaked_ = true;
-          return_to(places_, model_);
-          break;
-        }
+        has_peaked_ = best_.calls_for_stop(solver_);
+      }
+      if (!tell_listener(log) || has_peaked_) {
+        return_to(places_, model_);
+        break;
       }
       step(log);
       is_owed |= std::exchange(wants_snapshot_, false) || is_due(snapshot_interval_);
@@ -193,10 +195,26 @@ class Training {
         snapshots_.try_to_save();
         is_owed = false;
       }
-      progress.update(solver_.iteration(), log.shown_loss());
+      progress.update(solver_.iteration(),
+                      [&] { return fmt::format("loss {:.4g}", log.recent_loss()); });
     }
     require_finite_weights(solver_);
     skipped_.review();
+  }
+
+  // Whether to go on.
+  bool tell_listener(StepLog& log) {
+    if (!listener_ || solver_.iteration() == first_iteration_) return true;
+    const auto feeds = model_.net().feeds();
+    const Index in_step =
+        solver_.process_group().workers() * model_.net().batch() * solver_.batches_per_iteration();
+    const TrainingStatus status{
+        solver_.iteration(), last_iteration_,
+        feeds.empty() ? std::max(last_iteration_, 1)
+                      : divide_up(feeds.front().second->source().dataset->size(), in_step),
+        [&] { return log.recent_loss(); },
+        tested_at_ == solver_.iteration() ? result_.scores : std::vector<Score>()};
+    return !solver_.process_group().any(solver_.process_group().leads() && !listener_(status));
   }
 
   void step(StepLog& log) {
@@ -296,6 +314,7 @@ class Training {
       if (index > 1) continue;
       if (sampler) run_log_.illustrate_test(*scores, *sampler);
       result_.scores = *scores;
+      tested_at_ = solver_.iteration();
       best_.consider(solver_, *scores, files_, description_);
     }
     return true;
@@ -325,6 +344,8 @@ class Training {
   int snapshot_interval_;
 
   std::function<bool()> is_interrupted_;
+  std::function<bool(const TrainingStatus&)> listener_;
+  int tested_at_ = -1;
   std::optional<MemoryUse> use_;
   std::optional<StepLog> step_log_;
   int first_iteration_ = 0;

@@ -11,6 +11,17 @@ namespace lungo {
 /// Resumes if this run has a whole snapshot, and otherwise starts afresh.
 constexpr const char* kNewestSnapshot = "auto";
 
+/// Between two steps.
+struct TrainingStatus {
+  int iteration = 0;
+  int last_iteration = 0;
+  Index steps_in_epoch = 1;
+  std::function<float()> recent_loss;
+  std::vector<Score> scores;  ///< Of the first test net, if it has been tested at this iteration.
+
+  bool ends_epoch() const { return iteration % steps_in_epoch == 0 || iteration == last_iteration; }
+};
+
 struct TrainingOptions {
   std::vector<std::string> weights;  ///< To start from, in place of the solver's `weights`.
   OnMismatch on_mismatch = OnMismatch::kRefuse;
@@ -26,6 +37,9 @@ struct TrainingOptions {
   /// With kNewestSnapshot: the user means the run that is there, so only `overwrite` starts afresh.
   bool continues = false;
   std::string settings;  ///< Of --set, for the snapshots to remember.
+  /// The first worker calls it after each step and its tests. False has the effect of a signal to
+  /// stop.
+  std::function<bool(const TrainingStatus&)> listener;
 };
 
 struct TrainingResult {

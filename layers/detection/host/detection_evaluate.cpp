@@ -63,8 +63,7 @@ class DetectionEvaluate : public Layer {
   void declare(Declaration& d) const override {
     require_rows(d.inputs[0], 0, DetectionRow::kValues, "detections");
     require_rows(d.inputs[1], 1, GroundTruthRow::kValues, "labelled boxes");
-    const Index rows = range_.classes - (range_.background < range_.classes ? 1 : 0) +
-                       d.inputs[0].count() / DetectionRow::kValues;
+    const Index rows = foreground_classes() + d.inputs[0].count() / DetectionRow::kValues;
     d.outputs.push_back({{1, 1, rows, EvaluationRow::kValues}, true});
     d.inputs_without_gradient = {0, 1};
     d.host_values = d.inputs[0].count() + d.inputs[1].count() + d.outputs[0].shape.count();
@@ -74,6 +73,8 @@ class DetectionEvaluate : public Layer {
   std::unique_ptr<State> make_state(Device& /*device*/, const Seeds& /*seeds*/) const override {
     auto judge = std::make_unique<Judge>();
     judge->overlap_threshold = params_.get<float>("overlap_threshold");
+    judge->counts_difficult = counts_difficult_;
+    judge->classes = foreground_classes();
     if (!params_.get<std::string>("name_size_file").empty()) judge->sizes.emplace(params_);
     return judge;
   }
@@ -120,6 +121,10 @@ class DetectionEvaluate : public Layer {
   }
 
  private:
+  Index foreground_classes() const {
+    return range_.classes - (range_.background < range_.classes ? 1 : 0);
+  }
+
   LabelledBox::Kind kind_of(const GroundTruthRow& row) const {
     if (row.difficult == GroundTruthRow::kCrowd) return LabelledBox::Kind::kCrowd;
     return counts_difficult_ || row.difficult == 0 ? LabelledBox::Kind::kCounted

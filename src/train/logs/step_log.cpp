@@ -67,7 +67,15 @@ void StepLog::show_step() {
       steps > 0 && percent >= kPercentWorthShowing)
     log_info(fmt::format("    {:.0f}% of that time went in waiting for data", percent));
   shown_ = mark;
-  shown_loss_ = fmt::format("loss {:.4g}", loss);
+}
+
+float StepLog::recent_loss() {
+  constexpr Index kSteps = 10;
+  if (!solver_.model().device().is_gpu() || Clock::now() - asked_ > std::chrono::seconds(1)) {
+    recent_loss_ = solver_.losses().mean_of_last(kSteps);
+    asked_ = Clock::now();
+  }
+  return recent_loss_;
 }
 
 void StepLog::show_summary(Index skipped_steps) const {

@@ -14,8 +14,8 @@ class StepLog {
 
   /// Caffe's lines, after a step's gradients. Another follows if the data has been slow.
   void show_step();
-  /// "loss 0.25", of the latest step that was shown.
-  const std::string& shown_loss() const { return shown_loss_; }
+  /// Of the last few steps. A GPU is asked only once in a while, since it must then catch up.
+  float recent_loss();
   /// Of the whole run.
   void show_summary(Index skipped_steps) const;
 
@@ -34,7 +34,8 @@ class StepLog {
   RunLog& run_log_;
   Mark start_;
   Mark shown_;
-  std::string shown_loss_;
+  float recent_loss_ = 0;
+  Clock::time_point asked_;
 };
 
 }  // namespace lungo

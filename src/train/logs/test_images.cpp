@@ -5,14 +5,11 @@
 #include <deque>
 #include <map>
 
-#include "data/class_names.hpp"
 #include "data/database.hpp"
 #include "data/drawing.hpp"
-#include "data/image_files.hpp"
-#include "data/image_list.hpp"
 #include "data/text_codes.hpp"
 #include "eval/evaluator.hpp"
-#include "layer/registry.hpp"
+#include "eval/stored_images.hpp"
 
 namespace lungo {
 namespace {
@@ -64,40 +61,18 @@ TestImage image_of(const Detected& sample, const AnnotatedRecord& record,
 
 }  // namespace
 
-bool has_stored_images(const std::string& layer_type) {
-  return role_of(layer_type) == LayerRole::kImageDatabase ||
-         role_of(layer_type) == LayerRole::kImageList ||
-         role_of(layer_type) == LayerRole::kObjectDatabase;
-}
-
 std::vector<TestImage> images_of(const std::vector<Classified>& samples, const Params& layer) {
-  std::optional<Database> database;
-  std::vector<LabelledFile> files;
-  std::vector<std::string> names;
-  if (role_of(layer) == LayerRole::kImageList) {
-    const Params list = layer.child("image_data_param");
-    files = read_image_list(list.path("source"), list.path("root_folder"));
-  } else {
-    const std::string path = layer.child("data_param").path("source");
-    database.emplace(path);
-    names = class_names_of(path);
-  }
+  const StoredImages stored(layer);
   std::vector<TestImage> images;
   for (const Classified& sample : samples) {
-    if (!database && sample.record >= std::ssize(files)) continue;  // The list has been edited.
-    Image image;
-    try {
-      image = image_in(database ? parse_datum(database->record(sample.record).value)
-                                : ImageFiles({files[sample.record]}).read(0));
-    } catch (const Error&) {
-      continue;  // A net may as well classify rows of numbers.
-    }
-    if (std::max(image.width, image.height) > kClassifierSide)
-      image = with_longer_side(image, kClassifierSide);
-    images.push_back({.title = title_of(sample.record, database ? "" : files[sample.record].name),
-                      .ground_truth = class_name(names, sample.ground_truth),
-                      .predicted = class_name(names, sample.predicted),
-                      .image = to_base64(encode_jpeg(image)),
+    std::optional<Image> image = stored.image(sample.record);
+    if (!image) continue;
+    if (std::max(image->width, image->height) > kClassifierSide)
+      image = with_longer_side(*image, kClassifierSide);
+    images.push_back({.title = stored.name(sample.record),
+                      .ground_truth = class_name(stored.class_names(), sample.ground_truth),
+                      .predicted = class_name(stored.class_names(), sample.predicted),
+                      .image = to_base64(encode_jpeg(*image)),
                       .is_wrong = sample.ground_truth != sample.predicted});
   }
   return images;

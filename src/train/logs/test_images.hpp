@@ -18,8 +18,6 @@ struct Detected {
   std::vector<Detection> found;  ///< Best first, in the pixels of the image as it is stored.
 };
 
-bool has_stored_images(const std::string& layer_type);
-
 /// Both read the records again, from where the layer does. One that is no image is left out.
 std::vector<TestImage> images_of(const std::vector<Classified>& samples, const Params& layer);
 std::vector<TestImage> images_of(const std::vector<Detected>& samples, const Params& layer,

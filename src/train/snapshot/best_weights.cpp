@@ -88,8 +88,9 @@ void BestWeights::note_in(StoredRun& run) const {
 }
 
 void BestWeights::consider(Solver& solver, const std::vector<Score>& scores, RunFiles& files,
-                           const ModelDescription& description) {
+                           ModelDescription description) {
   if (output_.empty() || solver.iteration() == 0) return;
+  description.thresholds = thresholds_in(scores);
   const std::vector<double>& values = std::ranges::find(scores, output_, &Score::name)->values;
   if (values.empty() || !std::isfinite(values[0])) return;
   if (!solver.process_group().any(solver.process_group().leads() &&

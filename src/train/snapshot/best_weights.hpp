@@ -20,7 +20,7 @@ class BestWeights {
 
   /// After a test of the first test net, on every worker. The first writes the weights.
   void consider(Solver& solver, const std::vector<Score>& scores, RunFiles& files,
-                const ModelDescription& description);
+                ModelDescription description);
   /// After that, on every worker: whether `early_stop` tests have brought nothing better.
   bool calls_for_stop(const Solver& solver) const;
 
