@@ -7,12 +7,7 @@ set(binaries runtime lungo lungo_hub lungo_fonts)
 if(NOT SKBUILD)  # A wheel has a command of its own.
   list(APPEND binaries lungo_tool)
 endif()
-if(LUNGO_WITH_CUDA)
-  list(APPEND binaries lungo_cuda)
-endif()
-if(TARGET lungo_mpi)
-  list(APPEND binaries lungo_mpi)
-endif()
+list(APPEND binaries ${optional_modules})
 set(rpath $ORIGIN $ORIGIN/${lib_from_bin} $ORIGIN/../lib)
 if(SKBUILD AND LUNGO_WITH_CUDA)  # Where pip puts NVIDIA's libraries, seen from lungo/lib.
   string(REGEX MATCH "^[0-9]+" cuda_major ${CMAKE_CUDA_COMPILER_VERSION})
@@ -30,8 +25,9 @@ install(TARGETS ${binaries} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/lungo)
 install(FILES tools/completion.bash RENAME lungo
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(FILES LICENSE README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES LICENSE README.md CHANGELOG.md CONTRIBUTING.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES models/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/models)  # The manual links to it.
 
 # For plugins and programs: the headers, and what find_package(lungo) reads.
 include(CMakePackageConfigHelpers)

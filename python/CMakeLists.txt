@@ -13,12 +13,7 @@ target_include_directories(_command PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(_command PRIVATE lungo_command)
 
 target_compile_options(nanobind-static PRIVATE -w)
-add_custom_target(lungo_python DEPENDS _core _command)
-foreach(module lungo_cuda lungo_mpi)
-  if(TARGET ${module})
-    add_dependencies(lungo_python ${module})
-  endif()
-endforeach()
+add_custom_target(lungo_python DEPENDS _core _command ${optional_modules})
 
 set_target_properties(_core _command PROPERTIES INSTALL_RPATH $ORIGIN/lib
                                                 INSTALL_RPATH_USE_LINK_PATH ON)

@@ -19,7 +19,7 @@
 #include "table.hpp"
 #include "verb.hpp"
 
-DEFINE_string(to, "lmdb", "What to write: lmdb, coco or yolo");
+DEFINE_string(to, "lmdb", "What to write: coco or yolo, or for `convert` lmdb");
 
 namespace lungo::tool {
 namespace {

@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <climits>
 #include <cmath>
-#include <deque>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "data/drawing.hpp"
 #include "output_files.hpp"
 
 namespace lungo::tool {
@@ -34,40 +33,47 @@ Json id_from(const std::string& text) {
   return id.is_discarded() ? Json(text) : id;
 }
 
+Json& ShownDetections::add(const Detection& found, const std::string& name,
+                           std::optional<Index> track) {
+  const Box& box = found.box;
+  json.push_back({{"label", found.label},
+                  {"name", name},
+                  {"score", std::round(found.score * 1e6) / 1e6},
+                  {"box", in_hundredths({box.xmin, box.ymin, box.xmax, box.ymax})}});
+  marks.push_back(
+      track ? Mark{box, static_cast<int>(*track % INT_MAX), fmt::format("{} #{}", name, *track)}
+            : Mark{box, found.label, fmt::format("{} {:.2f}", name, found.score)});
+  if (found.mask) {
+    marks.back().mask = &masks_.emplace_back(found.mask->pasted(box, width_, height_));
+    json.back()["mask"] = {{"size", {height_, width_}}, {"counts", masks_.back().compressed()}};
+  }
+  return json.back();
+}
+
 Json DetectionReport::add(const std::string& file, const Image& image,
                           const std::vector<Detection>& found, const std::string& copy) {
-  Json detections = Json::array();
-  std::deque<Mask> masks;
-  std::vector<Mark> marks;
+  ShownDetections shown(image);
   std::string lines = fmt::format("{}: {}", visible(file), counted(std::ssize(found), "object"));
   for (const Detection& each : found) {
     const Box& box = each.box;
     const std::string name = name_of(each.label, names_);
-    const double score = std::round(each.score * 1e6) / 1e6;
-    detections.push_back({{"label", each.label},
-                          {"name", name},
-                          {"score", score},
-                          {"box", in_hundredths({box.xmin, box.ymin, box.xmax, box.ymax})}});
+    const Json& entry = shown.add(each, name);
     coco_results_.push_back(
         {{"image_id", id_from(ids_.of_image(file))},
          {"category_id", id_from(ids_.of_class(each.label))},
          {"bbox", in_hundredths({box.xmin, box.ymin, box.width(), box.height()})},
-         {"score", score}});
-    marks.push_back({box, each.label, fmt::format("{} {:.2f}", name, each.score)});
+         {"score", entry["score"]}});
+    if (each.mask) coco_results_.back()["segmentation"] = entry["mask"];
     lines += fmt::format("\n  {:8.4f}  {:5.0f} {:5.0f} {:5.0f} {:5.0f}  {}", each.score, box.xmin,
                          box.ymin, box.xmax, box.ymax, visible(name));
-    if (!each.mask) continue;
-    marks.back().mask = &masks.emplace_back(each.mask->pasted(box, image.width, image.height));
-    detections.back()["mask"] = coco_results_.back()["segmentation"] =
-        Json{{"size", {image.height, image.width}}, {"counts", masks.back().compressed()}};
   }
-  if (!copy.empty()) write_drawing(copy, drawn(image, marks));
+  if (!copy.empty()) write_drawing(copy, drawn(image, shown.marks));
   print_result(lines);
   return {{"file", file},
           {"width", image.width},
           {"height", image.height},
           {"drawn", copy.empty() ? Json() : Json(copy)},
-          {"detections", std::move(detections)}};
+          {"detections", std::move(shown.json)}};
 }
 
 void DetectionReport::write_coco_results(const std::string& path) const {

@@ -162,8 +162,8 @@ void run_export(const Arguments& arguments) {
   const TrainedModel model = only_model(arguments);
   for (const std::string& file : model.weights) note_input(file);
   const NetOptions options = net_options(model.net, Phase::kTest);
-  deploy::Request request{model.net, options,   model.weights, model.data(options.state),
-                          images,    preprocess};
+  deploy::Request request{model.net, options,    model.weights,     model.data(options.state),
+                          images,    preprocess, model.thresholds()};
   request.options.keep = split_list(FLAGS_blobs);
   const Json result = caffe ? export_caffe(request, *cpu) : export_onnx(request, *cpu);
   if (FLAGS_json) print_json(result);

@@ -8,6 +8,7 @@
 #include "data/image.hpp"
 #include "flags.hpp"
 #include "net_flags.hpp"
+#include "video/video.hpp"
 
 namespace lungo::tool {
 namespace {
@@ -49,6 +50,9 @@ TrainedModel take_model(Arguments& arguments) {
   if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored) &&
                                image_format(peek_file(path)) != ImageFormat::kUnknown)
     throw UsageError(fmt::format("`{}` is an image", path), "give the run or the model file first");
+  if (video::names_video(path))
+    throw UsageError(fmt::format("`{}` is a video", video::shown_name(path)),
+                     "give the run or the model file first");
   return open_model(path, FLAGS_set, FLAGS_ignore_unknown_fields, weights_in_flag());
 }
 

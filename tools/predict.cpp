@@ -13,6 +13,9 @@
 #include "output_files.hpp"
 #include "predict/image_input.hpp"
 #include "predict_images.hpp"
+#include "predict_videos.hpp"
+#include "video/video.hpp"
+#include "viewer.hpp"
 
 DEFINE_string(blobs, "", "The blobs to give, separated by commas; by default the net's outputs");
 
@@ -27,6 +30,7 @@ Json predict_arrays(NetRunner& runner, const std::vector<NetInput>& inputs,
     if (flag_was_given(flag))
       throw UsageError(fmt::format("`--{}` prepares images, and an array is used as it is", flag));
   }
+  refuse_flags_of_detectors();
   std::map<std::string, Array> arrays;
   std::vector<std::string> changed_shapes;
   if (files.size() != inputs.size()) {
@@ -61,7 +65,7 @@ Json predict_arrays(NetRunner& runner, const std::vector<NetInput>& inputs,
 }
 
 void run_predict(const Arguments& model_and_inputs) {
-  check_image_flags();
+  const Selection selection = selection_in_flags();
   if (FLAGS_model.empty() && FLAGS_weights.empty() && model_and_inputs.size() < 2)
     throw UsageError("give a run's folder or a model file, and then the images");
   Arguments arguments = model_and_inputs;
@@ -72,14 +76,22 @@ void run_predict(const Arguments& model_and_inputs) {
   });
   if (arrays > 0 && arrays < std::ssize(arguments))
     throw UsageError("give either arrays or images, not both");
+  const auto videos = std::ranges::count_if(arguments, video::names_video);
+  if (videos > 0 && videos < std::ssize(arguments))
+    throw UsageError("give either videos or images, not both");
+  if (videos == 0 && flag_was_given("track"))
+    throw UsageError("`--track` follows objects through a video",
+                     "give a video file, /dev/video0 or a camera's URL");
 
   const std::unique_ptr<Backend> device = open_device(device_options());
-  const Params& net = model.net;
+  const Params net = with_selection(model.net, selection);
   NetOptions options = net_options(net, Phase::kTest);
   options.keep = split_list(FLAGS_blobs);
   const std::vector<NetInput> inputs = require_inputs_of(net, options.state);
-  if (!FLAGS_out.empty()) require_writable_folder(FLAGS_out, "the output folder");
+  if (!FLAGS_out.empty() && !flag_was_given("to"))
+    require_writable_folder(FLAGS_out, "the output folder");
   NetRunner runner(net, options, model.weights, *device, memory_limit());
+  if (videos > 0) return predict_videos(model, options.state, runner, arguments);
   if (arrays == 0) return predict_images(model, options.state, runner, arguments);
   const Json result = predict_arrays(runner, inputs, arguments);
   if (FLAGS_json) print_json(result);
@@ -87,13 +99,14 @@ void run_predict(const Arguments& model_and_inputs) {
 
 const RegisterVerb kPredict(
     {.name = "predict",
-     .summary = "Runs a trained net on images, or on arrays in .npy files.",
+     .summary = "Runs a trained net on images, videos or cameras, or on arrays in .npy files.",
      .synopsis =
          "RUN | MODEL_FILE | --model=FILE --weights=FILE [--out=DIR] [--blobs=a,b] INPUT...",
      .example = "lungo predict run photo.jpg --out=seen",
-     .flags = with_net_flags({"model", "weights", "out", "blobs", "top", "labels", "resize", "mean",
-                              "scale", "rgb", "pixel_range", "threshold", "tile", "tile_size",
-                              "overwrite"}),
+     .flags = with_net_flags({"model",       "weights",   "out",   "blobs", "top",
+                              "labels",      "resize",    "mean",  "scale", "rgb",
+                              "pixel_range", "threshold", "nms",   "keep",  "max_detections",
+                              "tile",        "tile_size", "track", "to",    "overwrite"}),
      .min_arguments = 1,
      .max_arguments = std::numeric_limits<int>::max(),
      .run = run_predict});

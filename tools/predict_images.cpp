@@ -10,32 +10,22 @@
 #include "base/log.hpp"
 #include "base/progress.hpp"
 #include "base/text.hpp"
-#include "data/class_names.hpp"
-#include "data/faults.hpp"
 #include "data/file_tree.hpp"
 #include "data/input_file.hpp"
-#include "data/label_map.hpp"
 #include "detection_report.hpp"
 #include "device_flags.hpp"
 #include "flags.hpp"
-#include "image_flags.hpp"
 #include "output_files.hpp"
-#include "predict/classes.hpp"
 #include "predict/detector.hpp"
 #include "predict/image_lanes.hpp"
-
-DEFINE_int32(top, 5, "How many classes to give for an image");
-DEFINE_double(threshold, 0.25, "The lowest score of a detection that is given");
-DEFINE_bool(tile, false, "Find small objects in large images, by overlapping tiles");
-DEFINE_int32(tile_size, 0, "The side of a tile in pixels; by default that of the net's input");
+#include "predicted_labels.hpp"
+#include "viewer.hpp"
 
 namespace lungo::tool {
 namespace {
 
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
-
-constexpr int kSmallestTile = 16;
 
 std::vector<std::string> image_files(const Arguments& arguments) {
   std::vector<std::string> files;
@@ -56,13 +46,8 @@ std::vector<std::string> image_files(const Arguments& arguments) {
   }
   if (files.empty())
     throw Error(fmt::format("there is no image in {}", quoted_list(arguments)),
-                "name images, or the folder that holds them");
+                "name images, or the folder that holds them; videos are named one by one");
   return files;
-}
-
-std::vector<std::string> names_in_flag() {
-  return FLAGS_labels.ends_with(".prototxt") ? read_label_map(FLAGS_labels, {}, -1)
-                                             : read_class_names(FLAGS_labels);
 }
 
 class ImageRun {
@@ -71,15 +56,15 @@ class ImageRun {
       : model_(model),
         state_(state),
         runner_(runner),
-        reader_(inputs_of(model.net, state), model.data(state), image_options()),
-        files_(std::move(files)),
-        names_(FLAGS_labels.empty() ? reader_.data().class_names : names_in_flag()) {
+        viewer_(model, state, runner),
+        reader_(viewer_.reader()),
+        files_(std::move(files)) {
+    if (flag_was_given("to")) labels_.emplace();
     for (const std::string& file : files_) note_input(file);
     if (saves()) require_replaceable(results_path(), earlier_results());
   }
 
   void run() {
-    log_info(reader_.description());
     Progress progress("Predicting", "images", std::ssize(files_));
     Json images = Json::array();
     std::optional<ImageLanes> lanes;
@@ -98,29 +83,19 @@ class ImageRun {
                  earlier_results());
       if (report_) report_->write_coco_results(fs::path(FLAGS_out) / "coco_results.json");
     }
+    if (labels_) labels_->finish(viewer_.names());
     if (FLAGS_json) print_json(result);
-    if (best_score_ > 0 && best_score_ < FLAGS_threshold) {
-      log_info(fmt::format("Nothing reaches `--threshold={}`: the best score is {:.3g}",
-                           FLAGS_threshold, best_score_));
-    }
+    viewer_.explain_silence();
     if (faults_.empty()) return;
-    if (!saves()) throw Error(faults_);
+    if (FLAGS_out.empty()) throw Error(faults_);
     throw Error(faults_).with_note(
-        fmt::format("the other images' results are in `{}`", results_path()));
+        fmt::format("the other images' results are in `{}`", saves() ? results_path() : FLAGS_out));
   }
 
  private:
-  static bool saves() { return !FLAGS_out.empty(); }
+  static bool saves() { return !FLAGS_out.empty() && !flag_was_given("to"); }
   static std::string results_path() { return fs::path(FLAGS_out) / "predictions.json"; }
   static Replaces earlier_results() { return Replaces::output_marked("{\n \"pictures\": ["); }
-
-  PreparedImage prepare(const std::string& file, const Image& image) const {
-    try {
-      return reader_.prepare(image);
-    } catch (const Error& fault) {
-      throw Error({cannot_use(fmt::format("`{}`", visible(file)), fault, "")});
-    }
-  }
 
   std::optional<ImageLanes::Result> read_now(const std::string& file) {
     Image image;
@@ -130,7 +105,7 @@ class ImageRun {
       faults_.push_back(fault.diagnostics().front());
       return std::nullopt;
     }
-    PreparedImage prepared = prepare(file, image);
+    PreparedImage prepared = viewer_.prepare(file, image);
     return ImageLanes::Result{std::move(image), std::move(prepared)};
   }
 
@@ -141,11 +116,8 @@ class ImageRun {
     const Blobs blobs = from_lane ? std::move(*from_lane) : runner_.run(prepared.inputs);
     const bool interprets = !flag_was_given("blobs");
     if (interprets && find_detections(blobs) != nullptr)
-      return detect(file, image, detections_in(blobs, prepared.frame, size_of(image)));
-    if (tiles_are_wanted()) {
-      throw UsageError("`--tile` is for detectors, and this net gives no detections",
-                       "leave it out, and `--blobs` too");
-    }
+      return detect(file, image, viewer_.detections_in(file, image, blobs, prepared.frame));
+    refuse_flags_of_detectors();
 
     Json result = {{"file", file}};
     if (const auto* scores = find_class_scores(blobs); interprets && scores != nullptr) {
@@ -163,67 +135,21 @@ class ImageRun {
   }
 
   Json classify(const std::string& file, const Blobs::value_type& output) const {
-    const Index count = output.second.shape.count();
-    if (!FLAGS_labels.empty() && std::ssize(names_) != count) {
-      throw Error(fmt::format("`{}` has {}, and `{}` has {} scores", FLAGS_labels,
-                              counted(std::ssize(names_), "name"), output.first, count),
-                  "give each class a line that is not blank, in the order of the labels");
-    }
-    Json classes = Json::array();
+    const std::vector<ClassScore> best = viewer_.classes_in(output);
     std::string lines = visible(file);
-    for (const ClassScore& best : best_classes(output.second.values, FLAGS_top,
-                                               feeds_softmax_loss(model_.net, output.first))) {
-      classes.push_back(
-          {{"label", best.label}, {"name", name_of(best.label, names_)}, {"score", best.score}});
-      lines += fmt::format("\n  {:8.4f}  {}", best.score, visible(name_of(best.label, names_)));
-    }
+    for (const ClassScore& one : best)
+      lines +=
+          fmt::format("\n  {:8.4f}  {}", one.score, visible(name_of(one.label, viewer_.names())));
     print_result(lines);
-    return classes;
+    return viewer_.as_json(best);
   }
 
-  static augment::Size size_of(const Image& image) { return {image.width, image.height}; }
-  static bool tiles_are_wanted() { return FLAGS_tile || flag_was_given("tile_size"); }
-
-  std::vector<Detection> confident(std::vector<Detection> detections) {
-    if (!detections.empty()) best_score_ = std::max(best_score_, detections.front().score);
-    std::erase_if(detections, [](const Detection& each) {
-      return each.score < static_cast<float>(FLAGS_threshold);
-    });
-    return detections;
-  }
-
-  std::vector<Detection> with_tiles(const std::string& file, const Image& image,
-                                    std::vector<Detection> in_whole) {
-    const std::optional<augment::Size> input = reader_.size();
-    if (FLAGS_tile_size == 0 && !input)
-      throw UsageError("the net takes images of any size", "give `--tile_size`");
-    const int side = FLAGS_tile_size > 0 ? FLAGS_tile_size : std::max(input->width, input->height);
-    const std::vector<augment::Rectangle> tiles = tiles_of(size_of(image), side);
-    if (tiles.size() == 1) return in_whole;
-    TiledDetections all(size_of(image), std::move(in_whole));
-    for (const augment::Rectangle& tile : tiles) {
-      const augment::Size size{tile.width, tile.height};
-      const PreparedImage prepared = prepare(file, augment::resampled(image, tile, size));
-      all.add(tile, confident(detections_in(runner_.run(prepared.inputs), prepared.frame, size)));
-    }
-    return all.merged();
-  }
-
-  Json detect(const std::string& file, const Image& image, std::vector<Detection> found) {
-    found = confident(std::move(found));
-    if (tiles_are_wanted()) found = with_tiles(file, image, std::move(found));
+  Json detect(const std::string& file, const Image& image, const std::vector<Detection>& found) {
     if (!report_) {
-      const bool is_list = !FLAGS_labels.empty() && !FLAGS_labels.ends_with(".prototxt");
-      if (is_list) names_ = with_background(std::move(names_));
-      if (const Index classes = detector_classes(model_.net).value_or(-1);
-          is_list && classes >= 0 && classes != std::ssize(names_) - 1) {
-        throw Error(fmt::format("`{}` names {} classes, and the net has {}", FLAGS_labels,
-                                std::ssize(names_) - 1, classes),
-                    "give each class a line that is not blank, in the order of the labels");
-      }
       const std::string database = saves() ? model_.test_database(state_) : "";
-      report_.emplace(names_, CocoIds(reader_.data().category_ids, database, files_));
+      report_.emplace(viewer_.names(), CocoIds(reader_.data().category_ids, database, files_));
     }
+    if (labels_) labels_->add(file, dimensions_of(image), found);
     const std::string copy = output_for(file, kDrawnSuffix);
     if (image.channels == 3 || !saves()) return report_->add(file, image, found, copy);
     return report_->add(file, reader_.read_in_colour(file), found, copy);
@@ -232,24 +158,16 @@ class ImageRun {
   const TrainedModel& model_;
   NetState state_;
   NetRunner& runner_;
-  ImageInput reader_;
+  Viewer viewer_;
+  const ImageInput& reader_;
   Arguments files_;
-  std::vector<std::string> names_;
+  std::optional<PredictedLabels> labels_;
   FileNames outputs_;
   std::optional<DetectionReport> report_;
   std::vector<Diagnostic> faults_;
-  float best_score_ = 0;
 };
 
 }  // namespace
-
-void check_image_flags() {
-  if (FLAGS_top < 1) throw UsageError("`--top` must be 1 or more");
-  if (!(FLAGS_threshold >= 0 && FLAGS_threshold <= 1))
-    throw UsageError("`--threshold` must be from 0 to 1");
-  if (flag_was_given("tile_size") && FLAGS_tile_size < kSmallestTile)
-    throw UsageError(fmt::format("`--tile_size` must be {} or more", kSmallestTile));
-}
 
 void predict_images(const TrainedModel& model, const NetState& state, NetRunner& runner,
                     const Arguments& arguments) {

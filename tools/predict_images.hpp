@@ -1,4 +1,4 @@
-// The half of `lungo predict` that takes images.
+// The part of `lungo predict` that takes images.
 #pragma once
 
 #include "predict/net_runner.hpp"
@@ -6,9 +6,6 @@
 #include "verb.hpp"
 
 namespace lungo::tool {
-
-/// Throws UsageError for a flag whose value is out of range.
-void check_image_flags();
 
 /// `arguments` are images and folders. One that cannot be read does not stop the others, and is
 /// thrown once their results are written.

@@ -1,4 +1,4 @@
-// Runs a trained net inside a program.
+// Runs a trained net inside a program, which needs to link only lungo::runtime.
 //
 //   lungo::Predictor predictor("run/best.caffemodel");
 //   for (const auto& object : predictor.predict("photo.jpg").objects) use(object.name, object.box);
@@ -23,7 +23,7 @@ struct PredictorOptions {
   std::optional<int> gpu;
   int threads = 0;
   std::string set;
-  float threshold = 0.25F;
+  std::optional<float> threshold;  ///< By default the model's own for each class, or else 0.25.
   int top = 5;
 
   // For a deploy file, which does not say how its images were prepared.
@@ -32,6 +32,12 @@ struct PredictorOptions {
   bool rgb = false;
   /// In image files of more than 8 bits, the values that become 0 and 255.
   std::optional<std::array<double, 2>> pixel_range;
+
+  // For a detector.
+  std::optional<float> nms;
+  std::vector<std::string> keep;
+  std::optional<int> max_detections;
+  std::optional<std::array<int, 2>> resize;  ///< Width and height, for any net that takes another.
 };
 
 struct Prediction {
@@ -50,15 +56,17 @@ struct Prediction {
   std::vector<Object> objects;  ///< Best first.
 };
 
-/// Every fault in the files or the inputs throws Error. Use it from one thread at a time.
+/// Every fault in the files or the inputs throws Error. Any number of threads may use one at once.
 class Predictor {
  public:
-  /// Rows from the top, without padding. A pixel is one grey byte, or red, green and blue.
+  /// Rows from the top. A pixel is one grey byte, or red, green and blue.
   struct Pixels {
     std::span<const std::uint8_t> bytes;
     int width = 0;
     int height = 0;
     int channels = 3;
+    int stride = 0;    ///< Bytes from one row to the next, if there is padding between them.
+    bool bgr = false;  ///< Blue comes first, as OpenCV has it.
   };
   /// In Caffe's order.
   struct Blob {

@@ -25,6 +25,10 @@ FeedSpec window_source(const LayerSpec& spec) {
     throw Error(data.where("fg_fraction"), "its `fg_fraction` is out of range",
                 "make it from 0 to 1");
   }
+  if (const Params transform = spec.params.child("transform_param");
+      augment::photo_options_of(transform))
+    throw Error(transform.where(), "WindowData neither distorts, erases nor crops at random",
+                "remove those fields");
   return {open_window_dataset(sampling, transform_of(spec), data.where("source")),
           sampling.batch_size};
 }

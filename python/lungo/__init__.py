@@ -1,6 +1,6 @@
-"""Lungo in pycaffe's shape, so that `import lungo as caffe` runs existing scripts.
+"""`train` gives a `Model`, which predicts, tests and exports.
 
-`Predictor` is the fast way to run a trained net.
+The rest has pycaffe's shape, so that `import lungo as caffe` runs existing scripts.
 """
 
 import os
@@ -12,6 +12,7 @@ from ._core import version as __version__
 from ._modes import TEST, TRAIN, set_device, set_mode_cpu, set_mode_gpu, set_random_seed
 from .blob import Blob
 from .layer import Layer
+from .model import Epoch, Model, train
 from .net import Net
 from .net_spec import NetSpec, layers, params, to_proto
 from .predictor import Prediction, Predictor
@@ -36,8 +37,10 @@ __all__ = [
     "AdaGradSolver",
     "AdamSolver",
     "Blob",
+    "Epoch",
     "Error",
     "Layer",
+    "Model",
     "NesterovSolver",
     "Net",
     "NetSpec",
@@ -60,4 +63,5 @@ __all__ = [
     "solver_count",
     "solver_rank",
     "to_proto",
+    "train",
 ]

@@ -1,15 +1,21 @@
 """Runs a trained net at full speed."""
 
 import os
-import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._types import Floats, Path, require_text
+
+Picture = Path | ArrayLike
+
+# With fewer for each thread, compiling the net for it would cost more than it saves.
+_FEWEST_IN_THREAD = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +48,11 @@ class Predictor:
         gpu: int | None = None,
         threads: int = 0,
         set: str = "",
-        threshold: float = 0.25,
+        threshold: float | None = None,
+        nms: float | None = None,
+        keep: str | Sequence[str | int] = (),
+        max_detections: int | None = None,
+        resize: int | tuple[int, int] | None = None,
         top: int = 5,
         mean: Sequence[float] = (),
         scale: float | None = None,
@@ -50,22 +60,48 @@ class Predictor:
         pixel_range: tuple[float, float] | None = None,
     ) -> None:
         require_text(set)
-        means = list(map(float, mean))
         self._core = _core.open_predictor(
-            model, weights, gpu, threads, set, threshold, top, means, scale, rgb, pixel_range
+            model,
+            weights,
+            gpu=gpu,
+            threads=threads,
+            settings=set,
+            threshold=threshold,
+            top=top,
+            mean=list(map(float, mean)),
+            scale=scale,
+            rgb=rgb,
+            pixel_range=pixel_range,
+            nms=nms,
+            keep=[keep] if isinstance(keep, str) else list(map(str, keep)),
+            max_detections=max_detections,
+            resize=(resize, resize) if isinstance(resize, int) else resize,
         )
-        self._lock = threading.Lock()
+        self._threads = threads or len(os.sched_getaffinity(0))
 
-    def predict(self, picture: Path | ArrayLike) -> Prediction:
-        """Takes a file, or bytes as height x width, or as height x width x red, green and blue.
+    @overload
+    def predict(self, picture: list[Any] | tuple[Any, ...]) -> list[Prediction]: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(self, picture: Picture) -> Prediction: ...
+    def predict(self, picture: Any) -> Prediction | list[Prediction]:
+        """Takes a file, a PIL image, or bytes as height x width x red, green and blue.
 
-        An image of more than 8 bits is given as a file, and gets the model's pixel range.
+        For a list of those, or an array with one more axis in front, it gives a list. An image of
+        more than 8 bits is given as a file, and gets the model's pixel range.
         """
-        with self._lock:
-            if isinstance(picture, str | os.PathLike):
-                objects = self._core.predict_file(picture)
-            else:
-                objects = self._core.predict_pixels(_pixels_of(picture))
+        if not isinstance(picture, list | tuple) and getattr(picture, "ndim", 0) != 4:
+            return self._predict_one(picture)
+        threads = min(self._threads, len(picture) // _FEWEST_IN_THREAD)
+        if threads < 2:
+            return list(map(self._predict_one, picture))
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(self._predict_one, picture))
+
+    def _predict_one(self, picture: Picture) -> Prediction:
+        if isinstance(picture, str | os.PathLike):
+            objects = self._core.predict_file(picture)
+        else:
+            objects = self._core.predict_pixels(_pixels_of(picture))
         labels, names, scores, boxes, masks = ([each[i] for each in objects] for i in range(5))
         return Prediction(
             boxes=np.array(boxes, np.float32).reshape(-1, 4),
@@ -80,14 +116,16 @@ class Predictor:
         arrays = {
             name: np.asarray(values, np.float32, order="C") for name, values in inputs.items()
         }
-        with self._lock:
-            return self._core.run(arrays)
+        return self._core.run(arrays)
 
 
-def _pixels_of(picture: ArrayLike) -> NDArray[np.uint8]:
+def _pixels_of(picture: Any) -> NDArray[np.uint8]:
+    # As an array, a PIL image in one of these modes would be bytes that are not its colours.
+    if getattr(picture, "mode", None) in ("1", "P", "PA", "LA", "CMYK", "YCbCr", "HSV", "LAB"):
+        picture = picture.convert("RGB")
     pixels = np.asarray(picture)
     if pixels.dtype.kind in "UO":
-        raise TypeError("`predict` takes one image: call it for each")
+        raise TypeError(f"`predict` takes images or a list of them, not {type(picture).__name__}")
     if pixels.ndim == 2:
         pixels = pixels[:, :, np.newaxis]
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4):

@@ -10,13 +10,15 @@ namespace {
 
 using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
 
-std::unique_ptr<Predictor> open_predictor(const Path& model, const std::optional<Path>& weights,
-                                          std::optional<int> gpu, int threads, std::string settings,
-                                          float threshold, int top, std::vector<float> mean,
-                                          std::optional<float> scale, bool rgb,
-                                          std::optional<std::array<double, 2>> pixel_range) {
+std::unique_ptr<Predictor> open_predictor(
+    const Path& model, const std::optional<Path>& weights, std::optional<int> gpu, int threads,
+    std::string settings, std::optional<float> threshold, int top, std::vector<float> mean,
+    std::optional<float> scale, bool rgb, std::optional<std::array<double, 2>> pixel_range,
+    std::optional<float> nms, std::vector<std::string> keep, std::optional<int> max_detections,
+    std::optional<std::array<int, 2>> resize) {
   const PredictorOptions options{
-      gpu, threads, std::move(settings), threshold, top, std::move(mean), scale, rgb, pixel_range};
+      gpu,         threads, std::move(settings), threshold,      top,   std::move(mean), scale, rgb,
+      pixel_range, nms,     std::move(keep),     max_detections, resize};
   return weights ? std::make_unique<Predictor>(model, *weights, options)
                  : std::make_unique<Predictor>(model, options);
 }
@@ -63,8 +65,9 @@ nb::dict run(Predictor& predictor, const std::map<std::string, Floats>& arrays) 
 
 void bind_predictor(nb::module_& module) {
   module.def("open_predictor", open_predictor, "model"_a, "weights"_a.none(), "gpu"_a.none(),
-             "threads"_a, "settings"_a, "threshold"_a, "top"_a, "mean"_a, "scale"_a.none(), "rgb"_a,
-             "pixel_range"_a.none(), WithoutGil());
+             "threads"_a, "settings"_a, "threshold"_a.none(), "top"_a, "mean"_a, "scale"_a.none(),
+             "rgb"_a, "pixel_range"_a.none(), "nms"_a.none(), "keep"_a, "max_detections"_a.none(),
+             "resize"_a.none(), WithoutGil());
   nb::class_<Predictor>(module, "Predictor")
       .def("predict_file",
            [](Predictor& self, const Path& path) { return objects_in(self, path.string()); })

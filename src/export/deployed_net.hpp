@@ -12,6 +12,7 @@ struct Request {
   DataDescription data;
   ImageOptions images;
   bool preprocess = false;
+  std::vector<float> thresholds;  ///< By label, if the model has its own.
 };
 
 struct DeployedLayer {

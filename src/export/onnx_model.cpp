@@ -158,6 +158,8 @@ std::map<std::string, std::string> notes_on(const DeployedNet& net) {
   std::vector<std::string> classes;
   for (const std::string& name : net.request.data.class_names) classes.push_back(visible(name));
   if (!classes.empty()) notes["classes"] = fmt::format("{}", fmt::join(classes, "\n"));
+  if (!net.request.thresholds.empty())
+    notes["thresholds"] = fmt::format("{}", fmt::join(net.request.thresholds, "\n"));
   return notes;
 }
 

@@ -10,6 +10,7 @@
 #include "format/prototxt/expansion.hpp"
 #include "format/prototxt/parser.hpp"
 #include "format/prototxt/schema.hpp"
+#include "format/prototxt/schema_check.hpp"
 
 namespace lungo {
 namespace {
@@ -108,6 +109,17 @@ Params with_layers(const Params& net, const std::vector<Params>& layers) {
     copy->fields.back().number = number;
   }
   std::ranges::stable_sort(copy->fields, {}, &Field::number);
+  return Params(copy);
+}
+
+Params with_value(const Params& layer, const std::vector<std::string>& path,
+                  const std::string& value) {
+  auto copy = std::make_shared<Message>(changed(layer.message(), [](Message& /*message*/) {}));
+  Message* holder = copy.get();
+  for (std::size_t i = 0; i + 1 < path.size(); ++i) holder = &holder->ensure(path[i], copy->at);
+  holder->take(path.back());
+  holder->fields.push_back(make_field(path.back(), Kind::kComputed, value, holder->at));
+  prototxt::check_against_schema(*copy, *layer.message().type, false);
   return Params(copy);
 }
 

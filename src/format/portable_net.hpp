@@ -20,6 +20,10 @@ Params parse_portable_net(const std::string& text, const std::string& path);
 /// `net`, with these layers in place of its own.
 Params with_layers(const Params& net, const std::vector<Params>& layers);
 
+/// `layer`, with a value for the field at `path`, as {"pooling_param", "stride"}.
+Params with_value(const Params& layer, const std::vector<std::string>& path,
+                  const std::string& value);
+
 /// `net`, with an LMDB for each of its Data and AnnotatedData layers.
 Params with_database(const Params& net, const std::string& database);
 

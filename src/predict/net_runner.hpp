@@ -37,6 +37,8 @@ class NetRunner {
     DeviceOptions device;  ///< With one thread.
     Weights weights;
     std::vector<Shape> shapes;
+
+    Loan again() { return {net, options, files, device, weights.shared(), shapes}; }
   };
 
   /// It returns the blobs in `options.keep`, or else the net's outputs.

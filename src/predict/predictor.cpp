@@ -8,6 +8,8 @@
 #include "base/text.hpp"
 #include "predict/classes.hpp"
 #include "predict/detector.hpp"
+#include "predict/selection.hpp"
+#include "predict/shared_runner.hpp"
 #include "predict/trained_model.hpp"
 #include "runtime/opening.hpp"
 
@@ -19,9 +21,22 @@ std::optional<PixelRange> range_asked_in(const PredictorOptions& options) {
   return PixelRange{options.pixel_range->front(), options.pixel_range->back()};
 }
 
+Selection selection_in(const PredictorOptions& options) {
+  return {options.threshold, options.nms, options.keep, options.max_detections};
+}
+
+std::optional<Shape> size_asked_in(const PredictorOptions& options) {
+  if (!options.resize) return std::nullopt;
+  const auto [width, height] = *options.resize;
+  if (width > 0 && height > 0 && Index{width} * height <= kMaxImagePixels)
+    return Shape{height, width};
+  throw Error(fmt::format("`resize` is {}x{}", width, height),
+              "give a width and a height, such as 640 and 480");
+}
+
 const PredictorOptions& checked(const PredictorOptions& options) {
-  if (!(options.threshold >= 0 && options.threshold <= 1))
-    throw Error(fmt::format("`threshold` is {}", options.threshold), "make it from 0 to 1");
+  selection_in(options).check();
+  size_asked_in(options);
   if (options.top < 1) throw Error(fmt::format("`top` is {}", options.top), "make it 1 or more");
   if (options.threads < 0 || options.threads > kMostThreads) {
     throw Error(fmt::format("`threads` is {}", options.threads),
@@ -40,13 +55,18 @@ Image image_of(const Predictor::Pixels& pixels) {
                 "give it 1 for grey, or 3 for red, green and blue");
   }
   Image image(pixels.width, pixels.height, pixels.channels);
-  if (pixels.bytes.size() != image.pixels.size()) {
+  const Index row = Index{pixels.width} * pixels.channels;
+  const Index stride = pixels.stride == 0 ? row : pixels.stride;
+  const Index needed = stride * (pixels.height - 1) + row;  // The last row needs no padding.
+  if (stride < row || std::ssize(pixels.bytes) < needed ||
+      std::ssize(pixels.bytes) > stride * pixels.height) {
     throw Error(fmt::format("the image has {} bytes, and its size needs {}", pixels.bytes.size(),
-                            image.pixels.size()),
-                "give its rows without padding");
+                            std::max(stride, row) * pixels.height),
+                "give its rows without padding, or the bytes from one to the next as `stride`");
   }
-  std::ranges::copy(pixels.bytes, image.pixels.begin());
-  for (std::size_t i = 0; pixels.channels == 3 && i < image.pixels.size(); i += 3)
+  for (Index y = 0; y < pixels.height; ++y)
+    std::copy_n(&pixels.bytes[y * stride], row, image.row(y));
+  for (std::size_t i = 0; pixels.channels == 3 && !pixels.bgr && i < image.pixels.size(); i += 3)
     std::swap(image.pixels[i], image.pixels[i + 2]);
   return image;
 }
@@ -62,15 +82,22 @@ class Predictor::Engine {
         model_(open()),
         state_(state_of(model_.net, Phase::kTest)),
         inputs_(inputs_of(model_.net, state_)),
-        runner_(model_.net, {state_}, model_.weights, *device_) {
+        runner_({with_selection(model_.net, selection_in(options)),
+                 {state_},
+                 model_.weights,
+                 *device_}) {
     require_path(model_.weights.back(), "weights file");
   }
 
   // A net that takes only arrays never needs it.
   const ImageInput& reader() {
+    const std::scoped_lock lock(mutex_);
     if (!reader_) {
-      reader_.emplace(inputs_, model_.data(state_),
-                      ImageOptions{.scale = options_.scale,
+      DataDescription data = model_.data(state_);
+      selector_.emplace(selection_in(options_), data.class_names, model_.thresholds());
+      reader_.emplace(inputs_, std::move(data),
+                      ImageOptions{.size = size_asked_in(options_),
+                                   .scale = options_.scale,
                                    .mean_values = options_.mean,
                                    .rgb = options_.rgb,
                                    .pixel_range = range_asked_in(options_)});
@@ -110,8 +137,8 @@ class Predictor::Engine {
 
  private:
   void add_detections(const Blobs& blobs, const augment::Frame& frame, Prediction& to) const {
-    for (const Detection& found : detections_in(blobs, frame, {to.width, to.height})) {
-      if (found.score < options_.threshold) break;
+    for (const Detection& found :
+         selector_->selected(detections_in(blobs, frame, {to.width, to.height}))) {
       const Box& box = found.box;
       to.objects.push_back({found.label,
                             name_of(found.label, reader_->data().class_names),
@@ -123,6 +150,9 @@ class Predictor::Engine {
   }
 
   void add_classes(const Blobs::value_type& scores, Prediction& to) const {
+    if (selection_in(options_).needs_detector())
+      throw Error("`keep` and `max_detections` are for detectors, and this net classifies",
+                  "use `top`");
     const bool softmax = feeds_softmax_loss(model_.net, scores.first);
     for (const ClassScore& best : best_classes(scores.second.values, options_.top, softmax)) {
       to.objects.push_back({static_cast<int>(best.label),
@@ -137,8 +167,10 @@ class Predictor::Engine {
   TrainedModel model_;
   NetState state_;
   std::vector<NetInput> inputs_;
-  NetRunner runner_;
+  SharedRunner runner_;
+  std::mutex mutex_;  // For making these two.
   std::optional<ImageInput> reader_;
+  std::optional<Selector> selector_;
 };
 
 Predictor::Predictor(const std::string& model, const std::string& weights,

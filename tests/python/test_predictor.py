@@ -68,8 +68,8 @@ def test_classifies_as_a_net_does_and_names_what_it_cannot_take(picture, tmp_pat
     with pytest.raises(lungo.Error, match="weights"):
         predictor.run({"data": data[:, :, 1:]})
     assert len(predictor.predict(picture)) == 3
-    with pytest.raises(TypeError, match="one image"):
-        predictor.predict([picture])
+    with pytest.raises(TypeError, match="images or a list of them, not dict"):
+        predictor.predict({})
     with pytest.raises(TypeError, match="`set` is text"):
         lungo.Predictor(model, weights, set={"size": 64})
     with pytest.raises(ValueError, match="uint8"):

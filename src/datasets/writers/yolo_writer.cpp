@@ -5,33 +5,13 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "data/opencv.hpp"
 #include "data/text_codes.hpp"
+#include "datasets/outlines.hpp"
 #include "datasets/splits/split_names.hpp"
 #include "datasets/writers/folder_writer.hpp"
 
 namespace lungo::datasets {
 namespace {
-
-// Along the edges of its pixels. OpenCV follows their centres, which at twice the size round to
-// those edges.
-std::vector<Polygon> contours_of(const Mask& mask) {
-  cv::Mat doubled;
-  cv::resize(matrix_of(image_of(mask)), doubled, {}, 2, 2, cv::INTER_NEAREST);
-  std::vector<std::vector<cv::Point>> contours;
-  cv::findContours(doubled, contours, cv::RETR_LIST, cv::CHAIN_APPROX_SIMPLE);
-  std::vector<Polygon> polygons;
-  for (const std::vector<cv::Point>& contour : contours) {
-    Polygon& polygon = polygons.emplace_back();
-    cv::Point last(-1, -1);
-    for (const cv::Point& centre : contour) {
-      const cv::Point corner((centre.x + 1) / 2, (centre.y + 1) / 2);
-      if (corner != last) polygon.insert(polygon.end(), {1.0 * corner.x, 1.0 * corner.y});
-      last = corner;
-    }
-  }
-  return polygons;
-}
 
 // A row has one polygon, so each further part is reached and left by one line, which covers
 // nothing.
@@ -111,9 +91,13 @@ class YoloWriter final : public FolderWriter {
     // Ultralytics trains on no dataset without it.
     if (has_split("test") && !has_split("val")) yaml += "val: images/test\n";
     yaml += "names:\n";
-    for (std::size_t label = 1; label < names.size(); ++label)
+    std::string list;
+    for (std::size_t label = 1; label < names.size(); ++label) {
       yaml += fmt::format("  {}: {}\n", label - 1, json_string(names[label]));
+      list += names[label] + "\n";
+    }
     write("data.yaml", yaml);
+    write("classes.txt", list);  // For Label Studio.
     warn_of_loss(crowds_, "crowd", "left out");
     warn_of_loss(difficult_, "difficult object", "written as any other");
     warn_of_loss(other_boxes_, "outline", "left out for not filling its box");

@@ -1,0 +1,74 @@
+#include "video/tracker.hpp"
+
+#include <array>
+
+#include "video/assignment.hpp"
+
+namespace lungo::video {
+
+struct Tracker::Round {
+  bool takes_sure = false;
+  bool takes_confirmed = false;
+  bool takes_lost = false;
+  float least_overlap = 0;
+};
+
+void Tracker::match(const Round& round, Index frame, std::span<const Sighting> sightings,
+                    std::vector<std::optional<Index>>& ids) {
+  // A class may flicker, so another counts against a pair, and does not rule it out.
+  constexpr float kOtherClass = 0.5F;
+  std::vector<Track*> rows;
+  std::vector<std::vector<float>> gains;
+  for (Track& track : tracks_) {
+    const bool is_lost = track.seen_at != frame_;
+    if (track.seen_at == frame || track.id.has_value() != round.takes_confirmed ||
+        (is_lost && !round.takes_lost))
+      continue;
+    rows.push_back(&track);
+    std::vector<float>& row = gains.emplace_back(sightings.size());
+    for (std::size_t i = 0; i < sightings.size(); ++i) {
+      if (ids[i] || sightings[i].is_sure != round.takes_sure) continue;
+      row[i] = (iou(track.motion.box(), sightings[i].box) - round.least_overlap) *
+               (sightings[i].label == track.label ? 1 : kOtherClass);
+      row[i] *= sightings[i].score;
+    }
+  }
+  const std::vector<int> columns = best_pairing(gains);
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    if (columns[row] == kUnpaired) continue;
+    Track& track = *rows[row];
+    const Sighting& seen = sightings[columns[row]];
+    track.motion.correct(seen.box);
+    track.seen_at = frame;
+    if (seen.is_sure) track.label = seen.label;
+    if (!track.id) track.id = ++last_id_;
+    ids[columns[row]] = track.id;
+  }
+}
+
+std::vector<std::optional<Index>> Tracker::follow(Index frame,
+                                                  std::span<const Sighting> sightings) {
+  constexpr std::array kRounds = {
+      Round{.takes_sure = true, .takes_confirmed = true, .takes_lost = true, .least_overlap = 0.2F},
+      Round{.takes_confirmed = true, .least_overlap = 0.5F},
+      Round{.takes_sure = true, .least_overlap = 0.3F}};
+  for (Track& track : tracks_) {
+    for (Index step = 0; step < std::min(frame - *frame_, patience_); ++step)
+      track.motion.advance(track.seen_at == frame_);
+  }
+  std::vector<std::optional<Index>> ids(sightings.size());
+  for (const Round& round : kRounds) match(round, frame, sightings, ids);
+
+  std::erase_if(tracks_, [&](const Track& track) {
+    return frame - track.seen_at > (track.id ? patience_ : 0);
+  });
+  for (std::size_t i = 0; i < sightings.size(); ++i) {
+    if (ids[i] || !sightings[i].is_sure) continue;
+    if (!frame_) ids[i] = ++last_id_;
+    tracks_.push_back({Motion(sightings[i].box), sightings[i].label, frame, ids[i]});
+  }
+  frame_ = frame;
+  return ids;
+}
+
+}  // namespace lungo::video

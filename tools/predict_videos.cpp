@@ -1,0 +1,219 @@
+#include "predict_videos.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/progress.hpp"
+#include "base/signals.hpp"
+#include "base/text.hpp"
+#include "detection_report.hpp"
+#include "flags.hpp"
+#include "output_files.hpp"
+#include "predict/detector.hpp"
+#include "video/tracker.hpp"
+#include "video/video.hpp"
+#include "viewer.hpp"
+
+DEFINE_bool(track, false, "In a video, give each object an id that it keeps from frame to frame");
+
+namespace lungo::tool {
+namespace {
+
+// They are written in place, and not aside, so that whatever ends the run leaves them.
+class VideoFiles {
+ public:
+  /// Throws Error if either is in the way.
+  VideoFiles(const std::string& stem, bool is_live)
+      : lines_path_(stem + ".jsonl"), video_path_(stem + ".drawn.mp4") {
+    // A file can be run again, and what a camera saw cannot.
+    require_replaceable(lines_path_, is_live ? Replaces() : Replaces::output_marked("{\"frame\":"));
+    require_replaceable(video_path_, is_live ? Replaces() : Replaces::output_marked("ftyp"));
+  }
+
+  void add(const std::string& line, const Image& drawing, double time,
+           const video::StreamInfo& info) {
+    if (!video_) {
+      for (const std::string& earlier : {lines_path_, video_path_})
+        std::filesystem::remove(earlier);
+      lines_.open(lines_path_);
+      video_ = video::open_writer(video_path_, info);
+    }
+    if (!(lines_ << line << '\n' << std::flush)) {
+      throw Error(fmt::format("cannot write `{}`: {}", visible(lines_path_),
+                              std::generic_category().message(errno)),
+                  "free some space, or choose another `--out`");
+    }
+    video_->write(drawing, time);
+  }
+
+  void finish() {
+    if (video_) video_->finish();
+  }
+  std::string names() const {
+    return fmt::format("`{}` and `{}`", visible(lines_path_), visible(video_path_));
+  }
+
+ private:
+  std::string lines_path_;
+  std::string video_path_;
+  std::ofstream lines_;
+  std::unique_ptr<video::Writer> video_;
+};
+
+class VideoRun {
+ public:
+  VideoRun(Viewer& viewer, NetRunner& runner, const std::string& source)
+      : viewer_(viewer),
+        runner_(runner),
+        name_(video::shown_name(source)),
+        reader_(video::open_reader(source)) {
+    if (FLAGS_track) tracker_.emplace(reader_->info().rate);
+  }
+
+  /// `stem` is empty if nothing is saved. Returns what is wrong with the source.
+  std::optional<Diagnostic> run(const std::string& stem) {
+    const video::StreamInfo& info = reader_->info();
+    if (!stem.empty()) files_.emplace(stem, info.is_live);
+    if (info.is_live) log_info(fmt::format("{} is live. Ctrl-C stops it", visible(name_)));
+    Progress progress("Predicting", "frames", info.frames);
+    Index frames = 0;
+    while (const std::optional<video::Frame> frame = reader_->next()) {
+      predict(*frame);
+      progress.update(++frames);
+    }
+    if (files_) files_->finish();
+
+    std::string outcome = counted(frames, "frame");
+    if (tracker_) outcome += " and " + counted(last_track_, "track");
+    if (files_ && frames > 0) outcome += ", in " + files_->names();
+    log_info(fmt::format("{}: {}", visible(name_), outcome));
+    const std::string damage = reader_->damage();
+    if (damage.empty() && (frames > 0 || StopDeferred::is_asked())) return std::nullopt;
+    if (frames == 0)
+      return Diagnostic{fmt::format("`{}` has no frame that can be decoded", visible(name_)),
+                        {},
+                        {},
+                        "check that a player shows it"};
+    return Diagnostic{fmt::format("`{}` {} {}", visible(name_),
+                                  info.is_live ? "broke off" : "is damaged", damage),
+                      {},
+                      {"all that could be read has its results: " + outcome},
+                      info.is_live ? "check the camera and its connection"
+                                   : "copy the file again, if there is a whole one"};
+  }
+
+ private:
+  using Json = nlohmann::ordered_json;
+
+  void predict(const video::Frame& frame) {
+    const Image image = with_channels(frame.image, viewer_.reader().channels() == 1 ? 1 : 3);
+    const PreparedImage prepared = viewer_.prepare(name_, image);
+    const Blobs blobs = runner_.run(prepared.inputs);
+    Json line = {{"frame", frame.number},
+                 {"time", std::round(frame.time * 1e4) / 1e4},
+                 {"file", name_},
+                 {"width", image.width},
+                 {"height", image.height}};
+    if (frame.is_damaged) line["damaged"] = true;
+    ShownDetections shown(image);
+    if (find_detections(blobs) != nullptr) {
+      detect(frame.number,
+             viewer_.detections_in(name_, image, blobs, prepared.frame,
+                                   tracker_ ? video::Tracker::kLeastScore : 1),
+             shown);
+      line["detections"] = std::move(shown.json);
+    } else {
+      line["classes"] = classify(image, blobs, shown);
+    }
+    give(frame, line.dump(-1, ' ', false, Json::error_handler_t::replace), shown.marks);
+  }
+
+  void detect(Index frame, const std::vector<Detection>& found, ShownDetections& shown) {
+    std::vector<video::Sighting> sightings;
+    for (const Detection& one : found)
+      sightings.push_back({one.box, one.label, one.score, viewer_.reaches_threshold(one)});
+    const auto ids = tracker_ ? tracker_->follow(frame, sightings)
+                              : std::vector<std::optional<Index>>(found.size());
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      if (!ids[i] && !sightings[i].is_sure) continue;
+      Json& entry = shown.add(found[i], name_of(found[i].label, viewer_.names()), ids[i]);
+      if (tracker_) entry["id"] = ids[i] ? Json(*ids[i]) : Json();
+      last_track_ = std::max(last_track_, ids[i].value_or(0));
+    }
+  }
+
+  Json classify(const Image& image, const Blobs& blobs, ShownDetections& shown) const {
+    refuse_flags_of_detectors();
+    const Blobs::value_type* scores = find_class_scores(blobs);
+    if (scores == nullptr)
+      throw Error("the net gives neither detections nor class scores",
+                  "give it images, for its outputs as they are");
+    const std::vector<ClassScore> best = viewer_.classes_in(*scores);
+    const Box whole{0, 0, static_cast<float>(image.width), static_cast<float>(image.height)};
+    shown.add({static_cast<int>(best[0].label), best[0].score, whole},
+              name_of(best[0].label, viewer_.names()));
+    return viewer_.as_json(best);
+  }
+
+  void give(const video::Frame& frame, const std::string& line, const std::vector<Mark>& marks) {
+    if (files_) files_->add(line, drawn(frame.image, marks), frame.time, reader_->info());
+    if (files_ && !FLAGS_json) return;
+    std::string text = fmt::format("{:9.2f} s", frame.time);
+    for (const Mark& mark : marks)
+      text += (&mark == marks.data() ? "  " : ", ") + visible(mark.caption);
+    Progress::clear_line();
+    fmt::print("{}\n", FLAGS_json ? line : text);
+    std::fflush(stdout);
+  }
+
+  Viewer& viewer_;
+  NetRunner& runner_;
+  std::string name_;
+  std::unique_ptr<video::Reader> reader_;
+  std::optional<video::Tracker> tracker_;
+  std::optional<VideoFiles> files_;
+  Index last_track_ = 0;
+};
+
+}  // namespace
+
+void predict_videos(const TrainedModel& model, const NetState& state, NetRunner& runner,
+                    const Arguments& sources) {
+  for (const char* flag : {"to", "blobs", "pixel_range"}) {
+    if (flag_was_given(flag))
+      throw UsageError(fmt::format("`--{}` is for images, and not for a video", flag));
+  }
+  for (const std::string& source : sources) {
+    if (video::is_url(source)) continue;
+    require_path(source, video::is_camera(source) ? "camera" : "video");
+    note_input(source);
+  }
+  Viewer viewer(model, state, runner);
+  FileNames names;
+  std::vector<Diagnostic> faults;
+  const StopDeferred stop;  // Ctrl-C is how a camera is stopped, and the files are finished first.
+  for (const std::string& source : sources) {
+    std::optional<VideoRun> run;
+    try {
+      run.emplace(viewer, runner, source);
+    } catch (const Error& fault) {
+      faults.push_back(fault.diagnostics().front());
+      continue;
+    }
+    const std::string stem =
+        names.for_name(std::filesystem::path(video::shown_name(source)).stem());
+    if (const auto fault =
+            run->run(FLAGS_out.empty() ? "" : std::filesystem::path(FLAGS_out) / stem))
+      faults.push_back(*fault);
+    if (StopDeferred::is_asked()) return;
+  }
+  viewer.explain_silence();
+  if (!faults.empty()) throw Error(faults);
+}
+
+}  // namespace lungo::tool
