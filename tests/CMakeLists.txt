@@ -32,8 +32,9 @@ if(LUNGO_WITH_CUDA)
   string(JOIN : too_large GradientCheck.FindsAWrongGradient* Verbs.EachZooClassifier*
          Zoo/*/yolov3 Zoo/*/*vgg16 Zoo/*/*r50_fpn Zoo/*/*inception Zoo/*/*resnet18)
   # The slowest of the suites that put nothing on a GPU.
-  string(JOIN : host_only Annotations.* Convert.* Convolvers.* Copies.* DataYaml.* */EveryFormat.*
-         Growing.* Limits.* PublishedDatasets.* PublishedNets.* SplitDataset.*)
+  string(JOIN : host_only AfterTraining.* Analysis.* Annotations.* Convert.* Convolvers.* Copies.*
+         DataYaml.* */EveryFormat.* Growing.* Limits.* PublishedDatasets.*
+         PublishedNets.* SplitDataset.*)
   add_test(NAME lungo_tests_on_stand_in
            COMMAND lungo_tests --gtest_filter=-${too_large}:${host_only})
   set_tests_properties(lungo_tests_on_stand_in PROPERTIES

@@ -26,7 +26,8 @@ figcaption { margin-bottom: 6px }
 .thumbnails { grid-template-columns: repeat(auto-fill, minmax(170px, 1fr)) }
 .thumbnails img { height: 112px; object-fit: contain; image-rendering: pixelated }
 .pair { grid-template-columns: 1fr 1fr }
-.tiles { grid-template-columns: repeat(auto-fit, minmax(160px, 1fr)); margin-top: 16px }
+.tiles { grid-template-columns: repeat(auto-fit, minmax(160px, 1fr)); margin-top: 16px;
+         align-items: stretch }
 .tiles b { display: block; font-size: 22px }
 img, svg { display: block; width: 100% }
 .right .verdict { color: var(--right) }

@@ -37,11 +37,12 @@ class Motion {
     }
   }
 
-  void correct(const Box& seen) {
+  /// What is seen is taken to be `doubt` times as far off as usual.
+  void correct(const Box& seen, float doubt) {
     const std::array<float, 4> values = values_of(seen);
     for (int i = 0; i < 4; ++i) {
       Axis& axis = axes_[i];
-      const float spread = axis.variance + squared(kPlaceNoise * size_along(i));
+      const float spread = axis.variance + squared(doubt * kPlaceNoise * size_along(i));
       const float gain = axis.variance / spread;
       const float speed_gain = axis.covariance / spread;
       const float surprise = values[i] - axis.value;

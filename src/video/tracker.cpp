@@ -17,6 +17,8 @@ void Tracker::match(const Round& round, Index frame, std::span<const Sighting> s
                     std::vector<std::optional<Index>>& ids) {
   // A class may flicker, so another counts against a pair, and does not rule it out.
   constexpr float kOtherClass = 0.5F;
+  // Two objects that cross are often found as one, and its box would turn either of them round.
+  constexpr float kDoubtWhenHidden = 20;
   std::vector<Track*> rows;
   std::vector<std::vector<float>> gains;
   for (Track& track : tracks_) {
@@ -38,7 +40,7 @@ void Tracker::match(const Round& round, Index frame, std::span<const Sighting> s
     if (columns[row] == kUnpaired) continue;
     Track& track = *rows[row];
     const Sighting& seen = sightings[columns[row]];
-    track.motion.correct(seen.box);
+    track.motion.correct(seen.box, 1 + kDoubtWhenHidden * track.crowding);
     track.seen_at = frame;
     if (seen.is_sure) track.label = seen.label;
     if (!track.id) track.id = ++last_id_;
@@ -55,6 +57,13 @@ std::vector<std::optional<Index>> Tracker::follow(Index frame,
   for (Track& track : tracks_) {
     for (Index step = 0; step < std::min(frame - *frame_, patience_); ++step)
       track.motion.advance(track.seen_at == frame_);
+  }
+  for (Track& track : tracks_) {
+    track.crowding = 0;
+    for (const Track& other : tracks_) {
+      if (&other != &track && other.id)
+        track.crowding = std::max(track.crowding, iou(track.motion.box(), other.motion.box()));
+    }
   }
   std::vector<std::optional<Index>> ids(sightings.size());
   for (const Round& round : kRounds) match(round, frame, sightings, ids);

@@ -38,6 +38,7 @@ class Tracker {
     int label = 0;
     Index seen_at = 0;
     std::optional<Index> id;
+    float crowding = 0;  // Its greatest IoU with another, as both are expected.
   };
   struct Round;
 

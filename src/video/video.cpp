@@ -93,10 +93,13 @@ bool names_video(const std::string& source) {
 std::string shown_name(const std::string& source) {
   if (!is_url(source)) return source;
   const std::size_t start = source.find("://") + 3;
-  // People leave `/` and `?` in passwords as they are, so all before the last `@` goes.
-  const std::size_t at = source.rfind('@');
-  const std::string rest = source.substr(at == std::string::npos ? start : at + 1);
-  return source.substr(0, start) + rest.substr(0, rest.find_first_of("?&;#"));
+  // People leave `/`, `?` and `@` in passwords as they are, and some cameras take theirs in the
+  // path.
+  const bool has_login = source.find('@') < source.find('/', start) ||
+                         source.find(':', start) < source.find('/', start);
+  std::string rest = source.substr(start);
+  if (has_login) rest.erase(0, rest.rfind('@') + 1);
+  return source.substr(0, start) + rest.substr(0, rest.find_first_of("?&;#="));
 }
 
 std::unique_ptr<Reader> open_reader(const std::string& source) {

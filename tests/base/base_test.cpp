@@ -95,5 +95,19 @@ TEST(Progress, TimesResumedWorkFromItsStart) {
   EXPECT_EQ(format_bytes(Index{3} << 29), "1.5 GiB");
 }
 
+TEST(Progress, GivesAPipedLogTheTimeLeftNowAndThen) {
+  using namespace std::chrono_literals;
+  testing::internal::CaptureStderr();
+  Progress progress("Training", "steps", 1000);
+  const auto start = Progress::Clock::now();
+  for (int step = 1; step <= 100; ++step)
+    progress.update(
+        step, [&] { return "loss " + std::to_string(step); }, start + step * 1s);
+  const std::string log = testing::internal::GetCapturedStderr();
+  EXPECT_TRUE(
+      mentions(log, {" 10/1000  1 steps/s  16:30 left  loss 10\n", " 70/1000", "loss 70\n"}));
+  EXPECT_EQ(log.find(" 11/1000"), std::string::npos);
+}
+
 }  // namespace
 }  // namespace lungo::test

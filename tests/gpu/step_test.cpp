@@ -58,7 +58,7 @@ class GpuStep : public OnStandIn {
   }
 
   ScratchFolder scratch_;
-  const std::string manual_ = contents(source_path("docs/gpu.md"));
+  const std::string manual_ = contents(source_path("docs/internals/gpu-path.md"));
 };
 
 TEST_F(GpuStep, OfResNet50IsAsTheManualSays) {

@@ -151,6 +151,10 @@ std::vector<Worked> worked_examples() {
        "loss_param { normalization: BATCH_SIZE }",
        {scores, {{2}, {0, 1}}},
        {scalar(3 * ln2)}},
+      {"SoftmaxWithLoss",
+       "softmax_loss_param { label_smoothing: 0.5 }",
+       {scores, {{2}, {0, 1}}},
+       {scalar((0.75F * std::log(4.F) + 0.25F * std::log(4.F / 3) + ln2) / 2)}},
       // Caffe would stop at 87.3365.
       {"SoftmaxWithLoss", "", {{{1, 2}, {0, 500}}, {{1}, {0}}}, {scalar(500)}},
   };

@@ -1,6 +1,8 @@
 """What the Python tests share. LUNGO_BUILD names the build that they test."""
 
 import os
+import random
+import runpy
 import signal
 import subprocess
 from pathlib import Path
@@ -19,12 +21,18 @@ def root():
     return ROOT
 
 
+def require(thing, name):
+    """Skips the test if it is missing, except in CI."""
+    if not thing:
+        message = f"there is no {name}"
+        pytest.fail(message) if os.environ.get("LUNGO_REQUIRE_SHARED") else pytest.skip(message)
+    return thing
+
+
 @pytest.fixture(scope="session")
 def shared():
     folder = ROOT.parent / "shared"
-    if not folder.is_dir():
-        message = f"there is no {folder}"
-        pytest.fail(message) if os.environ.get("LUNGO_REQUIRE_SHARED") else pytest.skip(message)
+    require(folder.is_dir(), folder)
     return folder
 
 
@@ -38,4 +46,21 @@ def tool():
         assert done.returncode == status, done.stderr
         return done
 
+    return run
+
+
+@pytest.fixture(scope="session")
+def parts(tmp_path_factory):
+    """A few of the tutorial's labelled photos."""
+    folder = tmp_path_factory.mktemp("parts") / "photos"
+    script = runpy.run_path(ROOT / "examples/tutorial/make_parts.py")
+    script["write_photos"](folder, 30, random.Random(0))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def parts_run(tool, parts):
+    """A detector that has barely trained on them."""
+    run = parts.parent / "run"
+    tool("train", "yolo11n", f"--data={parts}", f"--out={run}", "--epochs=1", "--set=size=64")
     return run

@@ -1,7 +1,11 @@
 """An installed tree works wherever it is moved."""
 
+import json
+import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import lungo
 import pytest
@@ -20,17 +24,16 @@ def prefix(tmp_path_factory):
     return (folder / "first").rename(folder / "moved")
 
 
-def test_the_example_program_builds_and_predicts(prefix, root, tmp_path):
+def build(example, prefix, folder):
+    source = prefix / "share/doc/lungo/examples" / example
     output_of(
-        "cmake",
-        "-S",
-        root / "examples/embed",
-        "-B",
-        tmp_path,
-        f"-DCMAKE_PREFIX_PATH={prefix}",
-        "-DLUNGO_CUDA=OFF",
+        "cmake", "-S", source, "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}", "-DLUNGO_CUDA=OFF"
     )
-    output_of("cmake", "--build", tmp_path)
+    output_of("cmake", "--build", folder)
+
+
+def test_the_example_program_builds_and_predicts(prefix, tmp_path):
+    build("embed", prefix, tmp_path)
     n = lungo.NetSpec()
     n.data = lungo.layers.Input(shape={"dim": [1, 3, 2, 2]})
     n.means = lungo.layers.Pooling(n.data, pool=lungo.params.Pooling.AVE, global_pooling=True)
@@ -40,6 +43,49 @@ def test_the_example_program_builds_and_predicts(prefix, root, tmp_path):
     Image.new("RGB", (6, 4), (200, 10, 30)).save(tmp_path / "red.png")
     printed = output_of("./detect", "net.prototxt", "net.caffemodel", "red.png", cwd=tmp_path)
     assert printed.splitlines()[:2] == ["2 200.0000 at 0,0 to 6,4", "0 30.0000 at 0,0 to 6,4"]
+
+
+def test_the_runtime_alone_detects_in_threads_and_stays_small(
+    prefix, parts, parts_run, tool, tmp_path
+):
+    build("runtime", prefix, tmp_path)
+    photos = sorted((parts / "images").iterdir())[:4]
+    for photo in photos:
+        (tmp_path / photo.stem).write_bytes(Image.open(photo).tobytes())
+    expected = json.loads(tool("predict", parts_run, *photos, "--json").stdout)["pictures"]
+    (tmp_path / "alone").mkdir()
+    shutil.copy(next(prefix.glob("lib*/liblungo_runtime.so")), tmp_path / "alone")
+    place = {"cwd": tmp_path, "env": {"LD_LIBRARY_PATH": "alone"}}
+    counts = output_of("./count", parts_run, "320", "240", *(one.stem for one in photos), **place)
+    assert list(map(int, counts.split())) == [len(one["detections"]) for one in expected]
+
+    loaded = dict(re.findall(r"(\S+) => (\S+)", output_of("/usr/bin/ldd", "count", **place)))
+    assert Path(loaded.pop("liblungo_runtime.so")).parent.name == "alone"
+    assert len(loaded) <= 15, loaded
+
+    (tmp_path / "yolo.pt").write_bytes(b"PK\3\4" + bytes(100))
+    done = subprocess.run(
+        ["./count", "yolo.pt", "1", "1", "x"], capture_output=True, check=False, **place
+    )
+    assert b"runtime cannot read a PyTorch checkpoint by itself" in done.stderr
+
+
+@pytest.mark.parametrize("is_installed", [False, True])
+def test_no_link_of_the_manual_is_dead(prefix, root, is_installed):
+    top = prefix / "share/doc/lungo" if is_installed else root
+    dead = []
+    for page in [*top.glob("*.md"), *top.glob("docs/**/*.md"), top / "models/README.md"]:
+        for file, anchor in re.findall(r"]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / (file or page.name)
+            titles = (
+                re.findall(r"^#+ (.*)", target.read_text(), re.M)
+                if anchor and target.exists()
+                else []
+            )
+            anchors = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+            if not target.exists() or (anchor and anchor not in anchors):
+                dead.append(f"{page.name}: {file}#{anchor}")
+    assert dead == []
 
 
 @pytest.mark.parametrize(

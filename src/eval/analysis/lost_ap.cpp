@@ -11,11 +11,11 @@ std::vector<LostAp::Kind> kinds_of_mistake() {
   return {
       {"wrong_class", "Wrong class",
        "Check the labels of the classes that are confused, and add examples of them"},
-      {"poor_box", "Poor box", "Check that boxes are drawn alike, and try a larger `size`"},
+      {"poor_box", "Poor box", "Check that boxes are drawn alike, and train at a larger size"},
       {"class_and_box", "Wrong class and box", "Train for longer"},
-      {"duplicate", "Duplicate", "Lower `--nms`"},
+      {"duplicate", "Duplicate", "Predict with a lower --nms"},
       {"background", "Background", "Look for objects without a label, and add images with none"},
-      {"miss", "Miss", "Try a larger `size`, and add examples like those that are missed"}};
+      {"miss", "Miss", "Train at a larger size, and add examples like those that are missed"}};
 }
 
 struct Diagnosis {
