@@ -2,8 +2,8 @@
 """Tests and measures Lungo on this machine's first GPU, in stages that each have a time limit.
 
 It writes summary.txt and the details into OUT, and exits with status 1 if a stage failed.
-`./run card` makes the pack that it runs from, and lungo/share/doc/lungo/docs/internals/gpu-tests.md in that
-pack says more.
+`./run card` makes the pack that it runs from, and in that pack
+lungo/share/doc/lungo/docs/internals/gpu-tests.md says more.
 """
 
 import argparse

@@ -66,7 +66,7 @@ def trial(lungo: str, run: str, path: pathlib.Path, whole: str, seed: int) -> li
     command = [lungo, "test", run, f"--data={path}", "--json"]
     result = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
     first = result["analysis"]["suspects"][:LOOKED_AT]
-    return [kind for kind, *place in planted if any(points_at(one, *place) for one in first)]
+    return [kind for kind, file, at in planted if any(points_at(one, file, at) for one in first)]
 
 
 def main() -> None:

@@ -20,8 +20,8 @@ apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::Sourc
 cd ffmpeg-*/
 
 options=(--disable-everything --disable-autodetect --disable-programs --disable-doc --disable-debug
-  --disable-avfilter --disable-swresample --disable-static --enable-shared --enable-version3
-  --enable-openssl --enable-libopenh264 --enable-indev=v4l2 --enable-muxer=mp4
+  --disable-avfilter --disable-swresample --disable-static --enable-shared
+  --enable-gnutls --enable-libopenh264 --enable-indev=v4l2 --enable-muxer=mp4
   --enable-encoder=libopenh264
   "--enable-decoder=h264,hevc,mjpeg,mpeg1video,mpeg2video,mpeg4,prores,rawvideo,vp8,vp9"
   "--enable-parser=h264,hevc,mjpeg,mpeg4video,mpegvideo,vp8,vp9"
@@ -32,6 +32,6 @@ options=(--disable-everything --disable-autodetect --disable-programs --disable-
 make --silent --jobs="$(nproc)" install-libs >"$work/log" 2>&1 || { tail "$work/log" >&2 && false; }
 
 mkdir -p "$prefix/doc"
-cp COPYING.LGPLv3 "$prefix/doc"
+cp COPYING.LGPLv2.1 "$prefix/doc"
 printf '%s\n' "Built from Debian's source package $(basename "$work"/ffmpeg_*.dsc .dsc), with:" \
   "${options[*]}" >"$prefix/doc/README"

@@ -20,8 +20,8 @@ fi
 
 # auditwheel alone would count on X11, which OpenCV links and a container lacks. The C++ library
 # must be the one that the rest of the process has.
-mapfile -t copied < <(cmake/copy_libraries.sh "$root" '^lib(stdc\+\+|gcc_s)\.so' \
-  "$root"/*.so "$root"/lib/*.so | grep -v '^libcudart\.')
+cmake/copy_libraries.sh "$root" '^lib(stdc\+\+|gcc_s)\.so' "$root"/*.so "$root"/lib/*.so >"$work/copied"
+mapfile -t copied < <(grep -v '^libcudart\.' "$work/copied")
 unset LD_LIBRARY_PATH
 rm -rf "$root"/share/doc/lib{av*,swscale*} # The notices of the system's FFmpeg.
 

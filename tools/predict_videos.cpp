@@ -11,6 +11,7 @@
 #include "base/progress.hpp"
 #include "base/signals.hpp"
 #include "base/text.hpp"
+#include "data/input_file.hpp"
 #include "detection_report.hpp"
 #include "flags.hpp"
 #include "output_files.hpp"
@@ -24,15 +25,19 @@ DEFINE_bool(track, false, "In a video, give each object an id that it keeps from
 namespace lungo::tool {
 namespace {
 
+bool is_drawn_video(const std::string& path) {
+  return first_bytes(path, 4096).find(video::kWriterMark) != std::string::npos;
+}
+
 // They are written in place, and not aside, so that whatever ends the run leaves them.
 class VideoFiles {
  public:
   /// Throws Error if either is in the way.
-  VideoFiles(const std::string& stem, bool is_live)
+  VideoFiles(const std::string& stem, bool is_file)
       : lines_path_(stem + ".jsonl"), video_path_(stem + ".drawn.mp4") {
     // A file can be run again, and what a camera saw cannot.
-    require_replaceable(lines_path_, is_live ? Replaces() : Replaces::output_marked("{\"frame\":"));
-    require_replaceable(video_path_, is_live ? Replaces() : Replaces::output_marked("ftyp"));
+    require_replaceable(lines_path_, is_file ? Replaces::output_marked("{\"frame\":") : Replaces());
+    require_replaceable(video_path_, is_file ? Replaces{is_drawn_video} : Replaces());
   }
 
   void add(const std::string& line, const Image& drawing, double time,
@@ -53,6 +58,8 @@ class VideoFiles {
 
   void finish() {
     if (video_) video_->finish();
+    video_.reset();
+    lines_.close();
   }
   std::string names() const {
     return fmt::format("`{}` and `{}`", visible(lines_path_), visible(video_path_));
@@ -67,28 +74,32 @@ class VideoFiles {
 
 class VideoRun {
  public:
-  VideoRun(Viewer& viewer, NetRunner& runner, const std::string& source)
+  /// `files` is null if nothing is saved.
+  VideoRun(Viewer& viewer, NetRunner& runner, const std::string& source, VideoFiles* files)
       : viewer_(viewer),
         runner_(runner),
         name_(video::shown_name(source)),
-        reader_(video::open_reader(source)) {
+        reader_(video::open_reader(source)),
+        files_(files) {
     if (FLAGS_track) tracker_.emplace(reader_->info().rate);
   }
 
-  /// `stem` is empty if nothing is saved. Returns what is wrong with the source.
-  std::optional<Diagnostic> run(const std::string& stem) {
+  /// Returns what is wrong with the source.
+  std::optional<Diagnostic> run() {
     const video::StreamInfo& info = reader_->info();
-    if (!stem.empty()) files_.emplace(stem, info.is_live);
     if (info.is_live) log_info(fmt::format("{} is live. Ctrl-C stops it", visible(name_)));
     Progress progress("Predicting", "frames", info.frames);
     Index frames = 0;
+    Index dropped = 0;
     while (const std::optional<video::Frame> frame = reader_->next()) {
       predict(*frame);
+      dropped = frame->number - frames;
       progress.update(++frames);
     }
     if (files_) files_->finish();
 
     std::string outcome = counted(frames, "frame");
+    if (dropped > 0) outcome += fmt::format(" (the net had no time for {} more)", dropped);
     if (tracker_) outcome += " and " + counted(last_track_, "track");
     if (files_ && frames > 0) outcome += ", in " + files_->names();
     log_info(fmt::format("{}: {}", visible(name_), outcome));
@@ -175,8 +186,8 @@ class VideoRun {
   NetRunner& runner_;
   std::string name_;
   std::unique_ptr<video::Reader> reader_;
+  VideoFiles* files_;
   std::optional<video::Tracker> tracker_;
-  std::optional<VideoFiles> files_;
   Index last_track_ = 0;
 };
 
@@ -193,27 +204,31 @@ void predict_videos(const TrainedModel& model, const NetState& state, NetRunner&
     require_path(source, video::is_camera(source) ? "camera" : "video");
     note_input(source);
   }
-  Viewer viewer(model, state, runner);
   FileNames names;
+  std::vector<std::optional<VideoFiles>> files(sources.size());
+  for (std::size_t i = 0; i < sources.size() && !FLAGS_out.empty(); ++i) {
+    std::error_code is_none;
+    files[i].emplace(std::filesystem::path(FLAGS_out) / names.for_name(video::stem_of(sources[i])),
+                     std::filesystem::is_regular_file(sources[i], is_none));
+  }
+
+  Viewer viewer(model, state, runner);
   std::vector<Diagnostic> faults;
   const StopDeferred stop;  // Ctrl-C is how a camera is stopped, and the files are finished first.
-  for (const std::string& source : sources) {
+  for (std::size_t i = 0; i < sources.size() && !StopDeferred::is_asked(); ++i) {
     std::optional<VideoRun> run;
     try {
-      run.emplace(viewer, runner, source);
+      run.emplace(viewer, runner, sources[i], files[i] ? &*files[i] : nullptr);
     } catch (const Error& fault) {
       faults.push_back(fault.diagnostics().front());
-      continue;
     }
-    const std::string stem =
-        names.for_name(std::filesystem::path(video::shown_name(source)).stem());
-    if (const auto fault =
-            run->run(FLAGS_out.empty() ? "" : std::filesystem::path(FLAGS_out) / stem))
-      faults.push_back(*fault);
-    if (StopDeferred::is_asked()) return;
+    if (const auto fault = run ? run->run() : std::nullopt) faults.push_back(*fault);
   }
   viewer.explain_silence();
-  if (!faults.empty()) throw Error(faults);
+  if (faults.empty()) return;
+  if (!StopDeferred::is_asked()) throw Error(faults);
+  for (const Diagnostic& fault : faults)
+    log_warning(fault);  // The signal is about to end the process.
 }
 
 }  // namespace lungo::tool

@@ -30,6 +30,9 @@ report::Subject subject_at(const std::string& path, Scratch& scratch) {
   report::Subject subject{path};
   require_path(path, "run folder or model file");
   const bool needs_test = !is_folder(path) || flag_was_given("data");
+  if (needs_test && !FLAGS_analysis)
+    throw UsageError("`--noanalysis` takes only a run's logs",
+                     "give a run's folder, and no `--data`");
   std::optional<Error> lack_of_logs;
   try {
     if (is_folder(path)) subject.run.emplace(report::find_logs(path));
@@ -43,8 +46,9 @@ report::Subject subject_at(const std::string& path, Scratch& scratch) {
     throw;
   } catch (const Error& error) {
     if (needs_test) throw;
-    if (subject.run)
-      log_warning(error.with_note("so the page has no analysis of mistakes").diagnostics().back());
+    if (lack_of_logs)
+      throw lack_of_logs->with_note("nor can it be tested: " + error.diagnostics().back().message);
+    log_warning(error.with_note("so the page has no analysis of mistakes").diagnostics().back());
   }
   if (subject.run || subject.tested) return subject;
   throw lack_of_logs.value_or(

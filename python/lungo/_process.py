@@ -1,5 +1,6 @@
 """Runs the `lungo` command in a process of its own, so that a script does just what it does."""
 
+import contextlib
 import json
 import os
 import signal
@@ -81,7 +82,8 @@ def _listen(channel: socket.socket, listener: Callable[[Json], bool]) -> None:
         for event in map(json.loads, lines):
             goes_on = listener(event)
             if "epoch" in event:
-                channel.sendall(b"y" if goes_on else b"n")
+                with contextlib.suppress(ConnectionError):  # Its status says why it has gone.
+                    channel.sendall(b"y" if goes_on else b"n")
 
 
 def _relay(stream: IO[bytes], fault: list[str]) -> None:

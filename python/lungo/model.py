@@ -42,7 +42,7 @@ class Model:
         return f"lungo.Model({str(self.path)!r})"
 
     @overload
-    def predict(self, picture: list[Any] | tuple[Any, ...], **options: Any) -> list[Prediction]: ...  # type: ignore[overload-overlap]
+    def predict(self, picture: list[Any] | tuple[Any, ...], **options: Any) -> list[Prediction]: ...
     @overload
     def predict(self, picture: Picture, **options: Any) -> Prediction: ...
     def predict(self, picture: Any, **options: Any) -> Prediction | list[Prediction]:
@@ -94,8 +94,8 @@ def train(
 
     `model` is a name in the zoo, a checkpoint or a trained model. Without `data`, it is a run to
     continue. `out` is by default the first of `run`, `run2` and so on that is free. `size` and
-    `batch` are short for those in `set`. Training waits for `on_epoch`, and stops, so that it can be
-    continued, if that returns False. `log` shows the command's whole log.
+    `batch` are short for those in `set`. Training waits for `on_epoch`, and saves and stops if
+    that returns False. `log` shows the command's whole log.
     """
     start = model.path if isinstance(model, Model) else model
     if data is not None or "train" in flags:
@@ -103,7 +103,7 @@ def train(
     elif start is not None:
         folder = start
     else:
-        raise TypeError("`train` needs `data`, or a run to continue")
+        raise TypeError("`train` needs `data`, or a run to continue; `get_solver` runs a solver")
     short = {name: one for name, one in (("size", size), ("batch", batch)) if one is not None}
     settings = ",".join(filter(None, (text_of(short), text_of(set))))
     shown = Progress() if progress else None

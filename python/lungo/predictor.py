@@ -80,7 +80,7 @@ class Predictor:
         self._threads = threads or len(os.sched_getaffinity(0))
 
     @overload
-    def predict(self, picture: list[Any] | tuple[Any, ...]) -> list[Prediction]: ...  # type: ignore[overload-overlap]
+    def predict(self, picture: list[Any] | tuple[Any, ...]) -> list[Prediction]: ...
     @overload
     def predict(self, picture: Picture) -> Prediction: ...
     def predict(self, picture: Any) -> Prediction | list[Prediction]:

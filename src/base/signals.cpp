@@ -46,6 +46,11 @@ StopDeferred::StopDeferred() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     previous_[signal] = std::signal(signal, [](int asked) { deferred_signal = asked; });
     if (previous_[signal] == SIG_IGN) std::signal(signal, SIG_IGN);
+    // A read of a silent pipe must return, to see that it is asked.
+    struct sigaction action {};
+    sigaction(signal, nullptr, &action);
+    action.sa_flags &= ~SA_RESTART;
+    sigaction(signal, &action, nullptr);
   }
 }
 

@@ -5,6 +5,19 @@
 #include "video/assignment.hpp"
 
 namespace lungo::video {
+namespace {
+
+// NMS leaves a second box on an object now and then, as of another class.
+bool repeats_tracked(std::size_t i, std::span<const Sighting> sightings,
+                     const std::vector<std::optional<Index>>& ids) {
+  constexpr float kSameObject = 0.5F;
+  for (std::size_t other = 0; other < sightings.size(); ++other) {
+    if (ids[other] && iou(sightings[i].box, sightings[other].box) > kSameObject) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 struct Tracker::Round {
   bool takes_sure = false;
@@ -27,12 +40,15 @@ void Tracker::match(const Round& round, Index frame, std::span<const Sighting> s
         (is_lost && !round.takes_lost))
       continue;
     rows.push_back(&track);
+    // A track that a stray box has just begun must not take an old one's object.
+    const float standing =
+        std::min(static_cast<float>(frame - track.began_at) / static_cast<float>(patience_), 1.F);
     std::vector<float>& row = gains.emplace_back(sightings.size());
     for (std::size_t i = 0; i < sightings.size(); ++i) {
       if (ids[i] || sightings[i].is_sure != round.takes_sure) continue;
       row[i] = (iou(track.motion.box(), sightings[i].box) - round.least_overlap) *
                (sightings[i].label == track.label ? 1 : kOtherClass);
-      row[i] *= sightings[i].score;
+      row[i] *= sightings[i].score * standing;
     }
   }
   const std::vector<int> columns = best_pairing(gains);
@@ -72,9 +88,9 @@ std::vector<std::optional<Index>> Tracker::follow(Index frame,
     return frame - track.seen_at > (track.id ? patience_ : 0);
   });
   for (std::size_t i = 0; i < sightings.size(); ++i) {
-    if (ids[i] || !sightings[i].is_sure) continue;
+    if (ids[i] || !sightings[i].is_sure || repeats_tracked(i, sightings, ids)) continue;
     if (!frame_) ids[i] = ++last_id_;
-    tracks_.push_back({Motion(sightings[i].box), sightings[i].label, frame, ids[i]});
+    tracks_.push_back({Motion(sightings[i].box), sightings[i].label, frame, frame, ids[i]});
   }
   frame_ = frame;
   return ids;

@@ -36,6 +36,7 @@ class Tracker {
   struct Track {
     Motion motion;
     int label = 0;
+    Index began_at = 0;
     Index seen_at = 0;
     std::optional<Index> id;
     float crowding = 0;  // Its greatest IoU with another, as both are expected.

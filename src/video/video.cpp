@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <condition_variable>
+#include <filesystem>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -23,6 +25,14 @@ const Module& module() {
   if (found != nullptr) return *static_cast<const Module*>(found);
   throw Error(fmt::format("cannot load the video module: {}", dlerror()),
               "install FFmpeg's libraries; if Lungo was built without them, build it again");
+}
+
+bool has_video_extension(const std::string& name) {
+  constexpr std::array kExtensions = {".3gp",  ".asf",  ".avi",  ".flv",   ".h264", ".h265",
+                                      ".hevc", ".m2ts", ".m4v",  ".mjpeg", ".mjpg", ".mkv",
+                                      ".mov",  ".mp4",  ".mpeg", ".mpg",   ".mts",  ".mxf",
+                                      ".ogv",  ".ts",   ".webm", ".wmv",   ".y4m"};
+  return std::ranges::count(kExtensions, extension_of(name)) > 0;
 }
 
 // A camera does not wait. Without this, a slow net would fall ever further behind it.
@@ -73,8 +83,10 @@ class NewestFrames final : public Reader {
 }  // namespace
 
 bool is_url(const std::string& source) {
-  const std::size_t letters = source.find_first_not_of("abcdefghijklmnopqrstuvwxyz");
-  return letters > 0 && letters != std::string::npos && source.substr(letters).starts_with("://");
+  const auto scheme_end =
+      std::ranges::find_if_not(source, [](unsigned char c) { return std::isalpha(c) != 0; });
+  return scheme_end != source.begin() &&
+         std::string_view(scheme_end, source.end()).starts_with("://");
 }
 
 bool is_camera(const std::string& source) {
@@ -82,24 +94,26 @@ bool is_camera(const std::string& source) {
 }
 
 bool names_video(const std::string& source) {
-  constexpr std::array kExtensions = {".3gp",  ".asf",  ".avi",  ".flv",   ".h264", ".h265",
-                                      ".hevc", ".m2ts", ".m4v",  ".mjpeg", ".mjpg", ".mkv",
-                                      ".mov",  ".mp4",  ".mpeg", ".mpg",   ".mts",  ".mxf",
-                                      ".ogv",  ".ts",   ".webm", ".wmv",   ".y4m"};
-  return is_url(source) || is_camera(source) ||
-         (std::ranges::count(kExtensions, extension_of(source)) > 0 && !is_folder(source));
+  return is_url(source) || is_camera(source) || (has_video_extension(source) && !is_folder(source));
 }
 
 std::string shown_name(const std::string& source) {
   if (!is_url(source)) return source;
-  const std::size_t start = source.find("://") + 3;
-  // People leave `/`, `?` and `@` in passwords as they are, and some cameras take theirs in the
-  // path.
-  const bool has_login = source.find('@') < source.find('/', start) ||
-                         source.find(':', start) < source.find('/', start);
-  std::string rest = source.substr(start);
-  if (has_login) rest.erase(0, rest.rfind('@') + 1);
-  return source.substr(0, start) + rest.substr(0, rest.find_first_of("?&;#="));
+  const std::string scheme = source.substr(0, source.find("://") + 3);
+  std::string rest = source.substr(scheme.size());
+  if (rest.find('@') < rest.find_first_of("/?#")) rest.erase(0, rest.find('@') + 1);
+  // People leave `/` and `@` in passwords as they are, so any part might be one.
+  if (rest.find('@') != std::string::npos) return scheme + "camera";
+  const std::string path = rest.substr(0, rest.find_first_of("?#"));
+  const std::string host = path.substr(0, path.find('/'));
+  const std::string file = path.substr(std::min(path.rfind('/'), path.size()));
+  return scheme + host +
+         (has_video_extension(file) && file.find('=') == std::string::npos ? file : "");
+}
+
+std::string stem_of(const std::string& source) {
+  const std::filesystem::path name = shown_name(source);
+  return has_video_extension(name) ? name.stem() : name.filename();
 }
 
 std::unique_ptr<Reader> open_reader(const std::string& source) {

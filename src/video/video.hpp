@@ -33,6 +33,9 @@ class Reader {
   virtual std::string damage() const = 0;
 };
 
+/// Near the start of what a Writer writes. FFmpeg does not carry it into a copy.
+constexpr const char* kWriterMark = "Drawn by Lungo";
+
 /// An MP4 in fragments, which plays as far as it got even if the process is killed.
 class Writer {
  public:
@@ -46,8 +49,10 @@ bool is_url(const std::string& source);
 bool is_camera(const std::string& source);
 /// Either of those, or a file with a video's extension.
 bool names_video(const std::string& source);
-/// A URL without its password and its query, which belong in no log or result.
+/// Of a URL, only the host and a video file's name: cameras take passwords in all its other parts.
 std::string shown_name(const std::string& source);
+/// From that, to name its results.
+std::string stem_of(const std::string& source);
 
 /// Of a live source, it gives the newest frame and drops those that the caller has had no time for.
 std::unique_ptr<Reader> open_reader(const std::string& source);

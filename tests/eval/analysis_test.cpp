@@ -66,7 +66,7 @@ TEST(Analysis, AgreesWithOtherProgramsOnRecordedDetections) {
 
 // Five objects in a row in each. The net finds each but the share that it `overlooks`.
 std::vector<TestedImage> rows_of_objects(int seed, float overlooks) {
-  std::vector<TestedImage> images(60);
+  std::vector<TestedImage> images(60, {.width = 500, .height = 400});
   Index draw = 0;
   for (TestedImage& image : images) {
     for (int i = 0; i < 5; ++i) {
@@ -119,6 +119,8 @@ TEST(Analysis, TellsADifferenceFromNoiseOnTheSameImagesOnly) {
   reversed.metrics = {coco_box_metric(reversed.images)};
   const Interval none = differences_of(base, reversed)->at(0);
   EXPECT_NEAR(none.high - none.low, 0, 1e-12);
+  reversed.images[0].labels.back().box.xmin += 3;
+  EXPECT_FALSE(differences_of(base, reversed));
   reversed.images[0].labels.pop_back();
   EXPECT_FALSE(differences_of(base, reversed));
 }

@@ -13,7 +13,8 @@ DECODE_PICTURES = """const done = arguments[0];
 Promise.all([...document.querySelectorAll('img, image')].map(element => {
   const copy = new Image();
   copy.src = element.getAttribute('src') ?? element.getAttribute('href');
-  return copy.decode().then(() => Math.min(copy.naturalWidth, element.getBoundingClientRect().width));
+  const shown = element.getBoundingClientRect().width;
+  return copy.decode().then(() => Math.min(copy.naturalWidth, shown));
 })).then(done, error => done(String(error)));"""
 
 

@@ -60,8 +60,9 @@ def test_the_runtime_alone_detects_in_threads_and_stays_small(
     assert list(map(int, counts.split())) == [len(one["detections"]) for one in expected]
 
     loaded = dict(re.findall(r"(\S+) => (\S+)", output_of("/usr/bin/ldd", "count", **place)))
-    assert Path(loaded.pop("liblungo_runtime.so")).parent.name == "alone"
-    assert len(loaded) <= 15, loaded
+    assert Path(loaded["liblungo_runtime.so"]).parent.name == "alone"
+    # Those are CUDA's runtime, and the empty parts of glibc that it names.
+    assert len([one for one in loaded if not re.match(r"lib(cudart|dl|pthread|rt)\.", one)]) <= 12
 
     (tmp_path / "yolo.pt").write_bytes(b"PK\3\4" + bytes(100))
     done = subprocess.run(
@@ -75,7 +76,7 @@ def test_no_link_of_the_manual_is_dead(prefix, root, is_installed):
     top = prefix / "share/doc/lungo" if is_installed else root
     dead = []
     for page in [*top.glob("*.md"), *top.glob("docs/**/*.md"), top / "models/README.md"]:
-        for file, anchor in re.findall(r"]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        for file, anchor in re.findall(r"]\((?!https?:)([^)# ]*)#?([^) ]*)\)", page.read_text()):
             target = page.parent / (file or page.name)
             titles = (
                 re.findall(r"^#+ (.*)", target.read_text(), re.M)

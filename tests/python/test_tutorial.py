@@ -1,4 +1,4 @@
-"""The tutorial's commands, from the wheel in dist/, on a machine that seems to have nothing else."""
+"""The tutorial's commands, from the wheel in dist/, on a machine that has nothing else."""
 
 import json
 import os
@@ -22,7 +22,7 @@ def output_of(*command):
 
 def bare_machine():
     """A command's prefix. It leaves what Python and a shell need, and the C++ library."""
-    programs = [sys.executable, *map(shutil.which, ("bash", "head"))]
+    programs = [sys.executable, *map(shutil.which, ("bash", "mkdir"))]
     programs += Path(sysconfig.get_path("stdlib"), "lib-dynload").glob("*.so")
     kept = {
         "libstdc++.so.6",
@@ -74,7 +74,10 @@ def test_the_systems_libraries_are_hidden():
 
 def test_it_finds_a_wrong_label_and_leaves_what_the_page_says(followed):
     folder, printed = followed
-    assert re.search(r"images/\d[02468]7.jpg +labelled \w+, looks like", printed)
+    assert re.search(
+        r"images/\d[02468]7.jpg +labelled |images/\d[13579]3.jpg +\w+ without", printed
+    )
+    assert "That is more than the noise" in printed
     for name in ("run/report.html", "seen/0.drawn.jpg", "seen/belt.drawn.mp4", "parts.onnx"):
         assert (folder / name).stat().st_size > 10000
     assert (folder / "next/annotations/instances_default.json").exists()

@@ -1,10 +1,12 @@
 """`lungo predict` on videos that FFmpeg's own command has made."""
 
+import contextlib
 import http.server
 import json
 import os
 import shutil
 import signal
+import ssl
 import subprocess
 import threading
 import time
@@ -44,6 +46,19 @@ def lines_of(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
+@contextlib.contextmanager
+def serving(handler, tls=None):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.handle_error = lambda *_: None  # A viewer hangs up.
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()
+
+
 @pytest.fixture
 def predict(tmp_path, monkeypatch):
     """The start of a command, with a detector that finds each quarter of a frame that is red."""
@@ -58,7 +73,7 @@ def predict(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["a.mp4", "b é:1.MKV", "c.avi", "d.webm", "e.ts"])
 def test_every_frame_gets_a_line_and_is_drawn(tool, predict, tmp_path, name):
-    video = pattern(tmp_path / name, 30)
+    video = pattern(tmp_path / name, 30, "-pix_fmt", "yuv420p")
     for _ in range(2):  # It replaces its own results.
         tool(*predict, name, "--threshold=1")
     lines = lines_of(tmp_path / "seen" / f"{video.stem}.jsonl")
@@ -81,10 +96,8 @@ def test_a_phones_video_is_seen_upright_and_in_its_colours(tool, predict, tmp_pa
     shown = frames_of("phone.mp4", *size)[0]  # FFmpeg's command turns it too.
     ((left, top, right, bottom),) = (map(round, one["box"]) for one in line["detections"])
     assert shown[top:bottom, left:right, 0].mean() > 230
-    opposite = (size[1] - (top + bottom) // 2, size[0] - (left + right) // 2)
-    assert frames_of("seen/phone.drawn.mp4", *size)[0][opposite] == pytest.approx(
-        (40, 200, 60), abs=6
-    )
+    drawn = frames_of("seen/phone.drawn.mp4", *size)[0]
+    assert np.median(drawn, (0, 1)) == pytest.approx((40, 200, 60), abs=6)
 
 
 @pytest.mark.parametrize("name", ["cut.mp4", "cut.mkv", "cut.avi", "holed.mp4"])
@@ -113,6 +126,46 @@ def test_what_is_no_video_is_refused_and_replaces_nothing(tool, predict, tmp_pat
     assert len(lines_of(tmp_path / "seen/a.jsonl")) == 5
     (tmp_path / "seen/other.jsonl").write_text("mine")
     assert "exists already" in tool(*predict, "other.mp4", status=1).stderr
+    (tmp_path / "seen/other.jsonl").unlink()
+    ffmpeg("-i", "seen/a.drawn.mp4", "-movflags", "faststart", "seen/other.drawn.mp4")
+    assert "exists already" in tool(*predict, "other.mp4", status=1).stderr
+
+
+def test_a_webcams_odd_notes_are_no_damage(tool, predict, tmp_path):
+    Image.new("RGB", (64, 48), "red").save("frame.jpg")
+    jpeg = (tmp_path / "frame.jpg").read_bytes()
+    (tmp_path / "a.mjpeg").write_bytes(5 * (jpeg[:2] + b"\xff\xe0\0\4\0\0" + jpeg[2:]))
+    tool(*predict, "a.mjpeg")
+    assert ["damaged" in one for one in lines_of(tmp_path / "seen/a.jsonl")] == [False] * 5
+
+
+def test_a_silent_pipe_can_be_left(predict):
+    os.mkfifo("pipe.mjpeg")
+    command = [BUILD / "bin/lungo", *predict, "pipe.mjpeg"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process, open("pipe.mjpeg", "wb"):
+        time.sleep(0.3)
+        process.terminate()
+        assert process.wait(20) == -signal.SIGTERM
+
+
+def test_a_file_that_is_streamed_over_tls_loses_no_frame(tool, predict, tmp_path, monkeypatch):
+    video = pattern(tmp_path / "a.ts", 60).read_bytes()
+    certify = "req -x509 -newkey rsa:2048 -nodes -keyout key -out certificate -subj /CN=localhost"
+    subprocess.run(["openssl", *certify.split()], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("certificate", "key")
+
+    class Store(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n" % len(video)
+            self.wfile.write(head + video + b"\r\n0\r\n\r\n")
+
+    with serving(Store, tls) as port:
+        monkeypatch.setenv("no_proxy", "*")
+        assert "cannot open" in tool(*predict, f"https://localhost:{port}/a.ts", status=1).stderr
+        monkeypatch.setenv("SSL_CERT_FILE", "certificate")
+        tool(*predict, f"https://localhost:{port}/a.ts")
+    assert len(lines_of(tmp_path / "seen/a.jsonl")) == 60
 
 
 def test_a_camera_runs_until_ctrl_c_and_its_password_is_kept_out(tool, predict, tmp_path):
@@ -129,24 +182,19 @@ def test_a_camera_runs_until_ctrl_c_and_its_password_is_kept_out(tool, predict, 
                 self.connection.send(head.encode() + jpeg + b"\r\n")
                 time.sleep(0.005)
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
-        server.handle_error = lambda *_: None  # Its viewer hangs up.
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            url = f"http://me:secret@127.0.0.1:{server.server_port}/door?key=secret"
-            command = [BUILD / "bin/lungo", *predict, "--track", "--json", url]
-            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-            with subprocess.Popen(command, env={**os.environ, "no_proxy": "*"}, **pipes) as process:
-                first = [json.loads(process.stdout.readline()) for _ in range(10)]
-                process.send_signal(signal.SIGINT)
-                printed = "".join(process.communicate())
-            # What a camera saw cannot be had again.
-            assert "exists already" in tool(*predict, url, status=1).stderr
-        finally:
-            server.shutdown()
+    with serving(Camera) as port:
+        url = f"http://me:secret@127.0.0.1:{port}/secret?key=secret"
+        command = [BUILD / "bin/lungo", *predict, "--track", "--json", url]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, env={**os.environ, "no_proxy": "*"}, **pipes) as process:
+            first = [json.loads(process.stdout.readline()) for _ in range(10)]
+            process.send_signal(signal.SIGINT)
+            printed = "".join(process.communicate())
+        # What a camera saw cannot be had again.
+        assert "exists already" in tool(*predict, url, status=1).stderr
     assert [one["id"] for one in first[-1]["detections"]] == [1, 2, 3, 4]
-    results = tmp_path / "seen/door.jsonl"
-    assert len(lines_of(results)) == len(frames_of("seen/door.drawn.mp4")) >= 10
+    (results,) = (tmp_path / "seen").glob("127.0.0.1:*.jsonl")
+    assert len(lines_of(results)) == len(frames_of(results.with_suffix(".drawn.mp4"))) >= 10
     assert "secret" not in printed + results.read_text()
 
 

@@ -69,7 +69,7 @@ TEST_F(Report, LeavesOutImagesThatAreNotOfTheLogsLatestTest) {
   put_small_job("test_iter: 1");
   train();
   put("run.logs/log.jsonl", kSteps);
-  EXPECT_EQ(page().find("Test images"), std::string::npos);
+  EXPECT_EQ(page().find("Test images at"), std::string::npos);
   put("run.logs/run.details", "{");
   EXPECT_TRUE(mentions(run_lungo("report .").err, {"warning", "run.details"}));
 }
@@ -110,7 +110,7 @@ TEST_F(Report, RefusesWhatIsNoRun) {
     put("a.logs/log.jsonl", fmt::format("{}{}\n", kSteps, line));
     EXPECT_TRUE(mentions(refusal("."), {"log.jsonl:4", "remove the line"}));
   }
-  EXPECT_TRUE(mentions(refusal("a.logs/log.jsonl"), {"not a folder"}));
+  EXPECT_TRUE(mentions(refusal("a.logs/log.jsonl"), {"is text, not a .caffemodel"}));
 }
 
 TEST(Charts, StaySmallAndKeepAPeak) {

@@ -110,15 +110,14 @@ TEST(AfterTraining, AClassifiersWrongLabelIsSuspected) {
   const ScratchFolder scratch;
   std::vector<Datum> datums;
   for (int i = 0; i < 60; ++i) {
-    Image image = noise(12, 12, 1, i);
-    std::fill_n(image.row(Index{i} % 2 * 6), 6 * 12, 0);
+    Image image = noise(16, 16, 1, i);
+    std::fill_n(image.row(Index{i} % 2 * 8), 8 * 16, 0);
     datums.push_back(raw_datum(image, i % 2));
   }
   write_datums("right", datums);
   datums[7].label = 0;
   write_datums("spoilt", datums);
-  json_of(
-      "train lenet --train=right --test=spoilt --out=run --epochs=4 --set=size=12,random_seed=1");
+  json_of("train lenet --train=right --test=spoilt --out=run --epochs=4 --set=random_seed=1");
   const Json tested = json_of("test run");
   EXPECT_NEAR(tested["analysis"]["intervals"]["Accuracy"]["value"].get<double>(), 59. / 60, 1e-9);
   ASSERT_EQ(tested["analysis"]["suspects"].size(), 1U);

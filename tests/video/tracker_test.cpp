@@ -87,13 +87,11 @@ TEST(Tracker, WaitsASecondForWhatIsLostAndGivesAFlickerNoId) {
 }
 
 TEST(VideoSource, IsShownWithoutItsSecrets) {
-  EXPECT_EQ(video::shown_name("rtsp://me:p@ss/w?rd@camera:554/main?token=1"),
-            "rtsp://camera:554/main");
-  EXPECT_EQ(video::shown_name("http://camera/live?user=me@home&password=secret"),
-            "http://camera/live");
-  EXPECT_EQ(video::shown_name("rtsp://camera/user=me_password=secret"), "rtsp://camera/user");
-  EXPECT_EQ(video::shown_name("http://camera:80/live?user=me@home&password=secret").find("secret"),
-            std::string::npos);
+  EXPECT_EQ(video::shown_name("RTSP://me:secret@door:554/live/secret?key=secret"),
+            "RTSP://door:554");
+  EXPECT_EQ(video::shown_name("rtsp://me:se@cr/e?t@door/main"), "rtsp://camera");
+  EXPECT_EQ(video::shown_name("http://door:80/a.ts?pwd=my@secret"), "http://camera");
+  EXPECT_EQ(video::shown_name("https://store/secret/a.mp4?key=secret"), "https://store/a.mp4");
   EXPECT_EQ(video::shown_name("clips/a@b?.mp4"), "clips/a@b?.mp4");
 }
 

@@ -37,6 +37,23 @@ std::multimap<Identity, std::size_t> places_by_identity(const Evidence& evidence
   return places;
 }
 
+// To a fraction of a pixel at the usual sizes, which is what another format may round away.
+bool has_same_boxes(const TestedImage& first, const TestedImage& second) {
+  const auto fractions = [](const TestedImage& image, const Label& one) {
+    return one.box.scaled(1 / static_cast<float>(image.width), 1 / static_cast<float>(image.height))
+        .clipped();
+  };
+  return std::ranges::all_of(first.labels, [&](const Label& one) {
+    const Box a = fractions(first, one);
+    return std::ranges::any_of(second.labels, [&](const Label& other) {
+      const Box b = fractions(second, other);
+      return one.kind == other.kind &&
+             std::max({std::abs(a.xmin - b.xmin), std::abs(a.ymin - b.ymin),
+                       std::abs(a.xmax - b.xmax), std::abs(a.ymax - b.ymax)}) < 1e-3F;
+    });
+  });
+}
+
 }  // namespace
 
 std::vector<Interval> intervals_of(const Evidence& evidence) {
@@ -53,7 +70,10 @@ std::optional<std::vector<Interval>> differences_of(const Evidence& first, const
   if (!std::ranges::equal(in_first, in_second, is_same)) return std::nullopt;
   std::vector<std::size_t> twins(first.images.size());
   auto twin = in_second.begin();
-  for (const auto& [identity, place] : in_first) twins[place] = twin++->second;
+  for (const auto& [identity, place] : in_first) {
+    twins[place] = twin++->second;
+    if (!has_same_boxes(first.images[place], second.images[twins[place]])) return std::nullopt;
+  }
 
   std::vector<Interval> differences;
   for (const Metric& before : first.metrics) {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "eval/analysis/metrics.hpp"
+#include "boxes/detections.hpp"
 #include "layer/detection_states.hpp"
 
 namespace lungo::analysis {
@@ -23,16 +23,37 @@ float probability_of(std::span<const float> scores, float best) {
   return std::isfinite(probability) ? probability : 0;
 }
 
+std::vector<Found> unclipped_detections(const TappedImage& tapped, augment::Size size) {
+  std::vector<Found> found;
+  for (std::size_t at = 0; at < tapped.output.rows.size(); at += DetectionRow::kValues) {
+    const float* values = &tapped.output.rows[at];
+    const DetectionRow row{values[0], values[1], values[2], Box::at(values + 3)};
+    if (row.image != static_cast<float>(tapped.row) || !(row.label >= 0 && row.label < 1e9F) ||
+        std::isnan(row.score))
+      continue;
+    const Box box = tapped.feed->latest()[tapped.row].frame.to_source(row.box);
+    found.push_back({static_cast<int>(row.label), row.score,
+                     box.scaled(static_cast<float>(size.width), static_cast<float>(size.height))});
+  }
+  std::ranges::stable_sort(found, std::greater(), &Found::score);
+  return found;
+}
+
 }  // namespace
 
 Collector::Collector(Net& net, const Layers& layers, const ScoringOptions& options)
-    : net_(net), options_(options), tap_(net, layers) {
+    : net_(net), tap_(net, layers) {
   if (!tap_.data_layer()) return;
   stored_.emplace(*tap_.data_layer());
-  for (const Node& node : net.graph().nodes) {
-    if (node.inputs.size() > 2 && !node.outputs.empty() &&
-        is_evaluated(net.graph(), node.outputs[0]))
+  for (int index = 0; index < std::ssize(net.graph().nodes); ++index) {
+    const Node& node = net.graph().nodes[index];
+    if (const auto* judge = dynamic_cast<const JudgeState*>(net.state(index))) {
+      voc_rules_.push_back(
+          {options.ap_version, judge->overlap_threshold, judge->counts_difficult, judge->classes});
+    } else if (node.inputs.size() > 2 && !node.outputs.empty() &&
+               is_evaluated(net.graph(), node.outputs[0])) {
       masks_.emplace();
+    }
   }
   tap_.start([](Index /*seen*/) { return true; },
              [this](const TappedImage& tapped) {
@@ -62,6 +83,8 @@ void Collector::add_detected(const TappedImage& tapped, TestedImage& image) {
          object.box.scaled(static_cast<float>(size.width), static_cast<float>(size.height)),
          object.crowd ? kCrowd : (object.difficult ? kIgnored : kCounted)});
   }
+  if (!voc_rules_.empty())
+    unclipped_.emplace_back(image).found = unclipped_detections(tapped, size);
   std::vector<CocoInstance> with_masks;
   for (const Detection& one : tapped.detections(size)) {
     image.found.push_back({one.label, one.score, one.box});
@@ -77,12 +100,8 @@ std::optional<Evidence> Collector::finish() {
   Evidence evidence{tap_.detects(), tap_.detects() ? class_names_in(net_) : stored_->class_names(),
                     std::move(images_)};
   const std::vector<TestedImage>& images = evidence.images;
-  for (int node = 0; node < std::ssize(net_.graph().nodes); ++node) {
-    if (const auto* judge = dynamic_cast<const JudgeState*>(net_.state(node))) {
-      evidence.metrics.push_back(voc_metric(images, {options_.ap_version, judge->overlap_threshold,
-                                                     judge->counts_difficult, judge->classes}));
-    }
-  }
+  for (const VocRules& rules : voc_rules_)
+    evidence.metrics.push_back(voc_metric(unclipped_, rules));
   // Every detector gets COCO's, so that any two can be compared.
   evidence.metrics.push_back(evidence.detects ? coco_box_metric(images) : accuracy_metric(images));
   if (masks_) evidence.metrics.push_back(coco_metric("COCO mask AP", *masks_, images));

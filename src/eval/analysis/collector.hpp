@@ -1,7 +1,7 @@
 // Gathers the evidence while a net is scored.
 #pragma once
 
-#include "eval/analysis/evidence.hpp"
+#include "eval/analysis/metrics.hpp"
 #include "eval/evaluator.hpp"
 #include "eval/prediction_tap.hpp"
 #include "eval/stored_images.hpp"
@@ -24,11 +24,12 @@ class Collector {
   void add_detected(const TappedImage& tapped, TestedImage& image);
 
   Net& net_;
-  ScoringOptions options_;
   PredictionTap tap_;
   std::optional<StoredImages> stored_;
   std::vector<TestedImage> images_;
-  std::optional<CocoScorer> masks_;  // They are judged as they come, being too large to keep.
+  std::vector<VocRules> voc_rules_;
+  std::vector<TestedImage> unclipped_;  // As a DetectionEvaluate layer sees them, if there is one.
+  std::optional<CocoScorer> masks_;     // They are judged as they come, being too large to keep.
 };
 
 }  // namespace lungo::analysis

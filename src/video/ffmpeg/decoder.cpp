@@ -1,8 +1,10 @@
 #include <fmt/core.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <thread>
 
 #include "base/signals.hpp"
 #include "base/text.hpp"
@@ -56,8 +58,10 @@ class Decoder final : public Reader {
     if (input_->duration > 0)
       info_.frames =
           std::llround(static_cast<double>(input_->duration) / AV_TIME_BASE * info_.rate);
+    // Any other stream may be a file, of which no frame may be dropped.
     info_.is_live =
-        is_camera(source) || (is_remote_ && (input_->pb == nullptr || avio_size(input_->pb) <= 0));
+        is_camera(source) || (is_remote_ && (is_format("rtsp") || is_format("mpjpeg") ||
+                                             strncasecmp(source.c_str(), "rtmp", 4) == 0));
     orientation_ = orientation_of(*stream_);
     if (const AVRational aspect = av_guess_sample_aspect_ratio(input_.get(), stream_, nullptr);
         aspect.num > 0)
@@ -97,15 +101,22 @@ class Decoder final : public Reader {
     return status == AVERROR_EXIT ? "it does not answer" : reason_for(status);
   }
 
+  bool is_format(std::string_view name) const { return input_->iformat->name == name; }
+
   void open_input(const std::string& source) {
     if (is_camera(source)) avdevice_register_all();
     AVFormatContext* input = avformat_alloc_context();
+    if (is_camera(source))
+      input->flags |= AVFMT_FLAG_NONBLOCK;  // Or one that stalls could not be left.
     input->interrupt_callback = {should_give_up, this};
     Settings settings = {{"format_whitelist", kContainers},
                          {"protocol_whitelist", is_remote_ ? kNetworkProtocols : "file"},
                          {"rtsp_flags", "prefer_tcp"},
                          {"tls_verify", "1"}};
-    const std::string url = is_remote_ || is_camera(source) ? source : "file:" + source;
+    av_dict_set(settings.get(), "ca_file", std::getenv("SSL_CERT_FILE"), 0);
+    std::string url = is_remote_ || is_camera(source) ? source : "file:" + source;
+    for (std::size_t i = 0; is_remote_ && url[i] != ':'; ++i)
+      url[i] = static_cast<char>(std::tolower(url[i]));
     int status = avformat_open_input(&input, url.c_str(),
                                      is_camera(source) ? av_find_input_format("v4l2") : nullptr,
                                      settings.get());
@@ -142,7 +153,7 @@ class Decoder final : public Reader {
   void feed_codec() {
     asked_ = Clock::now();
     int status = av_read_frame(input_.get(), packet_.get());
-    if (status == AVERROR(EAGAIN)) return;
+    if (status == AVERROR(EAGAIN)) return std::this_thread::sleep_for(std::chrono::milliseconds(2));
     if (status < 0) {
       has_read_all_ = true;
       const std::string logged = take_logged_error();
@@ -179,9 +190,8 @@ class Decoder final : public Reader {
   // A file that is cut between two frames ends as a whole one does.
   void check_length() {
     // An AVI has its index at the end, and counts even the frames that it leaves out.
-    const bool is_avi = std::string_view(input_->iformat->name) == "avi";
-    const bool is_short = is_avi ? last_tick_ + 1 < stream_->nb_frames * 9 / 10
-                                 : packets_ < avformat_index_get_entries_count(stream_);
+    const bool is_short = is_format("avi") ? last_tick_ + 1 < stream_->nb_frames * 9 / 10
+                                           : packets_ < avformat_index_get_entries_count(stream_);
     if (is_short) note_damage("its header promises more frames");
   }
 

@@ -85,6 +85,7 @@ class Encoder final : public Writer {
     stream->time_base = kTick;
     stream->avg_frame_rate = codec_->framerate;
     stream->sample_aspect_ratio = codec_->sample_aspect_ratio;
+    av_dict_set(&output->metadata, "encoding_tool", kWriterMark, 0);
     require(avio_open(&output->pb, url.c_str(), AVIO_FLAG_WRITE));
     Settings settings = {{"movflags", "frag_keyframe+empty_moov+default_base_moof"},
                          {"flush_packets", "1"}};

@@ -12,6 +12,9 @@ thread_local std::string logged_error;
 
 void note_error(void* /*source*/, int level, const char* format, va_list arguments) {
   if (level > AV_LOG_ERROR || !logged_error.empty()) return;
+  // Many cameras write notes beside the pixels that FFmpeg cannot read.
+  const std::string_view message = format;
+  if (message.starts_with("unable to decode APP fields") || message.starts_with("SEI type")) return;
   std::array<char, 200> text{};
   std::vsnprintf(text.data(), text.size(), format, arguments);
   logged_error = text.data();
