@@ -35,10 +35,10 @@ constexpr double kTestsInRun = 20;
 constexpr double kSnapshotsInRun = 5;
 
 // These follow the data and the length of the run, and no weight has learnt with them.
-constexpr std::array kFittedAnew = {"classes",    "train_data", "test_data", "label_map",
-                                    "batch",      "test_batch", "synthetic", "masks",
-                                    "pretrained", "negatives",  "zoom_out",  "least_crop",
-                                    "iou_thresh", "zoom",       "colour",    "mosaic_until"};
+constexpr std::array kFittedAnew = {
+    "classes",    "train_data", "test_data",  "label_map",    "batch",    "test_batch",
+    "synthetic",  "masks",      "pretrained", "negatives",    "zoom_out", "least_crop",
+    "iou_thresh", "zoom",       "colour",     "mosaic_until", "min_area", "erase"};
 
 bool any_declares(const Texts& files, const std::string& variable) {
   return std::ranges::any_of(
@@ -244,6 +244,8 @@ void Draft::fit_augmentation() {
   set("zoom", between(0.2, 0.5));
   set("colour", between(0.4, 1));
   set("mosaic_until", between(0.4, 0.9));
+  set("min_area", between(0.8, 0.35));
+  set("erase", between(0, 0.1));
 }
 
 // Weights that know the classes need only a nudge. Others need to go a certain way, which takes

@@ -126,6 +126,20 @@ TEST(AfterTraining, AClassifiersWrongLabelIsSuspected) {
   EXPECT_TRUE(mentions(contents("run/report.html"), {"Confusion", "Labels to check", "record 7"}));
 }
 
+TEST(AfterTraining, APhotoClassifierIsAugmentedAsLongAsItTrains) {
+  const ScratchFolder scratch;
+  write_datums("db", {raw_datum(noise(32, 32, 3, 1), 0), raw_datum(noise(32, 32, 3, 2), 1)});
+  const auto first_loss = [](const std::string& settings) {
+    return json_of("train run --overwrite --set=random_seed=1,max_iter=1," + settings)["loss"];
+  };
+  json_of("new resnet18 --train=db --test=db --out=run --epochs=100");
+  EXPECT_TRUE(mentions(run_lungo("expand run/net.prototxt").out, {"min_area: 0.35", "prob: 0.1"}));
+  EXPECT_NE(first_loss("augment=true"), first_loss("augment=false"));
+  json_of("new resnet18 --train=db --test=db --out=short --epochs=10");
+  EXPECT_TRUE(mentions(run_lungo("expand short/net.prototxt").out,
+                       {"min_area: 0.8", "label_smoothing: 0.1"}));
+}
+
 TEST(AfterTraining, ThreadsShareAPredictor) {
   const ScratchFolder scratch;
   train_on_shapes(tiny_anchor_free(), 2);

@@ -19,16 +19,34 @@ float support_of(const TestedImage& image, const Label& label) {
   return 0;
 }
 
+enum class Setting { kAny, kClear, kHard };
+
+// An object is hard to see in a heap of others, or where the image's edge cuts it.
+Setting setting_of(const TestedImage& image, const Label& label) {
+  constexpr float kHidden = 0.2F;
+  const auto width = static_cast<float>(image.width);
+  const auto height = static_cast<float>(image.height);
+  const Box inner = Box::around(width / 2, height / 2, 0.99F * width, 0.99F * height);
+  const auto hides = [&](const Label& other) {
+    return &other != &label && coverage(label.box, other.box) > kHidden;
+  };
+  const bool is_hard =
+      intersection(label.box, inner) != label.box || std::ranges::any_of(image.labels, hides);
+  return is_hard ? Setting::kHard : Setting::kClear;
+}
+
 class TrackRecord {
  public:
   TrackRecord(const Evidence& evidence, const std::map<int, JudgedClass>& classes)
       : classes_(classes) {
     for (const TestedImage& image : evidence.images) {
       for (const Label& one : image.labels) {
-        if (one.counts()) supports_[one.label].push_back(support_of(image, one));
+        if (!one.counts()) continue;
+        for (const Setting setting : {Setting::kAny, setting_of(image, one)})
+          supports_[{one.label, setting}].push_back(support_of(image, one));
       }
     }
-    for (auto& [label, supports] : supports_) std::ranges::sort(supports);
+    for (auto& [kind, supports] : supports_) std::ranges::sort(supports);
   }
 
   // How often the other detections of its class, with scores like this wrong one's, are right.
@@ -46,11 +64,12 @@ class TrackRecord {
            static_cast<double>(last - first);
   }
 
-  // How often the class's labels are seen far more clearly than one with this support.
-  double share_seen_better(int label, float support) const {
+  // How often the class's labels in this setting are seen far more clearly than one with this
+  // support.
+  double share_seen_better(int label, Setting setting, float support) const {
     constexpr float kFactor = 8;
     constexpr float kLeastSeen = 0.1F;
-    const std::vector<float>& all = supports_.at(label);
+    const std::vector<float>& all = supports_.at({label, setting});
     const auto better =
         all.end() - std::ranges::upper_bound(all, std::max(kFactor * support, kLeastSeen));
     return static_cast<double>(better) / static_cast<double>(all.size());
@@ -58,7 +77,7 @@ class TrackRecord {
 
  private:
   const std::map<int, JudgedClass>& classes_;
-  std::map<int, std::vector<float>> supports_;
+  std::map<std::pair<int, Setting>, std::vector<float>> supports_;
 };
 
 // What a wrong detection says of the labels, if the net is right. A second box on an object that
@@ -105,13 +124,15 @@ std::vector<Suspect> suspects_of_image(const Evidence& evidence, Index place,
     // Two witnesses: the net sees something else, and does not see what is labelled.
     if (evidence.detects) {
       suspects.back().suspicion =
-          std::max(suspicion, record.share_seen_better(label.label, support_of(image, label)));
+          std::max(suspicion,
+                   record.share_seen_better(label.label, Setting::kAny, support_of(image, label)));
     }
   }
   for (std::size_t i = 0; evidence.detects && i < image.labels.size(); ++i) {
     const Label& label = image.labels[i];
     if (is_accused[i] || !label.counts()) continue;
-    const double suspicion = record.share_seen_better(label.label, support_of(image, label));
+    const double suspicion =
+        record.share_seen_better(label.label, setting_of(image, label), support_of(image, label));
     if (suspicion > kLeastSuspicion)
       suspects.push_back({Suspect::Kind::kNothingThere, place, label, {}, suspicion});
   }
