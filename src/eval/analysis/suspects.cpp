@@ -69,6 +69,8 @@ class TrackRecord {
   double share_seen_better(int label, Setting setting, float support) const {
     constexpr float kFactor = 8;
     constexpr float kLeastSeen = 0.1F;
+    constexpr std::size_t kFewestAlike = 10;
+    if (supports_.at({label, setting}).size() < kFewestAlike) setting = Setting::kAny;
     const std::vector<float>& all = supports_.at({label, setting});
     const auto better =
         all.end() - std::ranges::upper_bound(all, std::max(kFactor * support, kLeastSeen));
