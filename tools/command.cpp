@@ -33,6 +33,7 @@ const Verb& find_verb(const std::string& name) {
     if (verb.name == name) return verb;
     names.push_back(verb.name);
   }
+  if (name == "track") throw UsageError("`track` is not a verb", "did you mean `predict --track`?");
   throw UsageError(fmt::format("`{}` is not a verb", name),
                    suggest(name == "val" ? "test" : name, names, "`lungo --help` lists them"));
 }

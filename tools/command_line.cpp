@@ -146,7 +146,10 @@ std::string help_for_unknown(const std::string& flag, const Verb& verb) {
       {{"train", "imgsz"}, "--set=size=N"}, {{"train", "batch"}, "--set=batch=N"},
       {{"train", "device"}, "--gpu=N"},     {{"train", "resume"}, "lungo train RUN"},
       {{"predict", "conf"}, "--threshold"}, {{"predict", "imgsz"}, "--resize=WxH"},
-      {{"predict", "device"}, "--gpu=N"}};
+      {{"predict", "device"}, "--gpu=N"},   {{"predict", "iou"}, "--nms"},
+      {{"predict", "classes"}, "--keep"},   {{"predict", "max_det"}, "--max_detections"},
+      {{"predict", "save"}, "--out=DIR"},   {{"predict", "save_txt"}, "--to=yolo"},
+      {{"predict", "tracker"}, "--track"}};
   const auto own = kOwnWords.find({verb.name, flag});
   return own == kOwnWords.end() ? suggest(flag, verb.flags, "")
                                 : fmt::format("did you mean `{}`?", own->second);

@@ -32,6 +32,12 @@ bool out_names_a_pair() {
 }
 
 bool wants_caffe() {
+  for (const char* ending :
+       {".engine", ".mlmodel", ".mlpackage", ".pb", ".pt", ".tflite", ".torchscript", ".xml"}) {
+    if (!flag_was_given("format") && FLAGS_out.ends_with(ending))
+      throw UsageError(fmt::format("Lungo writes no {} file", ending),
+                       "export to .onnx, and convert that with the runtime's own tool");
+  }
   if (!flag_was_given("format")) return out_names_a_pair();
   if (FLAGS_format == "onnx" || FLAGS_format == "caffe") return FLAGS_format == "caffe";
   throw UsageError(fmt::format("`--format` takes onnx or caffe, not `{}`", FLAGS_format));

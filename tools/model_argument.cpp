@@ -22,6 +22,9 @@ namespace {
 
 void refuse_stray(const std::string& word, bool takes_solver) {
   std::error_code ignored;
+  if (word.starts_with("model=") && !std::filesystem::exists(word, ignored))
+    throw UsageError(fmt::format("unexpected argument `{}`", word),
+                     "give the model by itself, and flags as `--name=value`");
   if (word.find('=') != std::string::npos && !std::filesystem::exists(word, ignored))
     refuse_for_flag(word, "set");
   if (word.ends_with(".solverstate") && takes_solver) refuse_for_flag(word, "snapshot");

@@ -79,6 +79,9 @@ void run_predict(const Arguments& model_and_inputs) {
   const auto videos = std::ranges::count_if(arguments, video::names_video);
   if (videos > 0 && videos < std::ssize(arguments))
     throw UsageError("give either videos or images, not both");
+  if (video::names_video(FLAGS_out))
+    throw UsageError("`--out` names a folder",
+                     "the drawn video is written in it, under the name of its source");
   if (videos == 0 && flag_was_given("track"))
     throw UsageError("`--track` follows objects through a video",
                      "give a video file, /dev/video0 or a camera's URL");

@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/progress.hpp"
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "data/file_tree.hpp"
 #include "data/input_file.hpp"
@@ -19,6 +20,7 @@
 #include "predict/detector.hpp"
 #include "predict/image_lanes.hpp"
 #include "predicted_labels.hpp"
+#include "video/video.hpp"
 #include "viewer.hpp"
 
 namespace lungo::tool {
@@ -30,6 +32,11 @@ using Json = nlohmann::ordered_json;
 std::vector<std::string> image_files(const Arguments& arguments) {
   std::vector<std::string> files;
   for (const std::string& argument : arguments) {
+    if (!is_present(argument) && argument.find('=') != std::string::npos)
+      throw UsageError(fmt::format("there is no image `{}`", visible(argument)),
+                       "a flag is written as `--name=value`");
+    if (!is_present(argument) && argument == "0")
+      throw UsageError("there is no image `0`", "the first camera is /dev/video0");
     require_path(argument, "image");
     if (!is_folder(argument)) {
       files.push_back(argument);
@@ -38,6 +45,10 @@ std::vector<std::string> image_files(const Arguments& arguments) {
     for (const std::string& name : names_in(argument)) {
       const std::string file = fs::path(argument) / name;
       if (is_folder(file)) log_info(fmt::format("Passing over the folder `{}`", visible(file)));
+      if (video::names_video(file)) {
+        log_info(fmt::format("Passing over the video `{}`: name it by itself", visible(file)));
+        continue;
+      }
       // By its name too, so that a broken one is reported.
       if (image_format(first_bytes(file, 12)) != ImageFormat::kUnknown ||
           (has_image_extension(file) && !is_folder(file)))
@@ -68,7 +79,9 @@ class ImageRun {
     Progress progress("Predicting", "images", std::ssize(files_));
     Json images = Json::array();
     std::optional<ImageLanes> lanes;
-    for (std::size_t i = 0; i < files_.size(); ++i) {
+    std::optional<StopDeferred> stop;  // Ctrl-C leaves the results so far.
+    if (saves()) stop.emplace();
+    for (std::size_t i = 0; i < files_.size() && !(stop && StopDeferred::is_asked()); ++i) {
       // The first image shows what the net takes. A limit leaves no room for a second.
       if (!lanes && !images.empty() && !memory_limit() && !tiles_are_wanted())
         lanes.emplace(reader_, std::span(files_).subspan(i), runner_);
@@ -76,6 +89,8 @@ class ImageRun {
         images.push_back(std::move(*result));
       progress.update(std::ssize(images) + std::ssize(faults_));
     }
+    if (StopDeferred::is_asked()) log_info("Stopped after " + counted(std::ssize(images), "image"));
+    if (images.empty() && faults_.empty()) return;
     if (images.empty()) throw Error(faults_);
     const Json result = {{"pictures", std::move(images)}};
     if (saves()) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <climits>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -11,6 +12,7 @@
 #include "base/progress.hpp"
 #include "base/signals.hpp"
 #include "base/text.hpp"
+#include "data/file_tree.hpp"
 #include "data/input_file.hpp"
 #include "detection_report.hpp"
 #include "flags.hpp"
@@ -29,14 +31,27 @@ bool is_drawn_video(const std::string& path) {
   return first_bytes(path, 4096).find(video::kWriterMark) != std::string::npos;
 }
 
+// Empty, unless it holds a video's results.
+std::string source_named_in(const std::string& lines) {
+  const std::string start = first_bytes(lines, PATH_MAX);
+  if (!start.starts_with("{\"frame\":")) return {};
+  const auto line =
+      nlohmann::json::parse(start.substr(0, start.find(",\"width\":")) + "}", nullptr, false);
+  return line.contains("file") && line["file"].is_string() ? line["file"] : "";
+}
+
 // They are written in place, and not aside, so that whatever ends the run leaves them.
 class VideoFiles {
  public:
-  /// Throws Error if either is in the way.
-  VideoFiles(const std::string& stem, bool is_file)
+  /// Throws Error if either is in the way. A file can be run again, and what a camera saw cannot.
+  VideoFiles(const std::string& stem, const std::string& source)
       : lines_path_(stem + ".jsonl"), video_path_(stem + ".drawn.mp4") {
-    // A file can be run again, and what a camera saw cannot.
-    require_replaceable(lines_path_, is_file ? Replaces::output_marked("{\"frame\":") : Replaces());
+    std::error_code is_none;
+    const bool is_file = std::filesystem::is_regular_file(source, is_none);
+    const auto is_of_source = [&](const std::string& lines) {
+      return is_file && std::filesystem::equivalent(source_named_in(lines), source, is_none);
+    };
+    require_replaceable(lines_path_, {is_of_source});
     require_replaceable(video_path_, is_file ? Replaces{is_drawn_video} : Replaces());
   }
 
@@ -109,7 +124,8 @@ class VideoRun {
       return Diagnostic{fmt::format("`{}` has no frame that can be decoded", visible(name_)),
                         {},
                         {},
-                        "check that a player shows it"};
+                        video::is_url(name_) ? "if it is a file, download it first"
+                                             : "check that a player shows it"};
     return Diagnostic{fmt::format("`{}` {} {}", visible(name_),
                                   info.is_live ? "broke off" : "is damaged", damage),
                       {},
@@ -200,6 +216,8 @@ void predict_videos(const TrainedModel& model, const NetState& state, NetRunner&
       throw UsageError(fmt::format("`--{}` is for images, and not for a video", flag));
   }
   for (const std::string& source : sources) {
+    if (video::is_url(source) && has_image_extension(source))
+      throw UsageError("an address is taken for a video or a camera", "download the image first");
     if (video::is_url(source)) continue;
     require_path(source, video::is_camera(source) ? "camera" : "video");
     note_input(source);
@@ -207,9 +225,8 @@ void predict_videos(const TrainedModel& model, const NetState& state, NetRunner&
   FileNames names;
   std::vector<std::optional<VideoFiles>> files(sources.size());
   for (std::size_t i = 0; i < sources.size() && !FLAGS_out.empty(); ++i) {
-    std::error_code is_none;
     files[i].emplace(std::filesystem::path(FLAGS_out) / names.for_name(video::stem_of(sources[i])),
-                     std::filesystem::is_regular_file(sources[i], is_none));
+                     sources[i]);
   }
 
   Viewer viewer(model, state, runner);

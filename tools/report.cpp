@@ -73,7 +73,9 @@ void run_report(const Arguments& arguments) {
   const bool compares = arguments.size() > 1;
   std::filesystem::path folder = FLAGS_out;
   if (folder.empty() && !compares) folder = is_folder(arguments[0]) ? arguments[0] : "";
-  const std::string path = folder / (compares ? "comparison.html" : "report.html");
+  const std::string path = FLAGS_out.ends_with(".html")
+                               ? folder
+                               : folder / (compares ? "comparison.html" : "report.html");
   const Replaces earlier = Replaces::output_marked(report::kPageMark);
   try {
     require_creatable_folder(parent_folder(path), "the report's folder");

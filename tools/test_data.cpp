@@ -66,7 +66,7 @@ Params net_with_data(const TrainedModel& model, std::optional<TemporaryFolder>& 
     const std::string database = model.test_database(state);
     if (!database.empty()) return with_database(net, database);
     throw Error(fmt::format("`{}` has no test data with it", model.weights.back()),
-                "give labelled images or an LMDB as `--data`");
+                "give its run's folder, or labelled images or an LMDB as `--data`");
   }
   return net;
 }

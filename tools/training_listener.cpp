@@ -31,7 +31,7 @@ bool send_status(const TrainingStatus& status) {
     return false;
   char answer = 0;
   return !status.ends_epoch() ||
-         (TEMP_FAILURE_RETRY(read(FLAGS_listener, &answer, 1)) == 1 && answer == 'y');
+         (TEMP_FAILURE_RETRY(recv(FLAGS_listener, &answer, 1, 0)) == 1 && answer == 'y');
 }
 
 }  // namespace

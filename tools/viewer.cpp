@@ -58,7 +58,7 @@ void refuse_flags_of_detectors() {
   for (const std::string flag : {"tile", "keep", "max_detections", "track", "to"}) {
     if (flag == "tile" ? !tiles_are_wanted() : !flag_was_given(flag.c_str())) continue;
     throw UsageError(fmt::format("`--{}` is for detectors, and this net gives no detections", flag),
-                     "leave it out, and `--blobs` too");
+                     flag_was_given("blobs") ? "leave out that or `--blobs`" : "leave it out");
   }
 }
 

@@ -14,6 +14,15 @@ from ._progress import Progress
 from ._types import Path
 from .predictor import Picture, Prediction, Predictor
 
+_ULTRALYTICS_WORDS = {
+    "conf": "threshold",
+    "iou": "nms",
+    "classes": "keep",
+    "max_det": "max_detections",
+    "imgsz": "resize",
+    "device": "gpu",
+}
+
 
 @dataclass(frozen=True)
 class Epoch:
@@ -30,7 +39,7 @@ class Epoch:
 
 
 class Model:
-    """A run's folder, a model file or a YOLO checkpoint. Keywords are the command's flags."""
+    """A run's folder, a model file or a YOLO checkpoint. Its methods take their verbs' flags."""
 
     def __init__(self, path: Path) -> None:
         self.path = pathlib.Path(path).absolute()
@@ -47,6 +56,9 @@ class Model:
     def predict(self, picture: Picture, **options: Any) -> Prediction: ...
     def predict(self, picture: Any, **options: Any) -> Prediction | list[Prediction]:
         """As `Predictor` does, with its options."""
+        for theirs, ours in _ULTRALYTICS_WORDS.items():
+            if theirs in options:
+                raise TypeError(f"`predict` has no option `{theirs}`: did you mean `{ours}`?")
         # A run that has trained on has other weights.
         best = self.path / "best.caffemodel"
         key = (repr(options), (best if best.exists() else self.path).stat().st_mtime_ns)

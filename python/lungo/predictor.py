@@ -1,7 +1,8 @@
 """Runs a trained net at full speed."""
 
+import importlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, overload
@@ -50,7 +51,7 @@ class Predictor:
         set: str = "",
         threshold: float | None = None,
         nms: float | None = None,
-        keep: str | Sequence[str | int] = (),
+        keep: str | int | Sequence[str | int] = (),
         max_detections: int | None = None,
         resize: int | tuple[int, int] | None = None,
         top: int = 5,
@@ -73,7 +74,7 @@ class Predictor:
             rgb=rgb,
             pixel_range=pixel_range,
             nms=nms,
-            keep=[keep] if isinstance(keep, str) else list(map(str, keep)),
+            keep=[str(keep)] if isinstance(keep, str | int) else list(map(str, keep)),
             max_detections=max_detections,
             resize=(resize, resize) if isinstance(resize, int) else resize,
         )
@@ -84,11 +85,13 @@ class Predictor:
     @overload
     def predict(self, picture: Picture) -> Prediction: ...
     def predict(self, picture: Any) -> Prediction | list[Prediction]:
-        """Takes a file, a PIL image, or bytes as height x width x red, green and blue.
+        """Takes a file, a PIL image, or a uint8 array of height x width x red, green and blue.
 
         For a list of those, or an array with one more axis in front, it gives a list. An image of
         more than 8 bits is given as a file, and gets the model's pixel range.
         """
+        if isinstance(picture, Iterator):
+            picture = list(picture)
         if not isinstance(picture, list | tuple) and getattr(picture, "ndim", 0) != 4:
             return self._predict_one(picture)
         threads = min(self._threads, len(picture) // _FEWEST_IN_THREAD)
@@ -120,11 +123,13 @@ class Predictor:
 
 
 def _pixels_of(picture: Any) -> NDArray[np.uint8]:
+    if hasattr(picture, "getexif"):  # Upright, as its file would be. Only then is PIL there.
+        picture = importlib.import_module("PIL.ImageOps").exif_transpose(picture)
     # As an array, a PIL image in one of these modes would be bytes that are not its colours.
     if getattr(picture, "mode", None) in ("1", "P", "PA", "LA", "CMYK", "YCbCr", "HSV", "LAB"):
         picture = picture.convert("RGB")
     pixels = np.asarray(picture)
-    if pixels.dtype.kind in "UO":
+    if pixels.dtype.kind in "USO":
         raise TypeError(f"`predict` takes images or a list of them, not {type(picture).__name__}")
     if pixels.ndim == 2:
         pixels = pixels[:, :, np.newaxis]

@@ -24,6 +24,7 @@ void* module_function(const std::string& file, const char* name) {
 }
 
 const void* find_in_full_library(const char* symbol, const char* purpose) {
+  if (const void* found = dlsym(RTLD_DEFAULT, symbol)) return found;
   if (const void* found = module_function("liblungo.so", symbol)) return found;
   throw Error(fmt::format("Lungo's runtime cannot {} by itself: {}", purpose, dlerror()),
               "install liblungo.so and its libraries beside liblungo_runtime.so");

@@ -5,6 +5,7 @@
 #include <climits>
 #include <map>
 
+#include "base/log.hpp"
 #include "base/number.hpp"
 #include "base/spelling.hpp"
 #include "base/text.hpp"
@@ -87,6 +88,8 @@ Selector::Selector(Selection selection, const std::vector<std::string>& names,
     }
     if (kept_.size() > before) continue;
     const int label = parse_number<int>(wanted).value_or(-1);
+    if (label == 0)
+      throw Error("there is no class 0 to keep: labels count from 1", "give the class by its name");
     if (label < 1 || (!names.empty() && label >= std::ssize(names))) {
       throw Error(
           fmt::format("the model has no class `{}` to keep", visible(wanted)),
@@ -96,6 +99,8 @@ Selector::Selector(Selection selection, const std::vector<std::string>& names,
                       : "it has " + visible(quoted_list({names.begin() + 1, names.end()}, "and"))));
     }
     kept_.push_back(label);
+    if (!names.empty())
+      log_info(fmt::format("Keeping class {}, which is `{}`", label, visible(names[label])));
   }
 }
 

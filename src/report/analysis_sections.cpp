@@ -21,7 +21,8 @@ Html class_figures(const TestedModel& model) {
       model.scores, [](const Score& one) { return one.breakdown.has_value(); });
   std::vector<std::string> heads = {"Class", "Labels", "Precision", "Recall", "F1"};
   if (scored != model.scores.end())
-    heads.insert(heads.end(), {"Threshold", "Best F1", "at", scored->breakdown->convention});
+    heads.insert(heads.end(),
+                 {"Threshold", "Best F1", "Its threshold", scored->breakdown->convention});
   std::vector<std::vector<Html>> rows;
   for (const ClassAnalysis& one : analysis.classes) {
     if (one.in_use.objects == 0) continue;

@@ -163,8 +163,8 @@ Html suspects_section(const TestedModel& model) {
   if (suspects.empty()) return {};
   return section(
       "Labels to check",
-      Html("<p class='lead'>The model disagrees with these, where it is usually right. The last "
-           "figure says how usually. {}{}</p><div class='thumbnails'>{}</div>",
+      Html("<p class='lead'>The model disagrees with these labels. The figure after each is its "
+           "suspicion, from 0.5 to 1. {}{}</p><div class='thumbnails'>{}</div>",
            model.analysis.evidence.detects ? "A label is dashed and orange, and a detection red. "
                                            : "",
            suspects.size() > kMostShown

@@ -195,24 +195,29 @@ class Training {
         snapshots_.try_to_save();
         is_owed = false;
       }
-      progress.update(solver_.iteration(),
-                      [&] { return fmt::format("loss {:.4g}", log.recent_loss()); });
+      progress.update(solver_.iteration(), [&] {
+        return fmt::format("loss {:.4g}  epoch {}/{}", log.recent_loss(),
+                           divide_up(solver_.iteration(), steps_in_epoch()),
+                           divide_up(end, steps_in_epoch()));
+      });
     }
     require_finite_weights(solver_);
     skipped_.review();
   }
 
+  Index steps_in_epoch() {
+    const auto feeds = model_.net().feeds();
+    if (feeds.empty()) return std::max(last_iteration_, 1);
+    return divide_up(
+        feeds.front().second->source().dataset->size(),
+        solver_.process_group().workers() * model_.net().batch() * solver_.batches_per_iteration());
+  }
+
   // Whether to go on.
   bool tell_listener(StepLog& log) {
     if (!listener_ || solver_.iteration() == first_iteration_) return true;
-    const auto feeds = model_.net().feeds();
-    const Index in_step =
-        solver_.process_group().workers() * model_.net().batch() * solver_.batches_per_iteration();
     const TrainingStatus status{
-        solver_.iteration(), last_iteration_,
-        feeds.empty() ? std::max(last_iteration_, 1)
-                      : divide_up(feeds.front().second->source().dataset->size(), in_step),
-        [&] { return log.recent_loss(); },
+        solver_.iteration(), last_iteration_, steps_in_epoch(), [&] { return log.recent_loss(); },
         tested_at_ == solver_.iteration() ? result_.scores : std::vector<Score>()};
     return !solver_.process_group().any(solver_.process_group().leads() && !listener_(status));
   }

@@ -69,7 +69,7 @@ def test_a_notebook_gets_a_bar(train, monkeypatch):
     assert "epoch 1/1" in shown[-1]
 
 
-def test_predicts_on_every_kind_of_picture_and_on_batches(parts, parts_run):
+def test_predicts_on_every_kind_of_picture_and_on_batches(parts, parts_run, tmp_path):
     model = lungo.Model(parts_run)
     options = {"threshold": 0, "max_detections": 3}
     files = sorted((parts / "images").iterdir())[:20]
@@ -79,6 +79,13 @@ def test_predicts_on_every_kind_of_picture_and_on_batches(parts, parts_run):
     for batch in (files, images, np.stack(images)):
         for found, expected in zip(model.predict(batch, **options), alone, strict=True):
             np.testing.assert_allclose(found.scores, expected.scores, rtol=1e-3)
+
+    exif = Image.Exif()
+    exif[0x0112] = 6  # As from a phone that is held upright.
+    phone = tmp_path / "phone.png"
+    images[0].save(phone, exif=exif)
+    from_file, from_pil = model.predict(iter([phone, Image.open(phone)]), **options)
+    np.testing.assert_array_equal(from_pil.boxes, from_file.boxes)
 
     with_palette = images[0].quantize()
     np.testing.assert_array_equal(

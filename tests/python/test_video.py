@@ -131,6 +131,28 @@ def test_what_is_no_video_is_refused_and_replaces_nothing(tool, predict, tmp_pat
     assert "exists already" in tool(*predict, "other.mp4", status=1).stderr
 
 
+def test_a_short_file_that_is_cut_is_damaged_too(tool, predict, tmp_path):
+    whole = pattern(tmp_path / "a.mkv", 20, "-g", 1).read_bytes()
+    (tmp_path / "a.mkv").write_bytes(whole[: len(whole) // 3])
+    assert "is damaged" in tool(*predict, "a.mkv", status=1).stderr
+
+
+def test_a_namesakes_results_are_not_replaced(tool, predict, tmp_path):
+    tool(*predict, pattern(tmp_path / "a.mp4", 5))
+    tool(*predict, "./a.mp4")
+    assert "exists already" in tool(*predict, pattern(tmp_path / "a.avi", 3), status=1).stderr
+
+
+def test_ctrl_c_keeps_the_results_of_images_so_far(predict, tmp_path):
+    Image.new("RGB", (64, 48), "red").save("a.jpg")
+    command = [BUILD / "bin/lungo", *predict, *["a.jpg"] * 5000]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    assert 0 < len(json.loads((tmp_path / "seen/predictions.json").read_text())["pictures"]) < 5000
+
+
 def test_a_webcams_odd_notes_are_no_damage(tool, predict, tmp_path):
     Image.new("RGB", (64, 48), "red").save("frame.jpg")
     jpeg = (tmp_path / "frame.jpg").read_bytes()
@@ -180,7 +202,7 @@ def test_a_camera_runs_until_ctrl_c_and_its_password_is_kept_out(tool, predict, 
             head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
             while not self.wfile.closed:
                 self.connection.send(head.encode() + jpeg + b"\r\n")
-                time.sleep(0.005)
+                time.sleep(0.1)
 
     with serving(Camera) as port:
         url = f"http://me:secret@127.0.0.1:{port}/secret?key=secret"
@@ -193,6 +215,7 @@ def test_a_camera_runs_until_ctrl_c_and_its_password_is_kept_out(tool, predict, 
         # What a camera saw cannot be had again.
         assert "exists already" in tool(*predict, url, status=1).stderr
     assert [one["id"] for one in first[-1]["detections"]] == [1, 2, 3, 4]
+    assert first[-1]["time"] > 0.06 * first[-1]["frame"]  # By the clock, and not at 25 a second.
     (results,) = (tmp_path / "seen").glob("127.0.0.1:*.jsonl")
     assert len(lines_of(results)) == len(frames_of(results.with_suffix(".drawn.mp4"))) >= 10
     assert "secret" not in printed + results.read_text()

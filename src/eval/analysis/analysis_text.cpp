@@ -18,7 +18,8 @@ std::string in_thousandths(double value) {
 
 Rows class_rows(const Analysis& analysis) {
   Rows rows = {{"Class", "Precision", "Recall", "F1"}};
-  if (analysis.evidence.detects) rows[0].insert(rows[0].end(), {"Threshold", "Best F1", "at"});
+  if (analysis.evidence.detects)
+    rows[0].insert(rows[0].end(), {"Threshold", "Best F1", "Its threshold"});
   for (const ClassAnalysis& one : analysis.classes) {
     if (one.in_use.objects == 0 || analysis.classes.size() > kMostClassesListed) continue;
     rows.push_back({visible(analysis.name_of(one.label))});

@@ -112,7 +112,8 @@ std::vector<Suspect> suspects_of_image(const Evidence& evidence, Index place,
   for (std::size_t k = 0; k < image.found.size(); ++k) {
     const Found& found = image.found[k];
     if (matches.verdicts[k] != Verdict::kWrong) continue;
-    const double suspicion = record.precision_at(found);
+    // A classifier always answers, however unsure it is.
+    const double suspicion = record.precision_at(found) * (evidence.detects ? 1 : found.score);
     const bool is_repeat = std::ranges::any_of(suspects, [&](const Suspect& earlier) {
       return iou(earlier.found->box, found.box) >= kMatchingIou;
     });

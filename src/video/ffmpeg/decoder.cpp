@@ -66,7 +66,8 @@ class Decoder final : public Reader {
     if (const AVRational aspect = av_guess_sample_aspect_ratio(input_.get(), stream_, nullptr);
         aspect.num > 0)
       info_.pixel_aspect = av_q2d(orientation_ > 4 ? av_inv_q(aspect) : aspect);
-    take_logged_error();
+    // It has read ahead, in a short file to the end.
+    is_cut_ = take_logged_error().starts_with("File ended prematurely");
   }
 
   const StreamInfo& info() const override { return info_; }
@@ -121,7 +122,8 @@ class Decoder final : public Reader {
                                      is_camera(source) ? av_find_input_format("v4l2") : nullptr,
                                      settings.get());
     input_.reset(input);
-    if (status >= 0) status = avformat_find_stream_info(input, nullptr);
+    // A camera's JPEGs have nothing to find, and would queue up meanwhile.
+    if (status >= 0 && !is_format("mpjpeg")) status = avformat_find_stream_info(input, nullptr);
     if (status >= 0) return;
     // The log may repeat an address with its password.
     const std::string logged = take_logged_error();
@@ -143,6 +145,14 @@ class Decoder final : public Reader {
       codec_->max_pixels = kMaxImagePixels;
       codec_->thread_count = 1;  // So that its log tells which frames are damaged.
       status = avcodec_open2(codec_.get(), codec, nullptr);
+    }
+    if (status == AVERROR_DECODER_NOT_FOUND) {
+      const AVStream& stream =
+          *input_
+               ->streams[av_find_best_stream(input_.get(), AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0)];
+      throw Error(fmt::format("`{}` is in {}, which this FFmpeg cannot decode", name_,
+                              avcodec_get_name(stream.codecpar->codec_id)),
+                  "convert it to H.264");
     }
     if (status < 0)
       throw Error(
@@ -192,14 +202,18 @@ class Decoder final : public Reader {
     // An AVI has its index at the end, and counts even the frames that it leaves out.
     const bool is_short = is_format("avi") ? last_tick_ + 1 < stream_->nb_frames * 9 / 10
                                            : packets_ < avformat_index_get_entries_count(stream_);
-    if (is_short) note_damage("its header promises more frames");
+    if (is_short || is_cut_) note_damage("its header promises more frames");
   }
 
   double time_of_frame() {
     const double after_last = given_ == 0 ? 0 : time_ + 1 / info_.rate;
-    if (decoded_->best_effort_timestamp == AV_NOPTS_VALUE) return after_last;
+    // A camera's JPEGs have no times but those at which they come.
+    const bool goes_by_clock = info_.is_live && is_format("mpjpeg");
+    if (!goes_by_clock && decoded_->best_effort_timestamp == AV_NOPTS_VALUE) return after_last;
     const double stamp =
-        static_cast<double>(decoded_->best_effort_timestamp) * av_q2d(stream_->time_base);
+        goes_by_clock
+            ? std::chrono::duration<double>(Clock::now().time_since_epoch()).count()
+            : static_cast<double>(decoded_->best_effort_timestamp) * av_q2d(stream_->time_base);
     // Recordings that have been joined start again.
     if (given_ == 0 || stamp - origin_ <= time_) origin_ = stamp - after_last;
     return stamp - origin_;
@@ -246,6 +260,7 @@ class Decoder final : public Reader {
   double time_ = 0;  // Of the latest frame.
   Index packets_ = 0;
   Index last_tick_ = 0;
+  bool is_cut_ = false;
   bool has_read_all_ = false;
   bool is_tainted_ = false;
   std::string damage_;
