@@ -62,5 +62,12 @@ def parts(tmp_path_factory):
 def parts_run(tool, parts):
     """A detector that has barely trained on them."""
     run = parts.parent / "run"
-    tool("train", "yolo11n", f"--data={parts}", f"--out={run}", "--epochs=1", "--set=size=64")
+    tool(
+        "train",
+        "yolo11n",
+        f"--data={parts}",
+        f"--out={run}",
+        "--epochs=1",
+        "--set=size=64,random_seed=1",
+    )
     return run

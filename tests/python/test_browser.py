@@ -39,7 +39,15 @@ def browser():
 def pages(tool, parts, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
     flags = [f"--data={parts}", f"--rename=nut={NAME}"]
-    tool("train", "yolo11n", *flags, "--out=run", "--epochs=1", "--set=size=64", cwd=folder)
+    tool(
+        "train",
+        "yolo11n",
+        *flags,
+        "--out=run",
+        "--epochs=1",
+        "--set=size=64,random_seed=1",
+        cwd=folder,
+    )
     tool("report", "run", "--out=.", cwd=folder)
     tool("report", "run", "run", cwd=folder)
     shutil.rmtree(folder / "run")

@@ -45,18 +45,22 @@ def test_the_example_program_builds_and_predicts(prefix, tmp_path):
     assert printed.splitlines()[:2] == ["2 200.0000 at 0,0 to 6,4", "0 30.0000 at 0,0 to 6,4"]
 
 
-def test_the_runtime_alone_detects_in_threads_and_stays_small(
-    prefix, parts, parts_run, tool, tmp_path
-):
+def test_the_runtime_alone_detects_in_threads_and_stays_small(prefix, shared, tool, tmp_path):
     build("runtime", prefix, tmp_path)
-    photos = sorted((parts / "images").iterdir())[:4]
-    for photo in photos:
-        (tmp_path / photo.stem).write_bytes(Image.open(photo).tobytes())
-    expected = json.loads(tool("predict", parts_run, *photos, "--json").stdout)["pictures"]
+    tool("import", shared / "corpus/yolo/yolo11n.pt", "--out=model", cwd=tmp_path)
+    photos = [tmp_path / f"{number}.png" for number in range(4)]
+    for photo, source in zip(
+        photos, sorted((shared / "data/pennfudan/images").iterdir()), strict=False
+    ):
+        image = Image.open(source).resize((320, 240))
+        image.save(photo)
+        (tmp_path / photo.stem).write_bytes(image.tobytes())
+    expected = json.loads(tool("predict", tmp_path / "model", *photos, "--json").stdout)["pictures"]
+    assert all(one["detections"] for one in expected)
     (tmp_path / "alone").mkdir()
     shutil.copy(next(prefix.glob("lib*/liblungo_runtime.so")), tmp_path / "alone")
     place = {"cwd": tmp_path, "env": {"LD_LIBRARY_PATH": "alone"}}
-    counts = output_of("./count", parts_run, "320", "240", *(one.stem for one in photos), **place)
+    counts = output_of("./count", "model", "320", "240", *(one.stem for one in photos), **place)
     assert list(map(int, counts.split())) == [len(one["detections"]) for one in expected]
 
     loaded = dict(re.findall(r"(\S+) => (\S+)", output_of("/usr/bin/ldd", "count", **place)))
