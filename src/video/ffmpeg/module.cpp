@@ -49,7 +49,7 @@ void convert(const AVFrame& from, AVFrame& to, Owned<SwsContext>& scaler) {
   sws_scale(scaler.get(), from.data, from.linesize, 0, from.height, to.data, to.linesize);
 }
 
-extern "C" const Module lungo_video_module{open_decoder,
-                                           open_encoder};  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" const Module lungo_video_module{open_decoder, open_encoder};
 
 }  // namespace lungo::video
