@@ -40,6 +40,13 @@ std::string source_named_in(const std::string& lines) {
   return line.contains("file") && line["file"].is_string() ? line["file"] : "";
 }
 
+std::string as_text(double time, const std::vector<Mark>& marks) {
+  std::string text = fmt::format("{:9.2f} s", time);
+  for (const Mark& mark : marks)
+    text += (&mark == marks.data() ? "  " : ", ") + visible(mark.caption);
+  return text;
+}
+
 // They are written in place, and not aside, so that whatever ends the run leaves them.
 class VideoFiles {
  public:
@@ -138,7 +145,9 @@ class VideoRun {
   using Json = nlohmann::ordered_json;
 
   void predict(const video::Frame& frame) {
-    const Image image = with_channels(frame.image, viewer_.reader().channels() == 1 ? 1 : 3);
+    std::optional<Image> grey;
+    if (viewer_.reader().channels() == 1) grey = with_channels(frame.image, 1);
+    const Image& image = grey ? *grey : frame.image;
     const PreparedImage prepared = viewer_.prepare(name_, image);
     const Blobs blobs = runner_.run(prepared.inputs);
     Json line = {{"frame", frame.number},
@@ -190,11 +199,8 @@ class VideoRun {
   void give(const video::Frame& frame, const std::string& line, const std::vector<Mark>& marks) {
     if (files_) files_->add(line, drawn(frame.image, marks), frame.time, reader_->info());
     if (files_ && !FLAGS_json) return;
-    std::string text = fmt::format("{:9.2f} s", frame.time);
-    for (const Mark& mark : marks)
-      text += (&mark == marks.data() ? "  " : ", ") + visible(mark.caption);
     Progress::clear_line();
-    fmt::print("{}\n", FLAGS_json ? line : text);
+    fmt::print("{}\n", FLAGS_json ? line : as_text(frame.time, marks));
     std::fflush(stdout);
   }
 

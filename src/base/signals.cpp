@@ -43,14 +43,14 @@ SignalsBlocked::~SignalsBlocked() {
 }
 
 StopDeferred::StopDeferred() {
+  // Without SA_RESTART: a read of a silent pipe must return, to see that it is asked.
+  struct sigaction deferring {};
+  deferring.sa_handler = [](int asked) { deferred_signal = asked; };
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    previous_[signal] = std::signal(signal, [](int asked) { deferred_signal = asked; });
-    if (previous_[signal] == SIG_IGN) std::signal(signal, SIG_IGN);
-    // A read of a silent pipe must return, to see that it is asked.
-    struct sigaction action {};
-    sigaction(signal, nullptr, &action);
-    action.sa_flags &= ~SA_RESTART;
-    sigaction(signal, &action, nullptr);
+    struct sigaction current {};
+    sigaction(signal, nullptr, &current);
+    previous_[signal] = current.sa_handler;
+    if (current.sa_handler != SIG_IGN) sigaction(signal, &deferring, nullptr);
   }
 }
 

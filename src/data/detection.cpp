@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "boxes/detections.hpp"
-
 namespace lungo {
 namespace {
 
@@ -23,6 +21,15 @@ SoftMask mask_of(const DetectorOutput& output, std::size_t row, bool mirrored) {
 
 }  // namespace
 
+std::optional<DetectionRow> DetectorOutput::row(std::size_t i, Index image) const {
+  const float* values = &rows[i * DetectionRow::kValues];
+  const DetectionRow row{values[0], values[1], values[2], Box::at(values + 3)};
+  if (row.image != static_cast<float>(image) || !(row.label >= 0 && row.label < 1e9F) ||
+      std::isnan(row.score))
+    return std::nullopt;
+  return row;
+}
+
 void sort_by_score(std::vector<Detection>& detections) {
   std::stable_sort(detections.begin(), detections.end(),
                    [](const Detection& a, const Detection& b) { return a.score > b.score; });
@@ -33,16 +40,13 @@ std::vector<Detection> detections_in(const DetectorOutput& output, Index image,
   const auto width = static_cast<float>(size.width);
   const auto height = static_cast<float>(size.height);
   std::vector<Detection> detections;
-  for (std::size_t i = 0; i < output.rows.size() / DetectionRow::kValues; ++i) {
-    const float* values = &output.rows[i * DetectionRow::kValues];
-    const DetectionRow row{values[0], values[1], values[2], Box::at(values + 3)};
-    const Box whole = frame.to_source(row.box).scaled(width, height);
+  for (std::size_t i = 0; i < output.size(); ++i) {
+    const std::optional<DetectionRow> row = output.row(i, image);
+    if (!row) continue;
+    const Box whole = frame.to_source(row->box).scaled(width, height);
     const Box box = whole.clipped(width, height);
-    if (row.image != static_cast<float>(image) || !(row.label >= 0 && row.label < 1e9F) ||
-        std::isnan(row.score) || box.empty()) {
-      continue;
-    }
-    detections.push_back({static_cast<int>(row.label), row.score, box});
+    if (box.empty()) continue;
+    detections.push_back({static_cast<int>(row->label), row->score, box});
     if (output.mask_side == 0) continue;
     // The mask spans the box as the net gave it, which may reach into a letterbox's padding.
     const SoftMask mask = mask_of(output, i, frame.place.width() < 0);

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "boxes/coco_score.hpp"
+#include "boxes/detections.hpp"
 #include "boxes/soft_mask.hpp"
 #include "data/augment/scene.hpp"
 
@@ -21,6 +22,10 @@ struct DetectorOutput {
   std::span<const float> rows;
   std::span<const float> masks;
   int mask_side = 0;
+
+  std::size_t size() const { return rows.size() / DetectionRow::kValues; }
+  /// Nothing, unless that row holds a detection in this image of the batch.
+  std::optional<DetectionRow> row(std::size_t i, Index image) const;
 };
 
 /// Those of one image of the batch, best first. Its image has this size, and lay in `frame`.

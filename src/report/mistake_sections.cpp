@@ -1,9 +1,7 @@
 // A tested model's mistakes in pictures. Boxes are SVG over the image, so names need no font of
 // ours.
-#include <cmath>
-
 #include "base/text.hpp"
-#include "data/augment/pixels.hpp"
+#include "data/augment/scene.hpp"
 #include "data/text_codes.hpp"
 #include "report/tested_model.hpp"
 
@@ -39,18 +37,12 @@ class Picture {
   Html drawn(const StoredImages& images, int side) const {
     const std::optional<Image> stored = images.image(image_.record);
     if (!stored) return {};
-    const Box cut =
-        part_.scaled(static_cast<float>(stored->width) / static_cast<float>(image_.width),
-                     static_cast<float>(stored->height) / static_cast<float>(image_.height));
-    const auto span = [](float low, float high, int whole) {
-      const int first = std::clamp(static_cast<int>(std::lround(low)), 0, whole - 1);
-      return std::pair(first,
-                       std::clamp(static_cast<int>(std::lround(high)), first + 1, whole) - first);
-    };
-    const auto [left, width] = span(cut.xmin, cut.xmax, stored->width);
-    const auto [top, height] = span(cut.ymin, cut.ymax, stored->height);
-    Image shown = augment::resampled(*stored, {left, top, width, height}, {width, height});
-    if (std::max(width, height) > side) shown = with_longer_side(shown, side);
+    const augment::Rectangle cut =
+        augment::pixels_of(part_.scaled(1.F / static_cast<float>(image_.width),
+                                        1.F / static_cast<float>(image_.height)),
+                           {stored->width, stored->height});
+    Image shown = augment::resampled(*stored, cut, {cut.width, cut.height});
+    if (std::max(cut.width, cut.height) > side) shown = with_longer_side(shown, side);
     constexpr int kQuality = 85;
     const std::string jpeg = to_base64(encode_jpeg(shown, kQuality));
     if (image_.width * image_.height == 1)

@@ -42,21 +42,6 @@ Size resized_size(Size size, const Resize* resize) {
   return too_long ? fitted_into(size, {longest, longest}) : covering;
 }
 
-// Pixels from `low` to `high`, as fractions of `whole`: at least one, and all inside.
-std::pair<int, int> pixel_span(float low, float high, int whole) {
-  const auto at = [&](float share) {
-    return static_cast<int>(std::lround(static_cast<double>(share) * whole));
-  };
-  const int first = std::clamp(at(low), 0, whole - 1);
-  return {first, std::clamp(at(high), first + 1, whole) - first};
-}
-
-Rectangle pixels_of(const Box& box, Size size) {
-  const auto [left, width] = pixel_span(box.xmin, box.xmax, size.width);
-  const auto [top, height] = pixel_span(box.ymin, box.ymax, size.height);
-  return {left, top, width, height};
-}
-
 // Four scenes meet at a random point, and each shows a random part of itself (Bochkovskiy et al.,
 // 2020).
 Scene mosaic(const std::function<Scene(int)>& piece, Size size, int channels, Draws& draws) {

@@ -79,6 +79,15 @@ int shown_at(int i, int length, Resize::Padding padding) {
   return std::min(within, period - within);
 }
 
+Image cropped(const Image& image, Rectangle part) {
+  Image result(part.width, part.height, image.channels);
+  for (int y = 0; y < part.height; ++y) {
+    std::copy_n(image.row(part.top + y) + Index{part.left} * image.channels,
+                part.width * image.channels, result.row(y));
+  }
+  return result;
+}
+
 }  // namespace
 
 void map_levels(Image& image, const std::function<float(float)>& change) {
@@ -100,17 +109,13 @@ Image plain(Size size, int channels, const std::vector<float>& colour) {
 
 Image resampled(const Image& image, Rectangle part, Size size,
                 Resize::Interpolation interpolation) {
-  const bool keeps_size = size == Size{part.width, part.height};
-  if (!keeps_size && interpolation != Resize::Interpolation::kLinear) {
+  if (size == Size{part.width, part.height}) return cropped(image, part);
+  if (interpolation != Resize::Interpolation::kLinear) {
     return LUNGO_FULL(resampled_by_opencv, "resize other than linearly")(image, part, size,
                                                                          interpolation);
   }
   Image result(size.width, size.height, image.channels);
-  if (!keeps_size) resample_linearly(image, part, result);
-  for (int y = 0; keeps_size && y < size.height; ++y) {
-    std::copy_n(image.row(part.top + y) + Index{part.left} * image.channels,
-                size.width * image.channels, result.row(y));
-  }
+  resample_linearly(image, part, result);
   return result;
 }
 

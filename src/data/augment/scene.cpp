@@ -1,6 +1,7 @@
 #include "data/augment/scene.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace lungo::augment {
 namespace {
@@ -116,6 +117,17 @@ Box fractions_of(Rectangle part, Size size) {
   };
   return {share(part.left, size.width), share(part.top, size.height),
           share(part.left + part.width, size.width), share(part.top + part.height, size.height)};
+}
+
+Rectangle pixels_of(const Box& box, Size size) {
+  const auto span = [](double low, double high, int whole) {
+    const auto at = [&](double share) { return static_cast<int>(std::lround(share * whole)); };
+    const int first = std::clamp(at(low), 0, whole - 1);
+    return std::pair(first, std::clamp(at(high), first + 1, whole) - first);
+  };
+  const auto [left, width] = span(box.xmin, box.xmax, size.width);
+  const auto [top, height] = span(box.ymin, box.ymax, size.height);
+  return {left, top, width, height};
 }
 
 }  // namespace lungo::augment

@@ -64,4 +64,7 @@ Scene scene_of(AnnotatedRecord record, int channels);
 /// In fractions of an image of `size`.
 Box fractions_of(Rectangle part, Size size);
 
+/// The nearest pixels to a box in such fractions: at least one, and all inside.
+Rectangle pixels_of(const Box& box, Size size);
+
 }  // namespace lungo::augment

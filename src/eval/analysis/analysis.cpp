@@ -1,5 +1,6 @@
 #include "eval/analysis/analysis.hpp"
 
+#include "data/label_map.hpp"
 #include "eval/evaluator.hpp"
 
 namespace lungo::analysis {
@@ -51,7 +52,7 @@ Analysis::Analysis(Evidence tested, std::vector<float> thresholds)
 }
 
 std::string Analysis::name_of(int label) const {
-  return label == kNone ? "background" : class_name(evidence.class_names, label);
+  return label == kNone ? kBackgroundName : class_name(evidence.class_names, label);
 }
 
 std::vector<std::pair<std::pair<int, int>, Index>> Analysis::confusions() const {

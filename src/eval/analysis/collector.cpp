@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "boxes/detections.hpp"
 #include "layer/detection_states.hpp"
 
 namespace lungo::analysis {
@@ -25,14 +24,11 @@ float probability_of(std::span<const float> scores, float best) {
 
 std::vector<Found> unclipped_detections(const TappedImage& tapped, augment::Size size) {
   std::vector<Found> found;
-  for (std::size_t at = 0; at < tapped.output.rows.size(); at += DetectionRow::kValues) {
-    const float* values = &tapped.output.rows[at];
-    const DetectionRow row{values[0], values[1], values[2], Box::at(values + 3)};
-    if (row.image != static_cast<float>(tapped.row) || !(row.label >= 0 && row.label < 1e9F) ||
-        std::isnan(row.score))
-      continue;
-    const Box box = tapped.feed->latest()[tapped.row].frame.to_source(row.box);
-    found.push_back({static_cast<int>(row.label), row.score,
+  for (std::size_t i = 0; i < tapped.output.size(); ++i) {
+    const std::optional<DetectionRow> row = tapped.output.row(i, tapped.row);
+    if (!row) continue;
+    const Box box = tapped.feed->latest()[tapped.row].frame.to_source(row->box);
+    found.push_back({static_cast<int>(row->label), row->score,
                      box.scaled(static_cast<float>(size.width), static_cast<float>(size.height))});
   }
   std::ranges::stable_sort(found, std::greater(), &Found::score);

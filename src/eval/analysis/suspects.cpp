@@ -42,8 +42,9 @@ class TrackRecord {
     for (const TestedImage& image : evidence.images) {
       for (const Label& one : image.labels) {
         if (!one.counts()) continue;
+        const float support = support_of(image, one);
         for (const Setting setting : {Setting::kAny, setting_of(image, one)})
-          supports_[{one.label, setting}].push_back(support_of(image, one));
+          supports_[{one.label, setting}].push_back(support);
       }
     }
     for (auto& [kind, supports] : supports_) std::ranges::sort(supports);
